@@ -1,0 +1,6 @@
+"""Worlds written once, in plain torch ops, for one episode; and the parts that they share."""
+
+from envs_torch.control import branch, each, loop, put, take
+from envs_torch.world import Observation, World
+
+__all__ = ["Observation", "World", "branch", "each", "loop", "put", "take"]

@@ -1,0 +1,128 @@
+"""Control flow and indexing that depend on tensors' values.
+
+Under `torch.vmap` these run masked, over the whole batch. While a compiler traces, they hand over
+to it, and become real loops and jumps.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+T = TypeVar("T")
+
+
+class Compiler(Protocol):
+    """What a tracing compiler offers in place of masking."""
+
+    def loop(self, condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T) -> T: ...
+
+    def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T: ...
+
+
+_compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
+
+
+@contextmanager
+def compiled_by(compiler: Compiler) -> Iterator[None]:
+    """Send the control flow of the enclosed code to `compiler`."""
+    token = _compiler.set(compiler)
+    try:
+        yield
+    finally:
+        _compiler.reset(token)
+
+
+def _native() -> Compiler | None:
+    # Inside a vmap there is a test per batch entry, which no single jump can follow.
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return None
+    return _compiler.get()
+
+
+def _possible(test: Tensor) -> bool:
+    """False only if `test` is known to fail throughout the batch, so that work can be skipped."""
+    if torch.compiler.is_compiling() or _compiler.get() is not None:
+        return True
+    return bool(torch.func.debug_unwrap(test).any())
+
+
+def select(test: Tensor, then: T, otherwise: T) -> T:
+    """`torch.where` over two states, tuples or dicts of tensors."""
+    return tree_map(lambda a, b: a if a is b else torch.where(test, a, b), then, otherwise)
+
+
+def branch(test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+    """`then() if test else otherwise()`. Put rare or costly work in `then`.
+
+    Both return tensors of the same shapes and dtypes, and must be safe to run when not chosen.
+    """
+    if compiler := _native():
+        return compiler.branch(test, then, otherwise)
+    return select(test, then(), otherwise()) if _possible(test) else otherwise()
+
+
+def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, limit: int) -> T:
+    """`while condition(carry): carry = body(carry)`, for at most `limit` rounds.
+
+    `body` keeps the shapes and dtypes of `carry`, and must be safe to run once the loop is over.
+    """
+    if compiler := _native():
+        _, carry = compiler.loop(
+            lambda counted: (counted[0] < limit) & condition(counted[1]),
+            lambda counted: (counted[0] + 1, body(counted[1])),
+            (torch.tensor(0, dtype=torch.int32), carry),
+        )
+        return carry
+    for _ in range(limit):
+        going = condition(carry)
+        if not _possible(going):
+            break
+        carry = select(going, body(carry), carry)
+    return carry
+
+
+def each(function: Callable[..., T], *arguments: Any) -> T:
+    """`torch.vmap(function)(*arguments)`, for a function that uses `branch` or `loop`.
+
+    When compiled, the rows run one after another, and each skips its own work.
+    """
+    compiler = _native()
+    if compiler is None:
+        return torch.vmap(function)(*arguments)
+    count = len(tree_leaves(arguments)[0])
+
+    def result(row: Tensor) -> T:
+        return function(*tree_map(lambda rows: take(rows, row), arguments))
+
+    def fill(progress: tuple[Tensor, T]) -> tuple[Tensor, T]:
+        row, results = progress
+        return row + 1, tree_map(lambda rows, new: put(rows, row, new), results, result(row))
+
+    first = torch.tensor(0, dtype=torch.int32)
+    blank = tree_map(lambda leaf: leaf.new_zeros(count, *leaf.shape), result(first))
+    return compiler.loop(lambda progress: progress[0] < count, fill, (first, blank))[1]
+
+
+def _clamped(table: Tensor, indices: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    # The new axis stops torch from reading a 0-d index as a Python number.
+    return tuple(index.clamp(0, table.shape[axis] - 1)[None] for axis, index in enumerate(indices))
+
+
+def take(table: Tensor, *indices: Tensor) -> Tensor:
+    """`table[indices]`, for indices of one shape, 0-d too. One out of range reads the edge."""
+    return table[_clamped(table, indices)][0]
+
+
+def put(table: Tensor, index: Tensor | tuple[Tensor, ...], value: Tensor | float) -> Tensor:
+    """A copy of `table` with `table[index] = value`. An index out of range writes the edge.
+
+    When compiled, it writes in place unless the old table is read afterwards.
+    """
+    indices = index if isinstance(index, tuple) else (index,)
+    entry = value.to(table.dtype) if isinstance(value, Tensor) else table.new_full((), value)
+    return table.index_put(_clamped(table, indices), entry)

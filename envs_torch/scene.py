@@ -1,0 +1,68 @@
+"""Simple shapes in which a world describes its picture. The y axis points down."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Point = Sequence[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """`color` is `#rrggbb` or `#rrggbbaa`. `overlay` names the explanatory layer it belongs to."""
+
+    color: str
+    overlay: str | None = None
+
+
+@dataclass(frozen=True)
+class Disc(Shape):
+    centre: Point
+    radius: float
+
+
+@dataclass(frozen=True)
+class Box(Shape):
+    corner: Point
+    size: Point
+    rounding: float = 0.0
+
+
+@dataclass(frozen=True)
+class Polygon(Shape):
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Line(Shape):
+    """A path through the points, with round ends and joints."""
+
+    points: Sequence[Point]
+    width: float
+
+
+@dataclass(frozen=True)
+class Trail(Shape):
+    """A line through where the trail of this name has been in the episode's frames so far."""
+
+    name: str
+    point: Point
+    width: float
+
+
+@dataclass(frozen=True)
+class Text(Shape):
+    """One line of text; `corner` is its top left."""
+
+    corner: Point
+    text: str
+    height: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Shapes from back to front, in world units, on a field from (0, 0) to `size`."""
+
+    size: Point
+    background: str
+    shapes: Sequence[Shape]
+    steps_per_second: float = 30.0

@@ -1,0 +1,6 @@
+"""Snake, after LPRowe's artificial-intelligence-snake."""
+
+from envs_torch.snake.rules import Snake
+from envs_torch.snake.state import SnakeState
+
+__all__ = ["Snake", "SnakeState"]

@@ -1,0 +1,84 @@
+"""The interface that every world implements."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, Self, TypeVar
+
+from torch import Tensor
+
+from envs_torch.scene import Scene
+
+State = TypeVar("State")
+Observation = dict[str, Tensor]
+
+
+class World(ABC, Generic[State]):
+    """The rules of a game: a frozen dataclass of settings, with pure functions over a state.
+
+    A state is a `NamedTuple` of tensors whose shapes and dtypes never change. Only `reset` sees a
+    batch. `observe`, `step`, `done`, `fitness` and `metrics` see one episode and are vectorised or
+    compiled by an engine, so they must not read a tensor's value in Python (use `branch`, `loop`,
+    `take` and `put`) and must make their constant tensors themselves, so that those land on the
+    engine's device. A field that `step` passes on untouched is held once for all genomes.
+    """
+
+    @property
+    @abstractmethod
+    def inputs(self) -> dict[str, tuple[str, ...]]:
+        """The observation groups that a network reads, in order, with a name for each number."""
+
+    @property
+    @abstractmethod
+    def outputs(self) -> tuple[str, ...]:
+        """A name for each number of a network's action."""
+
+    @property
+    @abstractmethod
+    def max_steps(self) -> int:
+        """An episode ends after this many steps, if `done` has not ended it before."""
+
+    @property
+    def agents(self) -> int | None:
+        """If set, observations and actions have a leading axis of this many agents."""
+        return None
+
+    @property
+    def genome_per_agent(self) -> bool:
+        """Whether each agent has a genome and a fitness of its own, or all share one."""
+        return False
+
+    @property
+    def variants(self) -> tuple[Self, ...]:
+        """The worlds that episodes are played in, in turn. Each may have shapes of its own."""
+        return (self,)
+
+    def for_evaluation(self) -> Self:
+        """The world in which a champion is validated, scored and replayed."""
+        return self
+
+    @abstractmethod
+    def reset(self, keys: Tensor, generation: int) -> State:
+        """The first state of one episode per key, stacked. Runs eagerly on the CPU."""
+
+    @abstractmethod
+    def observe(self, state: State) -> Observation:
+        """The groups named in `inputs`, as float32, and any richer ones for scripted policies."""
+
+    @abstractmethod
+    def step(self, state: State, action: Any, key: Tensor) -> State:
+        """The next state. `key` is fresh on every step."""
+
+    @abstractmethod
+    def done(self, state: State) -> Tensor:
+        """Whether the episode is over."""
+
+    @abstractmethod
+    def fitness(self, state: State) -> Tensor:
+        """The score to maximise: one number, or one per agent under `genome_per_agent`."""
+
+    def metrics(self, state: State) -> dict[str, Tensor]:
+        """Named numbers about a finished episode. NaN means not defined for this episode."""
+        return {}
+
+    @abstractmethod
+    def scene(self, state: State) -> Scene:
+        """A picture of one state. Plain Python: it may read tensors' values."""

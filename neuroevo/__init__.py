@@ -1,0 +1,1 @@
+"""Fast neuroevolution on torch."""

@@ -1,0 +1,7 @@
+"""Engines turn genomes into scores."""
+
+from neuroevo.engines.engine import Engine, EngineName, Episodes
+from neuroevo.engines.episodes import Stream, episode_keys
+from neuroevo.engines.game import Progress, Scores
+
+__all__ = ["Engine", "EngineName", "Episodes", "Progress", "Scores", "Stream", "episode_keys"]

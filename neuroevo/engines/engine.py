@@ -1,0 +1,100 @@
+"""Plays populations in a world, on the engine that suits it."""
+
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from envs_torch import World, random
+from neuroevo.engines.batched import BatchedRunner
+from neuroevo.engines.game import Game, Progress, Runner, Scores
+from neuroevo.policies import Policy
+
+EngineName = Literal["auto", "fused", "batched"]
+
+
+class Episodes(NamedTuple):
+    """Episodes at their start: for each of the world's variants, its first states and keys."""
+
+    starts: list[tuple[Any, Tensor]]
+
+
+class Engine:
+    """Building one does all the compiling. `name` and `reason` say what `auto` chose."""
+
+    def __init__(
+        self,
+        world: World,
+        policy: Policy,
+        engine: EngineName = "auto",
+        device: str | torch.device = "cpu",
+        compile: bool = False,
+    ) -> None:
+        self.world = world
+        self.policy = policy
+        self.device = torch.device(device)
+        self._games = [Game(variant, policy) for variant in world.variants]
+        self.name, self.reason = "batched", "as asked"
+        self._runners: list[Runner] = [BatchedRunner(game, compile) for game in self._games]
+
+    def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
+        """One episode per key, to be played any number of times."""
+        starts = []
+        for turn, game in enumerate(self._games[: len(keys)]):
+            reset_keys, play_keys = random.split(keys[turn :: len(self._games)], 2)
+            starts.append((game.world.reset(reset_keys, generation), play_keys))
+        return Episodes(tree_map(lambda leaf: leaf.to(self.device), starts))
+
+    def play(self, genomes: Tensor, episodes: Episodes) -> Scores:
+        """`[genomes, episodes]` scores for `[genomes, genes]` genomes.
+
+        Where each agent has a genome, consecutive genomes play together. They share their team's
+        metrics and steps, so each counts its own moves.
+        """
+        teams = self._teams(genomes)
+        parts = [
+            runner.finish(teams, game.begin(teams, *start))
+            for game, runner, start in zip(
+                self._games, self._runners, episodes.starts, strict=False
+            )
+        ]
+        scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
+        if teams.dim() == 2:
+            return scores
+        shared = tree_map(lambda leaf: leaf.repeat_interleave(teams.shape[1], 0), scores[1:])
+        return Scores(scores.fitness.transpose(1, 2).flatten(0, 1), *shared)
+
+    def record(self, genome: Tensor, episodes: Episodes, episode: int = 0) -> list[Progress]:
+        """Every moment of the very episode that `play` scores, on the CPU.
+
+        Its world is `world.variants[episode % len(world.variants)]`.
+        """
+        row, turn = divmod(episode, len(self._games))
+        game, runner = self._games[turn], self._runners[turn]
+        teams = genome.to(self.device).expand(1, *game.team_shape)
+        start = tree_map(lambda leaf: leaf[row : row + 1], episodes.starts[turn])
+        progress = game.begin(teams, *start)
+        moments: list[Progress] = []
+        while not moments or progress.steps > moments[-1].steps.item():
+            moments.append(tree_map(lambda leaf: leaf[0, 0].cpu(), progress))
+            progress = runner.advance(teams, progress, 1)
+        return moments
+
+    def _teams(self, genomes: Tensor) -> Tensor:
+        *agents, genes = self._games[0].team_shape
+        if genomes.dim() != 2 or genomes.shape[1] != genes:
+            raise ValueError(f"expected [genomes, {genes}] genes, not {list(genomes.shape)}")
+        if agents and len(genomes) % agents[0]:
+            raise ValueError(f"{len(genomes)} genomes do not make teams of {agents[0]} agents")
+        genomes = genomes.detach().as_subclass(Tensor).to(self.device, torch.float32)
+        return genomes.unflatten(0, (-1, *agents))
+
+
+def _interleave(*parts: Tensor) -> Tensor:
+    """Puts the variants' episodes back in the order of their keys."""
+    teams, _, *rest = parts[0].shape
+    whole = parts[0].new_empty(teams, sum(part.shape[1] for part in parts), *rest)
+    for turn, part in enumerate(parts):
+        whole[:, turn :: len(parts)] = part
+    return whole

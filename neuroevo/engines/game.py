@@ -1,0 +1,94 @@
+"""One episode of a policy in a world: the logic that both engines run."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+from envs_torch import World, random
+from neuroevo.policies import Policy
+
+
+class Progress(NamedTuple):
+    """All that an episode needs in order to go on."""
+
+    state: Any
+    memory: Any
+    key: Tensor
+    steps: Tensor
+
+
+class Scores(NamedTuple):
+    fitness: Tensor
+    metrics: dict[str, Tensor]
+    steps: Tensor
+
+
+@dataclass(frozen=True)
+class Game:
+    """A team is the genes that play one episode: a genome, or a genome per agent."""
+
+    world: World
+    policy: Policy
+
+    @property
+    def team_shape(self) -> tuple[int, ...]:
+        if self.world.agents and self.world.genome_per_agent:
+            return self.world.agents, self.policy.genes
+        return (self.policy.genes,)
+
+    def begin(self, teams: Tensor, states: Any, keys: Tensor) -> Progress:
+        """Every team at the start of every episode, as `[teams, episodes, ...]` views."""
+        with teams.device:
+            memory = self._first_memory(teams[0])
+            if tree_leaves(memory):
+                memory = torch.vmap(self._first_memory)(teams)
+        progress = Progress(
+            state=tree_map(lambda leaf: leaf[None], states),
+            memory=tree_map(lambda leaf: leaf[:, None], memory),
+            key=keys[None],
+            steps=torch.zeros(1, 1, dtype=torch.int32, device=teams.device),
+        )
+        return tree_map(lambda leaf: leaf.expand(len(teams), len(keys), *leaf.shape[2:]), progress)
+
+    def running(self, progress: Progress) -> Tensor:
+        return ~self.world.done(progress.state) & (progress.steps < self.world.max_steps)
+
+    def step(self, team: Tensor, progress: Progress) -> Progress:
+        world_key = random.fold(progress.key, 2 * progress.steps)
+        policy_key = random.fold(progress.key, 2 * progress.steps + 1)
+        observation = self.world.observe(progress.state)
+        act = self.policy.act
+        if self.world.agents:
+            act = torch.vmap(act, in_dims=(0 if self.world.genome_per_agent else None, 0, 0, 0))
+            policy_key = random.fold(policy_key, torch.arange(self.world.agents))
+        action, memory = act(team, observation, progress.memory, policy_key)
+        state = self.world.step(progress.state, action, world_key)
+        return Progress(state, memory, progress.key, progress.steps + 1)
+
+    def score(self, progress: Progress) -> Scores:
+        metrics = self.world.metrics(progress.state)
+        return Scores(
+            self.world.fitness(progress.state).float(),
+            {name: value.float() for name, value in metrics.items()},
+            progress.steps,
+        )
+
+    def _first_memory(self, team: Tensor) -> Any:
+        if not self.world.agents:
+            return self.policy.start(team)
+        genomes = team.expand(self.world.agents, -1)
+        memory = self.policy.start(genomes[0])
+        return torch.vmap(self.policy.start)(genomes) if tree_leaves(memory) else memory
+
+
+class Runner(Protocol):
+    """Plays a game for `[teams, ...]` genes from `[teams, episodes, ...]` progress."""
+
+    def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
+        """The progress after at most `steps` more steps."""
+
+    def finish(self, teams: Tensor, progress: Progress) -> Scores:
+        """The scores at the episodes' ends."""

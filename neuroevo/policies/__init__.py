@@ -1,0 +1,5 @@
+"""Policies: what turns a genome and an observation into an action."""
+
+from neuroevo.policies.policy import Policy
+
+__all__ = ["Policy"]

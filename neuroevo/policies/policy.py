@@ -1,0 +1,38 @@
+"""The interface that every policy implements."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from envs_torch import Observation, World
+
+
+class Policy(ABC):
+    """A frozen dataclass whose first field is its world and whose other fields are settings.
+
+    `start` and `act` see one agent in one episode, and follow the same rules as a world's `step`.
+    A scripted policy has no genes.
+    """
+
+    world: World
+
+    @property
+    def genes(self) -> int:
+        """The length of a genome."""
+        return 0
+
+    def first_genome(self) -> Tensor:
+        """The genome around which a search spreads its first population."""
+        return torch.zeros(self.genes)
+
+    def start(self, genome: Tensor) -> Any:
+        """The memory at the start of an episode: tensors, in tuples or dicts."""
+        return ()
+
+    @abstractmethod
+    def act(
+        self, genome: Tensor, observation: Observation, memory: Any, key: Tensor
+    ) -> tuple[Any, Any]:
+        """The action, and the memory for the next step. `key` is fresh on every step."""
