@@ -2,6 +2,17 @@
 
 from neuroevo.engines.engine import Engine, EngineName, Episodes
 from neuroevo.engines.episodes import Stream, episode_keys
+from neuroevo.engines.fused.errors import FusionError, KernelMismatchError
 from neuroevo.engines.game import Progress, Scores
 
-__all__ = ["Engine", "EngineName", "Episodes", "Progress", "Scores", "Stream", "episode_keys"]
+__all__ = [
+    "Engine",
+    "EngineName",
+    "Episodes",
+    "FusionError",
+    "KernelMismatchError",
+    "Progress",
+    "Scores",
+    "Stream",
+    "episode_keys",
+]

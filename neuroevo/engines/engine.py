@@ -8,10 +8,13 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
 from neuroevo.engines.batched import BatchedRunner
+from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game, Progress, Runner, Scores
 from neuroevo.policies import Policy
 
 EngineName = Literal["auto", "fused", "batched"]
+MAX_FUSED_GENES = 500_000
 
 
 class Episodes(NamedTuple):
@@ -35,8 +38,17 @@ class Engine:
         self.policy = policy
         self.device = torch.device(device)
         self._games = [Game(variant, policy) for variant in world.variants]
-        self.name, self.reason = "batched", "as asked"
-        self._runners: list[Runner] = [BatchedRunner(game, compile) for game in self._games]
+        self.name, self.reason = _choose(engine, policy, compile)
+        self._runners: list[Runner]
+        if self.name == "fused":
+            try:
+                self._runners = [FusedRunner(game, self.device) for game in self._games]
+            except FusionError as error:
+                if engine == "fused":
+                    raise
+                self.name, self.reason = "batched", " ".join(str(error).split())
+        if self.name == "batched":
+            self._runners = [BatchedRunner(game, compile) for game in self._games]
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
         """One episode per key, to be played any number of times."""
@@ -89,6 +101,17 @@ class Engine:
             raise ValueError(f"{len(genomes)} genomes do not make teams of {agents[0]} agents")
         genomes = genomes.detach().as_subclass(Tensor).to(self.device, torch.float32)
         return genomes.unflatten(0, (-1, *agents))
+
+
+def _choose(engine: EngineName, policy: Policy, compile: bool) -> tuple[str, str]:
+    """The engine to try first, and why. The rule is fixed, so that a run can be repeated."""
+    if engine != "auto":
+        return engine, "as asked"
+    if compile:
+        return "batched", "compile=true"
+    if policy.genes > MAX_FUSED_GENES:
+        return "batched", f"{policy.genes:,} genes do not fit on chip"
+    return "fused", "the world and the policy fuse"
 
 
 def _interleave(*parts: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""The fused engine and its compiler: trace, lower, optimise, then print for a target."""

@@ -1,0 +1,1 @@
+"""The CPU target: Numba threads, over episodes in explicit vector code."""

@@ -1,0 +1,220 @@
+"""Writes LLVM instructions, on scalars and vectors alike."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import torch
+
+TYPES = {
+    torch.bool: "i1",
+    torch.uint8: "i8",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.float32: "float",
+    torch.float64: "double",
+}
+_FLOAT_TESTS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
+_FLOAT_INTRINSICS = {"abs": "fabs", "floor": "floor", "sqrt": "sqrt"}
+
+
+def type_of(dtype: torch.dtype, width: int) -> str:
+    return TYPES[dtype] if width == 1 else f"<{width} x {TYPES[dtype]}>"
+
+
+@dataclass(frozen=True)
+class Register:
+    name: str
+    dtype: torch.dtype
+    width: int = 1
+
+    @property
+    def type(self) -> str:
+        return type_of(self.dtype, self.width)
+
+    @property
+    def suffix(self) -> str:
+        """How the names of intrinsics spell this type."""
+        scalar = {"float": "f32", "double": "f64"}.get(TYPES[self.dtype], TYPES[self.dtype])
+        return scalar if self.width == 1 else f"v{self.width}{scalar}"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def literal(value: float, dtype: torch.dtype = torch.int32) -> Register:
+    text = "0x" + struct.pack(">d", value).hex() if dtype.is_floating_point else str(int(value))
+    return Register(text, dtype)
+
+
+def literals(values: Sequence[float], dtype: torch.dtype = torch.int32) -> Register:
+    if len(values) == 1:
+        return literal(values[0], dtype)
+    return Register(f"<{', '.join(str(literal(v, dtype)) for v in values)}>", dtype, len(values))
+
+
+class Assembly:
+    """The body of one function."""
+
+    def __init__(self) -> None:
+        self.declarations: dict[str, None] = {}
+        self.allocations: list[str] = []
+        self.lines: list[str] = []
+        self._numbers = count()
+
+    def name(self, instruction: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def emit(self, instruction: str, dtype: torch.dtype, width: int = 1) -> Register:
+        return Register(self.name(instruction), dtype, width)
+
+    def allocate(self, type: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self.allocations.append(f"{name} = alloca {type}, align 64")
+        return name
+
+    def call(self, function: str, returns: str, *arguments: Register | str) -> str:
+        """The text of a call. An argument given as text is its type, a space and its value."""
+        types = [a.type if isinstance(a, Register) else a.rsplit(" ", 1)[0] for a in arguments]
+        self.declarations[f"declare {returns} @{function}({', '.join(types)})"] = None
+        return f"call {returns} @{function}({', '.join(map(str, arguments))})"
+
+    def shuffle(self, x: Register, lanes: Sequence[int]) -> Register:
+        if len(lanes) == 1:
+            return self.emit(f"extractelement {x}, i32 {lanes[0]}", x.dtype)
+        text = f"shufflevector {x}, {x.type} poison, {literals(lanes)}"
+        return self.emit(text, x.dtype, len(lanes))
+
+    def widen(self, x: Register, width: int) -> Register:
+        if x.width == width:
+            return x
+        vector = type_of(x.dtype, width)
+        first = self.emit(f"insertelement {vector} poison, {x}, i32 0", x.dtype, width)
+        return self.shuffle(first, [0] * width)
+
+    def select(self, test: Register, then: Register, otherwise: Register) -> Register:
+        width = max(x.width for x in (test, then, otherwise))
+        then, otherwise = self.widen(then, width), self.widen(otherwise, width)
+        return self.emit(f"select {test}, {then}, {otherwise}", then.dtype, width)
+
+    def bitcast(self, x: Register, dtype: torch.dtype) -> Register:
+        return self.emit(f"bitcast {x} to {type_of(dtype, x.width)}", dtype, x.width)
+
+    def cast(self, x: Register, dtype: torch.dtype) -> Register:
+        if TYPES[x.dtype] == TYPES[dtype]:
+            return Register(x.name, dtype, x.width)
+        if dtype == torch.bool:
+            return self.apply("ne", x, literal(0, x.dtype))
+        wider = dtype.itemsize > x.dtype.itemsize or x.dtype == torch.bool
+        if x.dtype.is_floating_point and dtype.is_floating_point:
+            how = "fpext" if wider else "fptrunc"
+        elif x.dtype.is_floating_point:
+            how = "fptosi" if dtype.is_signed else "fptoui"
+        elif dtype.is_floating_point:
+            how = "sitofp" if x.dtype.is_signed else "uitofp"
+        else:
+            how = ("sext" if x.dtype.is_signed else "zext") if wider else "trunc"
+        result = self.emit(f"{how} {x} to {type_of(dtype, x.width)}", dtype, x.width)
+        return self.freeze(result) if how.startswith("fpto") else result
+
+    def freeze(self, x: Register) -> Register:
+        """Makes an undefined value, such as NaN as an integer, some ordinary number."""
+        return self.emit(f"freeze {x}", x.dtype, x.width)
+
+    def apply(self, op: str, *operands: Register) -> Register:
+        width = max(x.width for x in operands)
+        operands = tuple(self.widen(x, width) for x in operands)
+        return (self._float if operands[0].dtype.is_floating_point else self._int)(op, *operands)
+
+    def _float(self, op: str, a: Register, b: Register | None = None) -> Register:
+        if b is None:
+            return self._intrinsic(_FLOAT_INTRINSICS[op], a)
+        if op in _FLOAT_TESTS:
+            return self.emit(f"fcmp {_FLOAT_TESTS[op]} {a}, {b.name}", torch.bool, a.width)
+        if op in ("min", "max"):
+            better = self._float("lt", b, a) if op == "min" else self._float("lt", a, b)
+            return self.select(self._float("ne", b, b), b, self.select(better, b, a))
+        return self.emit(f"f{op} contract {a}, {b.name}", a.dtype, a.width)
+
+    def _int(self, op: str, a: Register, b: Register | None = None) -> Register:
+        sign = "s" if a.dtype.is_signed else "u"
+        if b is None:
+            return self._intrinsic(op, a, "i1 false")
+        if op in _FLOAT_TESTS:
+            test = op if op in ("eq", "ne") else sign + op
+            return self.emit(f"icmp {test} {a}, {b.name}", torch.bool, a.width)
+        if op in ("min", "max"):
+            return self._intrinsic(sign + op, a, b)
+        if op in ("quot", "rem"):
+            return self._divide(op, a, self.freeze(b))
+        if op in ("shl", "shr"):
+            how = "shl" if op == "shl" else "ashr" if a.dtype.is_signed else "lshr"
+            return self.freeze(self.emit(f"{how} {a}, {b.name}", a.dtype, a.width))
+        return self.emit(f"{op} {a}, {b.name}", a.dtype, a.width)
+
+    def _divide(self, op: str, a: Register, b: Register) -> Register:
+        # Spare lanes hold any number, and the processor traps on 0 and on the least integer / -1.
+        zero, one, signed = literal(0, a.dtype), literal(1, a.dtype), a.dtype.is_signed
+        if signed:
+            negating = self.apply("eq", b, literal(-1, a.dtype))
+            a, b = (
+                self.select(negating, self.apply("sub", zero, a), a),
+                self.select(negating, one, b),
+            )
+        b = self.select(self.apply("eq", b, zero), one, b)
+        how = ("s" if signed else "u") + ("div" if op == "quot" else "rem")
+        return self.emit(f"{how} {a}, {b.name}", a.dtype, a.width)
+
+    def _intrinsic(self, name: str, a: Register, *rest: Register | str) -> Register:
+        return self.emit(self.call(f"llvm.{name}.{a.suffix}", a.type, a, *rest), a.dtype, a.width)
+
+    @contextmanager
+    def when(self, test: Register) -> Iterator[Callable[[], None]]:
+        """Yields a function that ends the true side and begins the false one."""
+        then, otherwise, end = self._labels(3)
+        self.lines += [f"br {test}, label %{then}, label %{otherwise}", f"{then}:"]
+        yield lambda: self.lines.extend([f"br label %{end}", f"{otherwise}:"])
+        self.lines += [f"br label %{end}", f"{end}:"]
+
+    @contextmanager
+    def repeat(self, test: Callable[[], Register]) -> Iterator[None]:
+        head, body, end = self._labels(3)
+        self.lines += [f"br label %{head}", f"{head}:"]
+        self.lines += [f"br {test()}, label %{body}, label %{end}", f"{body}:"]
+        yield
+        self.lines += [f"br label %{head}", f"{end}:"]
+
+    def counting(self, stop: int, step: int = 1) -> Iterator[Register]:
+        """Iterate over this to write a loop: the body is written once, or never if it is empty."""
+        if stop <= step:
+            yield from [literal(0)] * (stop > 0)
+            return
+        counter = Variable(self, literal(0))
+        with self.repeat(lambda: self.apply("lt", counter.get(), literal(stop))):
+            yield counter.get()
+            counter.set(self.emit(f"add nuw nsw {counter.get()}, {step}", torch.int32))
+
+    def _labels(self, number: int) -> list[str]:
+        return [f"b{next(self._numbers)}" for _ in range(number)]
+
+
+class Variable:
+    """A value that changes across loop rounds. LLVM keeps it in a register."""
+
+    def __init__(self, assembly: Assembly, first: Register) -> None:
+        self._assembly, self._first = assembly, first
+        self._slot = assembly.allocate(first.type)
+        self.set(first)
+
+    def get(self) -> Register:
+        first = self._first
+        return self._assembly.emit(f"load {first.type}, ptr {self._slot}", first.dtype, first.width)
+
+    def set(self, value: Register) -> None:
+        self._assembly.lines.append(f"store {value}, ptr {self._slot}")

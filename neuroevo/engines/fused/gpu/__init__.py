@@ -1,0 +1,1 @@
+"""The CUDA target: one Triton program per episode."""

@@ -1,0 +1,176 @@
+"""Reads and writes at computed positions. They never leave the table, whatever the index."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce as fold
+from typing import Any
+
+import torch
+
+from neuroevo.engines.fused.builder import Builder
+from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.expr import (
+    INDEX,
+    Expr,
+    const,
+    load,
+    select,
+    span,
+    substitute,
+)
+from neuroevo.engines.fused.ops.shapes import replaced
+from neuroevo.engines.fused.ops.table import Call, lowers
+from neuroevo.engines.fused.program import Block, Store, While, assign
+from neuroevo.engines.fused.value import Indices, Value, components, long_axes
+
+Locate = Callable[[Indices], Indices]
+_COMBINE = {
+    "add": "add",
+    "sum": "add",
+    "multiply": "mul",
+    "prod": "mul",
+    "amin": "min",
+    "amax": "max",
+}
+
+
+def _inside(index: Expr, size: int) -> Expr:
+    index = index.to(INDEX)
+    if (bounds := span(index)) and bounds[0] >= 0 and bounds[1] < size:
+        return index
+    return select(index < 0, index + size, index).clamp(0, size - 1)
+
+
+def _advanced(table: Value, picks: Sequence[Value | None]) -> tuple[tuple[int, ...], Locate]:
+    """The shape of `table[picks]`, and where each of its elements lies in the table."""
+    given = {dim: pick for dim, pick in enumerate(picks) if pick is not None}
+    if any(pick.dtype in (torch.bool, torch.uint8) for pick in given.values()):
+        raise FusionError("indexing by a mask has no fixed shape; use torch.where")
+    picked = _broadcast([pick.shape for pick in given.values()])
+    sliced = [dim for dim in range(len(table.shape)) if dim not in given]
+    first = min(given) if max(given) - min(given) == len(given) - 1 else 0
+    sizes = [table.shape[dim] for dim in sliced]
+
+    def locate(indices: Indices) -> Indices:
+        own = indices[first : first + len(picked)]
+        place = dict(zip(sliced, indices[:first] + indices[first + len(picked) :], strict=True))
+        place |= {dim: _inside(pick.at(own), table.shape[dim]) for dim, pick in given.items()}
+        return tuple(place[dim] for dim in range(len(table.shape)))
+
+    return (*sizes[:first], *picked, *sizes[first:]), locate
+
+
+def _broadcast(shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(torch.broadcast_tensors(*(torch.empty(shape) for shape in shapes))[0].shape)
+
+
+def _along(table: Value, dim: int, index: Value) -> Locate:
+    return lambda indices: replaced(indices, dim, _inside(index.at(indices), table.shape[dim]))
+
+
+@lowers("index")
+def _index(call: Call, table: Value, picks: Sequence[Value | None]) -> Value:
+    _, locate = _advanced(table, picks)
+    return call.compute(lambda indices: table.at(locate(indices)))
+
+
+@lowers("index_select")
+def _index_select(call: Call, table: Value, dim: int, index: Value) -> Value:
+    return call.compute(
+        lambda indices: table.at(
+            replaced(indices, dim, _inside(index.at([indices[dim]]), table.shape[dim]))
+        )
+    )
+
+
+@lowers("gather")
+def _gather(call: Call, table: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
+    return call.compute(lambda indices: table.at(_along(table, dim, index)(indices)))
+
+
+@lowers("index_put", "_index_put_impl")
+def _index_put(
+    call: Call,
+    table: Value,
+    picks: Sequence[Value | None],
+    new: Value,
+    accumulate: bool = False,
+    _unsafe: bool = False,
+) -> Value:
+    return _write(call.builder, table, *_advanced(table, picks), new, "add" if accumulate else None)
+
+
+@lowers("scatter", "scatter_reduce")
+def _scatter(
+    call: Call,
+    table: Value,
+    dim: int,
+    index: Value,
+    new: Any,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Value:
+    if not include_self or (reduce and reduce not in _COMBINE):
+        raise FusionError("a scatter fuses with sum, prod, amin or amax, and include_self=True")
+    if not isinstance(new, Value):
+        new = Value((), table.dtype, {(): const(new, table.dtype)})
+    locate = _along(table, dim, index)
+    return _write(call.builder, table, index.shape, locate, new, _COMBINE.get(reduce or ""))
+
+
+@lowers("scatter_add")
+def _scatter_add(call: Call, table: Value, dim: int, index: Value, new: Value) -> Value:
+    return _scatter(call, table, dim, index, new, "add")
+
+
+def _write(
+    builder: Builder,
+    table: Value,
+    shape: tuple[int, ...],
+    locate: Locate,
+    new: Value,
+    combine: str | None,
+) -> Value:
+    """A copy of `table`, with `new` written into it. `coalesce` later removes the copy."""
+    updates = [
+        (long_axes(indices), locate(indices), builder.settle(new.at(indices).to(table.dtype)))
+        for indices in components(shape)
+    ]
+
+    def element(component: Indices) -> Expr:
+        axes = long_axes(component)
+        buffer = builder.buffer(axes, table.dtype)
+        block: Block = []
+        for update_axes, place, value in updates:
+            pairs = list(zip(place, component, strict=True))
+            matches = [index.eq(own) for index, own in pairs if own.op == "const"]
+            here = fold(Expr.__and__, matches, const(True, torch.bool))
+            if here is const(False, torch.bool):
+                continue
+            if not value.buffers.isdisjoint(table.parts[component].buffers):
+                value = builder.store(value)  # else the old table would have to stay whole
+            indices = tuple(index for index, own in pairs if own.op == "axis")
+            old = load(buffer, indices)
+            value = select(here, old.apply(combine, value) if combine else value, old)
+            # Writes along an axis cannot collide if the table has that axis, and no index uses it.
+            apart = [i for i in indices if sum(i in other.axes for other in place) == 1]
+            serial = [axis for axis in update_axes if axis not in apart]
+            block += _one_by_one(builder, Store(buffer, indices, value), serial)
+        if not block:
+            return table.parts[component]
+        builder.fill(buffer, axes, table.parts[component])
+        for statement in block:
+            builder.emit(statement)
+        return load(buffer, axes)
+
+    return Value.build(table.shape, table.dtype, element)
+
+
+def _one_by_one(builder: Builder, store: Store, serial: list[Expr]) -> Block:
+    """`store`, with its `serial` axes as loops."""
+    counters = {axis: load(builder.buffer((), INDEX)) for axis in serial}
+    indices = tuple(substitute(index, counters) for index in store.indices)
+    block: Block = [Store(store.buffer, indices, substitute(store.value, counters))]
+    for axis, counter in reversed(counters.items()):
+        body = [*block, assign(counter.payload, counter + 1)]
+        block = [assign(counter.payload, const(0)), While(counter < axis.size, body)]
+    return block

@@ -1,0 +1,208 @@
+"""Ops that work element by element."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from neuroevo.engines.fused import functions
+from neuroevo.engines.fused.expr import Expr, const, select
+from neuroevo.engines.fused.ops.table import LOWERINGS, Call, lowers
+from neuroevo.engines.fused.value import Indices, Value
+
+
+def elementwise(call: Call, formula: Callable[..., Expr], *operands: tuple[Any, Any]) -> Value:
+    """Applies `formula` to operands, each given with the dtype in which it takes part."""
+
+    def element(indices: Indices) -> Expr:
+        parts = [
+            operand.at(indices) if isinstance(operand, Value) else const(operand, dtype)
+            for operand, dtype in operands
+        ]
+        axes = frozenset().union(*(part.axes for part in parts))
+        ready = [
+            call.builder.operand(part, repeated=part.axes != axes).to(dtype)
+            for part, (_, dtype) in zip(parts, operands, strict=True)
+        ]
+        return formula(*ready)
+
+    return call.compute(element)
+
+
+def _arithmetic(formula: Callable[..., Expr], call: Call, *operands: Any) -> Value:
+    return elementwise(call, formula, *((operand, call.dtype) for operand in operands))
+
+
+def _comparison(formula: Callable[..., Expr], call: Call, *operands: Any) -> Value:
+    stand_ins = [
+        torch.empty(operand.shape[:1], dtype=operand.dtype)
+        if isinstance(operand, Value)
+        else operand
+        for operand in operands
+    ]
+    dtype = torch.result_type(stand_ins[0], stand_ins[-1])
+    return elementwise(call, formula, *((operand, dtype) for operand in operands))
+
+
+def _floor(x: Expr) -> Expr:
+    return x.apply("floor") if x.dtype.is_floating_point else x
+
+
+def _ceil(x: Expr) -> Expr:
+    return -_floor(-x)
+
+
+def _trunc(x: Expr) -> Expr:
+    return select(x < 0, _ceil(x), _floor(x))
+
+
+def _round(x: Expr) -> Expr:
+    if not x.dtype.is_floating_point:
+        return x
+    below = _floor(x)
+    odd = _floor(below * 0.5).ne(below * 0.5)
+    return select((x - below > 0.5) | ((x - below).eq(0.5) & odd), below + 1, below)
+
+
+def _truncated_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    if not a.dtype.is_floating_point:
+        return a.apply("quot", b), a.apply("rem", b)
+    # In float64 the product is exact, as it is in fmod.
+    wide_a, wide_b = a.to(torch.float64), b.to(torch.float64)
+    quotient = _trunc(wide_a / wide_b)
+    rest = select(quotient.eq(0), wide_a, wide_a - quotient * wide_b)
+    return quotient.to(a.dtype), rest.to(a.dtype)
+
+
+def _floored_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    quotient, rest = _truncated_division(a, b)
+    overshot = rest.ne(0) & ((rest < 0) ^ (b < 0))
+    return select(overshot, quotient - 1, quotient), select(overshot, rest + b, rest)
+
+
+def _asin_sides(x: Expr) -> tuple[Expr, Expr]:
+    return x, ((1 - x) * (x + 1)).apply("sqrt")
+
+
+def _op(name: str) -> Callable[..., Expr]:
+    return lambda first, *others: first.apply(name, *others)
+
+
+_ARITHMETIC: dict[str, Callable[..., Expr]] = {
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": abs,
+    "sign": lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype),
+    "reciprocal": lambda x: 1 / x,
+    "sqrt": _op("sqrt"),
+    "rsqrt": lambda x: 1 / x.apply("sqrt"),
+    "hypot": lambda x, y: (x * x + y * y).apply("sqrt"),
+    "copysign": lambda x, y: select(functions.sign_bit(y), -abs(x), abs(x)),
+    "floor": _floor,
+    "ceil": _ceil,
+    "trunc": _trunc,
+    "round": _round,
+    "floor_divide": lambda a, b: _floored_division(a, b)[0],
+    "remainder": lambda a, b: _floored_division(a, b)[1],
+    "fmod": lambda a, b: _truncated_division(a, b)[1],
+    "minimum": _op("min"),
+    "maximum": _op("max"),
+    "clamp_max": _op("min"),
+    "clamp_min": _op("max"),
+    "relu": lambda x: x.apply("max", 0),
+    "pow": functions.power,
+    "exp": functions.exp,
+    "expm1": functions.expm1,
+    "log": functions.log,
+    "log1p": functions.log1p,
+    "tanh": functions.tanh,
+    "sigmoid": functions.sigmoid,
+    "erf": functions.erf,
+    "sin": functions.sin,
+    "cos": functions.cos,
+    "tan": lambda x: functions.sin(x) / functions.cos(x),
+    "atan2": functions.atan2,
+    "atan": lambda x: functions.atan2(x, x.like(1)),
+    "asin": lambda x: functions.atan2(*_asin_sides(x)),
+    "acos": lambda x: functions.atan2(*reversed(_asin_sides(x))),
+    **dict.fromkeys(("bitwise_and", "logical_and"), operator.and_),
+    **dict.fromkeys(("bitwise_or", "logical_or"), operator.or_),
+    **dict.fromkeys(("bitwise_xor", "logical_xor"), operator.xor),
+    **dict.fromkeys(("bitwise_not", "logical_not"), operator.invert),
+    **dict.fromkeys(("bitwise_left_shift", "__lshift__"), operator.lshift),
+    **dict.fromkeys(("bitwise_right_shift", "__rshift__"), operator.rshift),
+}
+_COMPARISONS: dict[str, Callable[..., Expr]] = {
+    **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")},
+    "eq": Expr.eq,
+    "ne": Expr.ne,
+    "isnan": lambda x: x.ne(x),
+    "signbit": functions.sign_bit,
+}
+LOWERINGS.update({name: partial(_arithmetic, formula) for name, formula in _ARITHMETIC.items()})
+LOWERINGS.update({name: partial(_comparison, formula) for name, formula in _COMPARISONS.items()})
+
+
+def _scaled(x: Expr, alpha: float) -> Expr:
+    return x if alpha == 1 else x * alpha
+
+
+@lowers("add")
+def _add(call: Call, a: Any, b: Any, alpha: float = 1) -> Value:
+    return _arithmetic(lambda x, y: x + _scaled(y, alpha), call, a, b)
+
+
+@lowers("sub")
+def _sub(call: Call, a: Any, b: Any, alpha: float = 1) -> Value:
+    return _arithmetic(lambda x, y: x - _scaled(y, alpha), call, a, b)
+
+
+@lowers("rsub")
+def _rsub(call: Call, a: Any, b: Any, alpha: float = 1) -> Value:
+    return _sub(call, b, a, alpha)
+
+
+@lowers("div")
+def _div(call: Call, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
+    def quotient(x: Expr, y: Expr) -> Expr:
+        if rounding_mode == "floor":
+            return _floored_division(x, y)[0]
+        if x.dtype.is_floating_point:
+            return _trunc(x / y) if rounding_mode else x / y
+        return x.apply("quot", y)
+
+    return _arithmetic(quotient, call, a, b)
+
+
+@lowers("clamp")
+def _clamp(call: Call, x: Value, low: Any = None, high: Any = None) -> Value:
+    if low is None or high is None:
+        return LOWERINGS["clamp_max"](call, x, high) if low is None else _raise_to(call, x, low)
+    return _arithmetic(Expr.clamp, call, x, low, high)
+
+
+_raise_to = LOWERINGS["clamp_min"]
+
+
+@lowers("where")
+def _where(call: Call, test: Value, then: Any, otherwise: Any) -> Value:
+    return elementwise(
+        call, select, (test, torch.bool), (then, call.dtype), (otherwise, call.dtype)
+    )
+
+
+@lowers("masked_fill")
+def _masked_fill(call: Call, x: Value, mask: Value, fill: Any) -> Value:
+    return _where(call, mask, fill, x)
+
+
+@lowers("_to_copy", "clone")
+def _convert(call: Call, x: Value, **_: Any) -> Value:
+    return x if x.dtype == call.dtype else _arithmetic(lambda part: part, call, x)
+
+
+@lowers("copy", "fill")
+def _overwrite(call: Call, _old: Value, new: Any, _non_blocking: bool = False) -> Value:
+    return _arithmetic(lambda part: part, call, new)

@@ -1,0 +1,88 @@
+"""The fused engine: a game as one kernel that plays whole episodes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map
+
+from envs_torch import loop, random
+from neuroevo.engines.fused.errors import KernelMismatchError
+from neuroevo.engines.fused.kernel import Kernel, TargetName, target_for
+from neuroevo.engines.game import Game, Progress, Scores
+
+CHECKED_EPISODES = 3
+CHECKED_STEPS = 2
+
+
+class FusedRunner:
+    """Scoring, replays and the first-use check all run the same machine code."""
+
+    def __init__(self, game: Game, device: torch.device, target: TargetName | None = None) -> None:
+        self._game, self._device = game, device
+        target = target or target_for(device)
+        teams, progress = _sample(game)
+        examples = teams[0], _episode(progress, 0), torch.tensor(1, dtype=torch.int32)
+        self.kernel = Kernel(self._play, examples, target, device)
+        self._check(teams, progress)
+
+    def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
+        return self.kernel(teams[:, None], progress, self._limit(steps), details=True)
+
+    def finish(self, teams: Tensor, progress: Progress) -> Scores:
+        return self.kernel(teams[:, None], progress, self._limit(self._game.world.max_steps))
+
+    def _limit(self, steps: int) -> Tensor:
+        return torch.full((1, 1), steps, dtype=torch.int32, device=self._device)
+
+    def _play(self, team: Tensor, progress: Progress, steps: Tensor) -> tuple[Scores, Progress]:
+        game, first = self._game, progress.steps
+        progress = loop(
+            lambda now: game.running(now) & (now.steps - first < steps),
+            lambda now: game.step(team, now),
+            progress,
+            limit=game.world.max_steps,
+        )
+        return game.score(progress), progress
+
+    def _check(self, teams: Tensor, progress: Progress) -> None:
+        """Compares a few single steps, and their scores, with eager torch."""
+        faults = []
+        for _ in range(CHECKED_STEPS):
+            given = tree_map(lambda x: x.to(self._device), (teams[:, None], progress))
+            scores = self.kernel(*given, self._limit(1))
+            after = self.kernel(*given, self._limit(1), details=True)
+            fused = tree_map(lambda x: x.cpu(), (scores, after))
+            for episode in range(CHECKED_EPISODES):
+                eager = self._play(teams[0], _episode(progress, episode), torch.tensor(1))
+                faults.append(first_difference(eager, _episode(fused, episode)))
+            progress = fused[1]
+        # Rounding may tip a rare close call, such as a ray that grazes a shape.
+        found = [fault for fault in faults if fault]
+        if len(found) > 1:
+            raise KernelMismatchError(
+                f"the fused kernel and eager torch disagree on {found[0]}. If the world and the "
+                "policy are pure functions, this is a fault in the compiler; engine=batched avoids it"
+            )
+
+
+def first_difference(expected: Any, actual: Any) -> str | None:
+    """The name of the first tensor in which two trees differ by more than rounding."""
+    for (path, a), b in zip(tree_flatten_with_path(expected)[0], tree_leaves(actual), strict=True):
+        close = torch.isclose(b, a, rtol=1e-3, atol=1e-3, equal_nan=True)
+        if not (close if a.is_floating_point() else a == b).all():
+            return keystr(path).removeprefix("[0]").removeprefix("[1]").lstrip(".")
+    return None
+
+
+def _sample(game: Game) -> tuple[Tensor, Progress]:
+    """One team near the policy's first genome, at the start of a few episodes."""
+    genes_key, reset_key, play_key = random.split(random.seed_key(0), 3)
+    teams = game.policy.first_genome() + 0.1 * random.normal(genes_key, (1, *game.team_shape))
+    numbers = torch.arange(CHECKED_EPISODES)
+    states = game.world.reset(random.fold(reset_key, numbers), 1)
+    return teams, game.begin(teams, states, random.fold(play_key, numbers))
+
+
+def _episode(tree: Any, episode: int) -> Any:
+    return tree_map(lambda leaf: leaf[0, episode], tree)

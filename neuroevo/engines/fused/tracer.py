@@ -1,0 +1,185 @@
+"""Runs torch code once on example tensors, and lowers each op as it goes by."""
+
+import sysconfig
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+from torch._ops import OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from envs_torch import control
+from neuroevo.engines.fused.builder import Builder, Scope
+from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.ops import DECOMPOSITIONS, LOWERINGS, Call
+from neuroevo.engines.fused.ops.shapes import strided
+from neuroevo.engines.fused.value import Value
+
+DTYPES = (
+    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float32, torch.float64),
+)
+_SHAPE_ONLY = (
+    *("zeros_like", "ones_like", "full_like", "empty_like"),
+    *("new_zeros", "new_ones", "new_full", "new_empty"),
+)
+_READS_VALUES = (
+    "Python reads a tensor's value (by `if`, `int()`, `.item()`, or `x[i]` with a 0-d `i`); "
+    "use branch, loop, take or put from envs_torch, or torch.where"
+)
+_WRITES_IN_PLACE = "an in-place write changes {}; use put from envs_torch, or torch.where"
+
+
+@dataclass(frozen=True)
+class _Binding:
+    tensor: Tensor  # held, so that its id stays its own
+    value: Value
+    owner: Scope | None  # the scope that may write it in place
+    version: int
+
+
+class Tracer(TorchDispatchMode):
+    """An op with no traced argument simply runs, and its result is a constant."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.builder = Builder()
+        self._bindings: dict[int, _Binding] = {}
+        self._versions: Counter[int] = Counter()  # in-place writes, by storage
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which spares importing torch.compile
+
+    def fresh(self, example: Tensor, value: Value) -> Tensor:
+        """A new, read-only tensor that stands for `value`."""
+        _require_dtype(example)
+        with torch._C._DisableTorchDispatch():
+            tensor = example.clone(memory_format=torch.contiguous_format)
+        self._bind(tensor, value, owner=None)
+        return tensor
+
+    def value(self, tensor: Tensor) -> Value:
+        if binding := self._binding(tensor):
+            return binding.value
+        _require_dtype(tensor)
+        with torch._C._DisableTorchDispatch():
+            return self.builder.constant(tensor)
+
+    def __torch_dispatch__(
+        self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise FusionError(f"{op} is not reproducible; draw from envs_torch.random with a key")
+        name = op.overloadpacket.__name__
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        if name in _SHAPE_ONLY or not any(self._binding(tensor) for tensor in tensors):
+            return op(*args, **kwargs)
+        if name in ("_local_scalar_dense", "equal", "is_nonzero"):
+            raise FusionError(_READS_VALUES)
+        if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+            with self:
+                return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        if op._schema.is_mutable:
+            return self._write_in_place(op, name, args, kwargs)
+        if op.is_view and name != "as_strided" and op._overloadname != "dtype":
+            return self._view(op, args, kwargs)
+        for key in (f"{name}.{op._overloadname}", name):
+            if key in DECOMPOSITIONS:
+                return self._decompose(DECOMPOSITIONS[key], args, kwargs)
+            if key in LOWERINGS:
+                return self._lower(LOWERINGS[key], op(*args, **kwargs), args, kwargs)
+        if op in decomposition_table and op.namespace == "aten":
+            try:
+                return self._decompose(decomposition_table[op], args, kwargs)
+            except FusionError:
+                pass  # the op that the author wrote makes the better message
+        raise FusionError(f"the fused engine has no op {op}")
+
+    def _lower(self, lowering: Callable[..., Any], result: Any, args: Any, kwargs: Any) -> Any:
+        results = tree_leaves(result)
+        _require_dtype(results[0])
+        call = Call(self.builder, tuple(results[0].shape), results[0].dtype)
+        args, kwargs = tree_map_only(Tensor, self.value, (args, kwargs))
+        values = tree_leaves(lowering(call, *args, **kwargs))
+        for tensor, value in zip(results, values, strict=True):
+            self._bind(tensor, value, self.builder.scopes[-1])
+        return result
+
+    def _decompose(self, decomposition: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        with self:
+            result = decomposition(*args, **kwargs)
+            # Like the op that it stands for, it returns new tensors.
+            return tree_map_only(
+                Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), result
+            )
+
+    def _view(self, op: OpOverload, args: Any, kwargs: Any) -> Any:
+        source = self._bindings[id(args[0])]
+        layouts = op(torch.empty(source.value.shape), *args[1:], **kwargs)
+        result = op(*args, **kwargs)
+        for tensor, layout in zip(tree_leaves(result), tree_leaves(layouts), strict=True):
+            self._bind(tensor, strided(source.value, layout), source.owner)
+        return result
+
+    def _write_in_place(self, op: OpOverload, name: str, args: Any, kwargs: Any) -> Tensor:
+        target = args[0]
+        binding = self._binding(target)
+        if binding and binding.owner is not self.builder.scopes[-1]:
+            raise FusionError(_WRITES_IN_PLACE.format("a tensor that was passed in"))
+        pure_name = name.replace("__i", "__") if name.endswith("__") else name.removesuffix("_")
+        pure = getattr(torch.ops.aten, pure_name, None)
+        if pure is None or pure_name == name:
+            raise FusionError(f"the fused engine has no op {op}")
+        with self:
+            result = pure(*args, **kwargs).to(target.dtype)
+        value = self.value(result)
+        if target.shape == result.shape:
+            target.copy_(result)
+            self._versions[_storage(target)] += 1
+        else:  # such as squeeze_, which writes no element
+            op(*args, **kwargs)
+        self._bind(target, value, self.builder.scopes[-1])
+        return target
+
+    def _bind(self, tensor: Tensor, value: Value, owner: Scope | None) -> None:
+        version = self._versions[_storage(tensor)] if self._versions else 0
+        self._bindings[id(tensor)] = _Binding(tensor, value, owner, version)
+
+    def _binding(self, tensor: Tensor) -> _Binding | None:
+        binding = self._bindings.get(id(tensor))
+        version = binding.version if binding else 0
+        if self._versions and self._versions[_storage(tensor)] != version:
+            raise FusionError(_WRITES_IN_PLACE.format("part of a tensor that is read later"))
+        if binding and binding.owner and not any(binding.owner is s for s in self.builder.scopes):
+            raise FusionError(
+                "a tensor made inside a loop or branch is used without being returned"
+            )
+        return binding
+
+
+def _storage(tensor: Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def _require_dtype(tensor: Tensor) -> None:
+    if tensor.dtype not in DTYPES:
+        raise FusionError(f"the fused engine has no {tensor.dtype}")
+
+
+def authors_line(error: BaseException) -> str:
+    """The innermost line of an error's traceback that is neither torch's nor the compiler's."""
+    ours = [Path(torch.__file__).parent, Path(__file__).parent, Path(control.__file__)]
+    ours.append(Path(sysconfig.get_path("stdlib")) / "contextlib.py")
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not any(Path(frame.filename).is_relative_to(path) for path in ours):
+            return f"{frame.filename}:{frame.lineno}: {frame.line}"
+    return "an unknown line"
