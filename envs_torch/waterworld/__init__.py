@@ -1,0 +1,6 @@
+"""Karpathy's WaterWorld, with the rules of EvoJAX's task and exact rays."""
+
+from envs_torch.waterworld.rules import WaterWorld
+from envs_torch.waterworld.state import WaterWorldState
+
+__all__ = ["WaterWorld", "WaterWorldState"]
