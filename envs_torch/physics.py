@@ -87,6 +87,6 @@ def seek(
     return truncate(velocity + truncate(max_speed * desired - velocity, max_force), max_speed)
 
 
-def turn_towards(heading: Tensor, goal: Tensor | float, limit: float) -> Tensor:
+def turn_towards(heading: Tensor, goal: Tensor | float, limit: Tensor | float) -> Tensor:
     """The heading after turning by at most `limit`, the shorter way round, to the angle `goal`."""
-    return wrap_angle(heading + wrap_angle(goal - heading).clamp(-limit, limit))
+    return wrap_angle(heading + wrap_angle(goal - heading).clamp(min=-limit).clamp(max=limit))
