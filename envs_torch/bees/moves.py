@@ -7,9 +7,9 @@ from torch import Tensor
 
 from envs_torch.bees import flight, meadow
 from envs_torch.bees.state import BEES, CAPACITY, BeesState, Task
-from envs_torch.control import branch, put, take
+from envs_torch.control import branch, each, put, take
 from envs_torch.geometry import direction, dot, length, to_world
-from envs_torch.shapes import Discs
+from envs_torch.shapes import Discs, Shapes
 
 SIP_MOVES = 24
 PICKUP_RADIUS = 5.0
@@ -20,24 +20,48 @@ TRACK_STARTS = [0, *accumulate(PATIENCE)]  # each bee has a ring buffer in `trac
 def travel(state: BeesState, moving: Tensor, action: Tensor, drift: float) -> BeesState:
     """Trees and walls end a bee's day. Another bee only undoes its move."""
     position, heading = flight.fly(state, action, drift)
-    outline = position + to_world(torch.tensor(meadow.OUTLINE)[:, None], direction(heading))
-    crashed = meadow.walls().contains(outline).any(0).any(-1)
-    crashed = crashed | meadow.trees(state).contains(outline).any(0).any(-1)
-
-    # Bees that move at once can end up touching, so a move that parts them always stands.
-    before, after = state.position[:, None] - state.position, position[:, None] - state.position
-    closing = dot(after, after) < dot(before, before)
-    bumped = (meadow.bodies(state).contains(outline).any(0) & closing).any(-1)
-
+    crashed, bumped = _contacts(state, moving, position, heading)
     moved = moving & (crashed | ~bumped)
     position = torch.where(moved[:, None], position, state.position)
     return state._replace(
         position=position,
         heading=torch.where(moved, heading, state.heading),
-        task=torch.where(moving & crashed, Task.CRASHED, state.task),
+        task=torch.where(crashed, Task.CRASHED, state.task),
         flown=state.flown + length(position - state.position),
         left_hive=state.left_hive | (position[:, 0] > 110),
     )
+
+
+def _contacts(
+    state: BeesState, moving: Tensor, position: Tensor, heading: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Which bees would touch a wall or a tree in these poses, and which another bee."""
+    walls, trees, bodies = meadow.walls(), meadow.trees(state), meadow.bodies(state)
+    bees = torch.arange(BEES, dtype=torch.int32)
+    reach = meadow.HALF_LENGTH + 0.1
+    near_solid = walls.near(position, reach).any(-1) | trees.near(position, reach).any(-1)
+    near_bee = (bodies.near(position, reach) & (bees != bees[:, None])).any(-1)
+
+    def contacts(
+        near_solid: Tensor, near_bee: Tensor, start: Tensor, end: Tensor, forward: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        def touches(shapes: Shapes) -> Tensor:
+            return shapes.contains(end + to_world(torch.tensor(meadow.OUTLINE), forward))
+
+        def bumps() -> Tensor:
+            # Bees that move at once can end up touching, so a move that parts them always stands.
+            before, after = start - state.position, end - state.position
+            return (touches(bodies) & (dot(after, after) < dot(before, before))).any()
+
+        return (
+            branch(
+                near_solid, lambda: touches(walls).any() | touches(trees).any(), lambda: near_solid
+            ),
+            branch(near_bee, bumps, lambda: near_bee),
+        )
+
+    poses = state.position, position, direction(heading)
+    return each(contacts, moving & near_solid, moving & near_bee, *poses)
 
 
 def remove_stalled(state: BeesState, moving: Tensor) -> BeesState:
