@@ -1,1 +1,32 @@
 """Fast neuroevolution on torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neuroevo.errors import UserError
+
+if TYPE_CHECKING:
+    from neuroevo.api import compare, evaluate, export, load, replay, resume, sweep, train
+
+__all__ = [
+    "UserError",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "replay",
+    "resume",
+    "sweep",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, which `neuroevo --help` should not wait for.
+    if name in __all__:
+        return getattr(import_module("neuroevo.api"), name)
+    raise AttributeError(f"module 'neuroevo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,20 @@
+# @package _global_
+# The genetic algorithm of the original snake project, without its bugs.
+defaults:
+  - override /env: snake
+  - override /search: ga
+
+search:
+  population: 500
+  elites: 0.1
+  parents: 0.1
+  selection: roulette
+  crossover: weighted
+  mutation: gaussian
+  mutation_rate: 0.03
+  mutation_scale: 1.0
+  first_population: uniform
+  first_scale: 2.0
+episodes: 1
+stop:
+  generations: 343

@@ -1,0 +1,204 @@
+"""The Python API. The command line is a thin layer over it.
+
+Each function takes overrides as the command line does (`"search.population=100"`), as keywords
+(`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, overload
+
+from neuroevo.config import overrides as grammar
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import Layer, user_layer
+from neuroevo.config.schema import build
+from neuroevo.config.training import compose
+from neuroevo.errors import UserError
+from neuroevo.evaluation import Evaluation, Trial, evaluate_subject, load_subjects
+from neuroevo.exports import writer_for
+from neuroevo.hardware import Engines
+from neuroevo.rendering.gif import GifSettings, encode_gif
+from neuroevo.rendering.replay import Replay, record_episode
+from neuroevo.runs.display import Display
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.jobs import Run, carry_on, resumed_config, start_run
+from neuroevo.runs.ranking import top_subjects
+from neuroevo.runs.sweeps import resume_sweep, start_sweep
+from neuroevo.storage import write_atomically
+from neuroevo.subjects import Subject
+
+PathLike = str | os.PathLike[str]
+SubjectLike = PathLike | Subject
+ConfigDirs = PathLike | Sequence[PathLike]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    runs: list[Run]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def train(
+    *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
+) -> Run:
+    """Evolves a champion."""
+    catalog, words = _catalog(config_dir), grammar.parse(overrides) | settings
+    out = _out(words.pop("out", None))
+    config = compose(user_layer(words, catalog), catalog)
+    return start_run(config, out, catalog, _display(progress, overrides, catalog))
+
+
+def sweep(
+    *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
+) -> Sweep:
+    """Trains each combination of the values in overrides such as `"seed=0,1,2"`."""
+    catalog, (jobs, swept) = _catalog(config_dir), grammar.parse_sweep(overrides)
+    if fixed := [key for key in swept if key in settings]:
+        raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
+    jobs = [job | settings for job in jobs]
+    out, *_ = [_out(job.pop("out", None)) for job in jobs]
+    return Sweep(*start_sweep(jobs, swept, out, catalog, _display(progress, overrides, catalog)))
+
+
+def resume(
+    path: PathLike,
+    *overrides: str,
+    config_dir: ConfigDirs = (),
+    progress: bool = True,
+    **settings: Any,
+) -> Run | Sweep:
+    """Carries a run or a sweep on from its last checkpoints."""
+    catalog, user = _request(overrides, settings, config_dir)
+    folder, display = RunFolder(Path(path).expanduser()), _display(progress, overrides, catalog)
+    if folder.sweep.exists():
+        return Sweep(folder.path, resume_sweep(folder, user, catalog, display))
+    config = resumed_config(folder, user, catalog)
+    with display.offering_resume(folder.path):
+        return carry_on(folder, config, catalog, Engines(), display)
+
+
+def load(
+    subject: SubjectLike,
+    *overrides: str,
+    generation: int | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> Subject:
+    """A subject's world, policy and genome; `.module()` gives its network."""
+    return _subjects([subject], overrides, settings, generation, config_dir)[0][0]
+
+
+def compare(
+    subjects: Sequence[SubjectLike],
+    *overrides: str,
+    generation: int | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> list[Evaluation]:
+    """Each subject's score in each of the same test episodes."""
+    loaded, trial = _subjects(subjects, overrides, settings, generation, config_dir)
+    engines = Engines()
+    return [evaluate_subject(subject, trial, engines) for subject in loaded]
+
+
+@overload
+def evaluate(subject: SubjectLike, *overrides: str, **options: Any) -> dict[str, Any]: ...
+@overload
+def evaluate(
+    subject: list[SubjectLike], *overrides: str, **options: Any
+) -> list[dict[str, Any]]: ...
+def evaluate(subject: Any, *overrides: str, **options: Any) -> Any:
+    """What `neuroevo eval --json` prints. Takes the options of `compare`."""
+    several = isinstance(subject, list | tuple)
+    evaluations = compare(subject if several else [subject], *overrides, **options)
+    summaries = [evaluation.summary() for evaluation in evaluations]
+    return summaries if several else summaries[0]
+
+
+def export(
+    subject: SubjectLike,
+    file: PathLike,
+    *overrides: str,
+    top: int | None = None,
+    generation: int | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> list[Path]:
+    """Writes a `.pt`, `.pt2` or `.onnx` file; with `top`, one numbered file for each place."""
+    path = Path(file).expanduser()
+    write = writer_for(path)
+    if (path.parent / "status.json").exists() and path.name in ("best.pt", "checkpoint.pt"):
+        raise UserError(f"{path} belongs to a run. Export to another file.")
+    if top is not None and generation is not None:
+        raise UserError("--top ranks the last generation, so it cannot go with --generation.")
+    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    files = {path: loaded}
+    if top is not None:
+        ranked = top_subjects(RunFolder(Path(loaded.label).expanduser()), loaded, top, trial)
+        files = {path.with_stem(f"{path.stem}-{n}"): one for n, one in enumerate(ranked, 1)}
+    for target, one in files.items():
+        write(one, target)
+    return list(files)
+
+
+def replay(
+    subject: SubjectLike,
+    file: PathLike,
+    *overrides: str,
+    episode: int = 1,
+    generation: int | None = None,
+    picture: dict[str, Any] | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> Replay:
+    """Writes a test episode as a GIF. `picture` may set its `size`, `frames` and `hide`."""
+    path, gif = Path(file).expanduser(), build(GifSettings, picture or {}, "--")
+    if path.suffix.lower() != ".gif":
+        raise UserError(f"Cannot write a replay to {path}: its name must end in .gif.")
+    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    recorded = record_episode(loaded, trial, Engines(), episode)
+    write_atomically(path, encode_gif(recorded, gif))
+    return recorded
+
+
+def reminders(overrides: Sequence[str], config_dirs: Sequence[PathLike]) -> list[str]:
+    """The words that later commands must repeat, since stored files never name code to run."""
+    code = [w for w in overrides if w.startswith(("env=", "policy=", "search=")) and ":" in w]
+    return code + [word for folder in config_dirs for word in ("--config-dir", os.fspath(folder))]
+
+
+def _catalog(config_dir: ConfigDirs) -> Catalog:
+    folders = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir
+    return Catalog([Path(folder) for folder in folders])
+
+
+def _request(
+    overrides: Sequence[str], settings: dict[str, Any], config_dir: ConfigDirs
+) -> tuple[Catalog, Layer]:
+    catalog = _catalog(config_dir)
+    return catalog, user_layer(grammar.parse(overrides) | settings, catalog)
+
+
+def _subjects(
+    subjects: Sequence[SubjectLike],
+    overrides: Sequence[str],
+    settings: dict[str, Any],
+    generation: int | None,
+    config_dir: ConfigDirs,
+) -> tuple[list[Subject], Trial]:
+    catalog, user = _request(overrides, settings, config_dir)
+    named = [one if isinstance(one, Subject) else os.fspath(one) for one in subjects]
+    return load_subjects(named, user, catalog, generation)
+
+
+def _out(value: PathLike | None) -> Path | None:
+    return Path(value).expanduser() if value else None
+
+
+def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:
+    return Display(not progress, reminders(overrides, catalog.config_dirs))

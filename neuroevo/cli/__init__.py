@@ -1,0 +1,66 @@
+"""The `neuroevo` command. Each module of `commands` is one subcommand."""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from neuroevo.cli import commands
+from neuroevo.errors import UserError, did_you_mean
+
+MISTAKE = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command and gives its exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    modules = {
+        module.name: import_module(f"{commands.__name__}.{module.name}")
+        for module in pkgutil.iter_modules(commands.__path__)
+    }
+    try:
+        if name in ("-h", "--help", "help"):
+            print(_overview(modules))
+            return 0
+        if name == "--version":
+            print("neuroevo", import_module("importlib.metadata").version("neuroevo"))
+            return 0
+        if name not in modules:
+            raise UserError(f"{name} is not a command. {did_you_mean(name, modules)}")
+        return modules[name].run(_parse(name, modules[name], rest)) or 0
+    except UserError as error:
+        print(f"neuroevo: {error}", file=sys.stderr)
+        return MISTAKE
+    except OSError as error:
+        if error.errno is None:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"neuroevo: {place}{error.strerror}", file=sys.stderr)
+        return MISTAKE
+    except KeyboardInterrupt as interrupt:
+        return getattr(interrupt, "exit_status", 130)
+
+
+def _parse(name: str, module: ModuleType, arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog=f"neuroevo {name}",
+        description=module.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    module.add_arguments(parser)
+    parser.add_argument(
+        "--config-dir",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder with your own env/, policy/, search/ or experiment/ configs",
+    )
+    return parser.parse_intermixed_args(arguments)
+
+
+def _overview(modules: dict[str, ModuleType]) -> str:
+    lines = [f"  {name:<8} {(m.__doc__ or '').splitlines()[0]}" for name, m in modules.items()]
+    usage = "usage: neuroevo COMMAND [key=value ...]\n\ncommands:"
+    return "\n".join([usage, *lines, "\nStart with `neuroevo train`. COMMAND --help says more."])

@@ -1,0 +1,59 @@
+"""Arguments that several commands share."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from neuroevo.errors import UserError
+
+
+def whole_number(text: str) -> int:
+    """Also written as 1e3."""
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise ArgumentTypeError(f"must be a whole number, not {text}")
+
+
+def add_subject(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "words",
+        nargs="+",
+        metavar="SUBJECT",
+        help="a run folder, a .pt file, champion:NAME or baseline:NAME; then overrides of env.*, "
+        "policy.*, device and engine",
+    )
+    parser.add_argument(
+        "--generation", type=whole_number, metavar="N", help="take a run's best of this generation"
+    )
+
+
+def add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=whole_number, metavar="S", help="of the test episodes")
+
+
+def split_words(words: list[str]) -> tuple[list[str], list[str]]:
+    """The subjects, and the overrides. A path that exists is a subject even with = in it."""
+    overrides = [w for w in words if re.match(r"[+~]*[\w.]+=", w) and not Path(w).exists()]
+    subjects = [word for word in words if word not in overrides]
+    if not subjects:
+        raise UserError("Name a run folder, a .pt file, champion:NAME or baseline:NAME.")
+    return subjects, overrides
+
+
+def one_subject(words: list[str]) -> tuple[str, list[str]]:
+    (subject, *others), overrides = split_words(words)
+    if others:
+        raise UserError(f"This command takes one subject, and {others[0]} is not a key=value.")
+    return subject, overrides
+
+
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Those of the options that were typed, so that defaults stay with the code that reads them."""
+    return {
+        name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None
+    }

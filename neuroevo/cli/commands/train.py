@@ -1,0 +1,32 @@
+"""Evolve a champion, or sweep settings with -m.
+
+examples:
+  neuroevo train
+  neuroevo train env=snake env.size=15 search=pgpe stop.seconds=120
+  neuroevo train -m search.mutation_rate=0.01,0.03,0.1 seed=0,1,2 out=sweeps/rates
+
+keys:
+  env, policy, search, experiment    a name from `neuroevo list`
+  env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
+  episodes                           that each genome plays in a generation
+  stop.generations, stop.seconds, stop.fitness
+  seed, device, engine, init, out
+"""
+
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="train each combination of key=a,b,c"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    from neuroevo import api
+    from neuroevo.cli.summary import report
+
+    start = api.sweep if arguments.multirun else api.train
+    result = start(*arguments.overrides, config_dir=arguments.config_dir)
+    return report(result, api.reminders(arguments.overrides, arguments.config_dir))

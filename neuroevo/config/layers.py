@@ -1,0 +1,117 @@
+"""Stacks recipes, stored settings and overrides, and builds the parts that they describe.
+
+A layer is a nested dict of settings. Its `env`, `policy` and `search` sections belong to the part
+that the layer names, or else to the one named below it, and count only if that part is the one
+chosen in the end. So `search=pgpe` inherits nothing that was tuned for the GA.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
+from typing import Any
+
+from envs_torch import World
+from neuroevo.config.catalog import PARTS, Catalog, identity
+from neuroevo.config.schema import build, flatten, plain
+from neuroevo.errors import UserError, did_you_mean
+from neuroevo.policies import Policy
+
+Layer = dict[str, Any]
+
+SHARED = {"search": ("population",)}  # suits the world, whichever search is chosen
+
+
+def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
+    """The user's own words, by dotted key. A part may be a name, a class, an object or a dict."""
+    layer: Layer = {}
+    for key, value in overrides.items():
+        if key in PARTS and not isinstance(value, Mapping):
+            if isinstance(value, str | type):
+                value = {"name": value}
+            elif is_dataclass(value):
+                value = {"name": type(value), **plain(value, key)}
+            else:
+                raise UserError(f"{key} must be a name or a dataclass, not {value!r}")
+        for outer in reversed(key.split(".")):
+            value = {outer: value}
+        layer = _merge(layer, value)
+    for part in PARTS:
+        if name := layer.get(part, {}).get("name"):
+            layer[part]["name"] = catalog.admit(part, name if isinstance(name, type) else str(name))
+    return plain(layer)
+
+
+def chosen(part: str, layers: Sequence[Layer]) -> str:
+    """The name of the part that the layers choose, or nothing."""
+    names = [_section(part, layer).get("name") for layer in layers]
+    return next((str(name) for name in reversed(names) if name), "")
+
+
+def stack(layers: Sequence[Layer]) -> Layer:
+    """One layer in which the later ones win."""
+    whole: Layer = {}
+    for layer in layers:
+        whole = _merge(whole, {key: value for key, value in layer.items() if key not in PARTS})
+        if "stop" in layer:  # one limit that is set drops the others beneath it
+            whole["stop"] = layer["stop"]
+    for part in PARTS:
+        name, settings = chosen(part, layers), {}
+        for depth, layer in enumerate(layers, 1):
+            section = _section(part, layer)
+            if identity(chosen(part, layers[:depth])) != identity(name):
+                section = {key: section[key] for key in SHARED.get(part, ()) if key in section}
+            settings = _merge(settings, section)
+        if name:
+            whole[part] = {**settings, "name": name}
+    return whole
+
+
+def recipe(group: str, name: str, catalog: Catalog) -> Layer:
+    """A world's or an experiment's file as a layer."""
+    layer = catalog.read(group, name)
+    if group == "env":
+        layer["env"] = {"name": name}  # the rest of this section is read when the world is built
+    return layer
+
+
+def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any:
+    name = section["name"]
+    kind, presets = catalog.find_class(part, name), catalog.presets(part, name)
+    presets = {key: value for key, value in presets.items() if key not in ("_target_", "world")}
+    settings = {key: value for key, value in _merge(presets, section).items() if key != "name"}
+    return build(kind, settings, f"{part}.", f"{part}={name}", **given)
+
+
+def build_policy(section: Layer, world: World, catalog: Catalog) -> Policy:
+    home = catalog.presets("policy", section["name"]).get("world")
+    if home and not isinstance(world, catalog.find_class("env", home)):
+        raise UserError(f"policy={section['name']} plays only in env={home}.")
+    return build_part("policy", section, catalog, world=world)
+
+
+def describe(name: str, part: Any) -> Layer:
+    """The section from which `build_part` makes this part again."""
+    return {"name": name, **plain(part)}
+
+
+def refuse_unknown(layer: Layer, known: Layer) -> None:
+    """Raise if the layer has a top-level key that `known` lacks."""
+    for key in flatten({key: value for key, value in layer.items() if key not in known}):
+        keys = [name.removesuffix(".name") for name in flatten(known)]
+        hint = did_you_mean(key, keys)
+        if not hint.endswith("?"):
+            hint = did_you_mean(key.partition(".")[0], known)
+        raise UserError(f"{key} is not a setting of this command. {hint}")
+
+
+def _section(part: str, layer: Layer) -> Layer:
+    section = layer.get(part) or {}
+    return section if isinstance(section, dict) else {"name": section}
+
+
+def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> Layer:
+    merged = dict(lower)
+    for key, value in upper.items():
+        if isinstance(value, Mapping):
+            value = _merge(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
+        merged[key] = value
+    return merged

@@ -1,0 +1,144 @@
+"""Builds frozen dataclasses from plain values, checking keys and types, and turns them back."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from envs_torch.settings import SettingError
+from neuroevo.errors import UserError, did_you_mean
+
+T = TypeVar("T")
+
+TYPE_NAMES = {
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    str: "text",
+    Path: "a path",
+    NoneType: "null",
+}
+
+
+def setting_names(kind: Any) -> list[str]:
+    """A policy's first field, its world, is no setting."""
+    return [field.name for field in fields(kind) if field.init and field.name != "world"]
+
+
+def build(
+    kind: type[T], values: Mapping[str, Any], prefix: str = "", owner: str = "", **given: Any
+) -> T:
+    """`prefix` is the settings' place in the config, as in `search.`; `owner` is its name."""
+    names, types = setting_names(kind), get_type_hints(kind)
+    for key in values:
+        if key not in names:
+            instead = getattr(kind, "INSTEAD", {}).get(key)
+            hint = f"Its counterpart is {prefix}{instead}." if instead else ""
+            hint = hint or _nearest_key(prefix, str(key), names)
+            raise UserError(f"{prefix}{key} is not a setting{owner and ' of '}{owner}. {hint}")
+    for field in fields(kind):  # type: ignore[arg-type]
+        required = field.default is MISSING and field.default_factory is MISSING
+        if required and field.name in names and field.name not in values:
+            raise UserError(f"{prefix}{field.name} has no default. Give it a value.")
+    settings = {key: _setting(value, types[key], prefix + key) for key, value in values.items()}
+    try:
+        return kind(**given, **settings)
+    except SettingError as error:
+        raise UserError(f"{prefix}{error}") from error
+
+
+def plain(value: Any, key: str = "") -> Any:
+    """Settings as the dicts, lists and scalars that YAML and `weights_only` can hold."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if is_dataclass(value):
+        value = {name: getattr(value, name) for name in setting_names(value)}
+    if isinstance(value, Mapping):
+        return {name: plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item, key) for item in value]
+    if type(value) in TYPE_NAMES:
+        return value
+    if getattr(value, "shape", None) == ():  # a NumPy or torch scalar
+        return value.item()
+    raise UserError(
+        f"{key} is a {type(value).__name__}, which cannot be stored with a run. "
+        "Settings are numbers, text, booleans, and tuples or dataclasses of those."
+    )
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _nearest_key(prefix: str, key: str, names: Iterable[str]) -> str:
+    return did_you_mean(key, [prefix + name for name in names])
+
+
+def _setting(value: Any, kind: Any, key: str) -> Any:
+    options = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    # A value that has one of the types keeps it. Only then is it converted: 1e3 to 1000, 8 to [8].
+    for convert in (False, True):
+        for option in options:
+            with suppress(TypeError):
+                return _as_type(value, option, key, convert)
+    shown = "null" if value is None else repr(value)
+    raise UserError(f"{key} must be {' or '.join(map(_describe, options))}, not {shown}")
+
+
+def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
+    origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if is_dataclass(kind):
+        if isinstance(value, Mapping):
+            return build(kind, value, f"{key}.")  # type: ignore[arg-type]
+    elif origin is Literal:
+        if value in arguments:
+            return value
+    elif origin in (tuple, list):
+        items = [value] if convert and isinstance(value, int | float | str) else value
+        if isinstance(items, list | tuple):
+            if origin is list or not arguments or arguments[-1] is ...:
+                arguments = (arguments[0] if arguments else Any,) * len(items)
+            if len(arguments) == len(items):
+                pairs = zip(items, arguments, strict=True)
+                return origin(_setting(item, item_kind, key) for item, item_kind in pairs)
+    elif kind in (int, float):
+        return _as_number(value, kind, convert)
+    elif kind is Path and isinstance(value, str):
+        return Path(value)
+    elif kind is Any or isinstance(value, origin):
+        return value
+    raise TypeError
+
+
+def _as_number(value: Any, kind: type, convert: bool) -> int | float:
+    if type(value) is kind and value == value:
+        return value
+    if convert and type(value) in (int, float, str):  # YAML reads 1e3 as text
+        with suppress(ValueError, OverflowError):
+            number = float(value)
+            if number.is_integer() or (kind is float and not math.isnan(number)):
+                return kind(number)
+    raise TypeError
+
+
+def _describe(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return f"one of {', '.join(map(str, get_args(kind)))}"
+    if get_origin(kind) in (tuple, list):
+        fixed = get_origin(kind) is tuple and ... not in get_args(kind)
+        return f"a list of {len(get_args(kind))}" if fixed else "a list"
+    if is_dataclass(kind):
+        return f"a group of settings ({', '.join(setting_names(kind))})"
+    return TYPE_NAMES.get(kind, str(kind))

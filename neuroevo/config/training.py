@@ -1,0 +1,136 @@
+"""Everything that a training run is set to do."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from envs_torch import World
+from envs_torch.settings import SettingError, require_range
+from neuroevo.config import layers
+from neuroevo.config.catalog import PARTS, Catalog
+from neuroevo.config.layers import Layer
+from neuroevo.config.schema import build, plain
+from neuroevo.errors import UserError
+from neuroevo.evaluation import MAX_EPISODES, MAX_SEED
+from neuroevo.hardware import Hardware
+from neuroevo.policies import Policy
+from neuroevo.search import Search
+from neuroevo.subjects import locate, read_subject
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Totals for the whole run. The first that is reached ends it."""
+
+    generations: int | None = None
+    seconds: float | None = None
+    fitness: float | None = None  # of the champion on the validation episodes
+
+    def __post_init__(self) -> None:
+        for name, low in (("generations", 1), ("seconds", 0), ("fitness", -float("inf"))):
+            if getattr(self, name) is not None:
+                require_range(self, name, low=low)
+
+
+@dataclass(frozen=True)
+class Validation:
+    episodes: int = 100
+    finalists: int = 4
+    share: float = 0.04  # validation's steps as a share of training's, which spaces the rounds
+    every: int | None = None  # generations between rounds, in place of `share`
+
+    def __post_init__(self) -> None:
+        require_range(self, "episodes", "finalists", low=1, high=MAX_EPISODES)
+        require_range(self, "share", low=0, high=1)
+        if self.every is not None:
+            require_range(self, "every", low=1)
+
+
+@dataclass(frozen=True)
+class RunSettings(Hardware):
+    episodes: int = 4  # that each genome plays in a generation
+    seed: int = 0
+    init: str | None = None
+    gif: bool = True  # of the champion, in TensorBoard
+    stop: Stop = field(default_factory=Stop)
+    validation: Validation = field(default_factory=Validation)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "episodes", low=1, high=MAX_EPISODES)
+        require_range(self, "seed", low=0, high=MAX_SEED)
+
+
+@dataclass(frozen=True)
+class Config:
+    names: dict[str, str]  # of the env, the policy and the search
+    world: World
+    policy: Policy
+    search: Search
+    run: RunSettings
+
+    def to_layer(self) -> Layer:
+        parts = dict(zip(PARTS, (self.world, self.policy, self.search), strict=True))
+        sections = {part: layers.describe(self.names[part], parts[part]) for part in PARTS}
+        return sections | plain(self.run)
+
+
+def compose(user: Layer, catalog: Catalog) -> Config:
+    """The config of a new run: the world's recipe, an experiment, then the user's overrides."""
+    user = dict(user)
+    name = user.pop("experiment", None)
+    upper = [layers.recipe("experiment", str(name), catalog) if name else {}, user]
+    if init := layers.stack(upper).get("init"):
+        upper = [_inherited(str(init), upper, catalog), *upper, {"init": locate(str(init))}]
+    base = catalog.base()
+    world_recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
+    whole = layers.stack([base, world_recipe, *upper])
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(whole), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    return build_config(resolved, catalog)
+
+
+def build_config(layer: Layer, catalog: Catalog) -> Config:
+    if missing := [part for part in PARTS if part not in layer]:
+        raise UserError(f"The config names no {missing[0]}.")
+    world = layers.build_part("env", layer["env"], catalog)
+    policy = layers.build_policy(layer["policy"], world, catalog)
+    search = layers.build_part("search", layer["search"], catalog)
+    names = {part: layer[part]["name"] for part in PARTS}
+    known = Config(names, world, policy, search, RunSettings()).to_layer()
+    layers.refuse_unknown(layer, known | dict.fromkeys(("experiment", "out")))
+    settings = {key: layer[key] for key in layer if key not in PARTS}
+    config = Config(names, world, policy, search, build(RunSettings, settings))
+    _check_fit(config)
+    return config
+
+
+def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:
+    """A run that starts from a subject takes its policy, and its world unless another is named."""
+    stored = read_subject(init, catalog).layer
+    if "${" in repr(stored):
+        raise UserError(f"init={init} holds a ${{...}}, and a stored one is never resolved.")
+    return {**stored, "env": {}} if layers.chosen("env", upper) else stored
+
+
+def _check_fit(config: Config) -> None:
+    world, genes, population = config.world, config.policy.genes, config.search.population
+    if not genes:
+        name = config.names["policy"]
+        raise UserError(f"policy={name} has no genes to evolve. Try: neuroevo eval baseline:{name}")
+    if world.agents and world.genome_per_agent:
+        try:
+            config.search.check_teams(world.agents)
+        except SettingError as error:
+            raise UserError(f"search.{error}") from error
+    needed = 4 * population * (3 * genes + 4 * config.run.episodes)  # parents, children, scores
+    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+        raise UserError(
+            f"search.population={population} with {genes} genes and episodes="
+            f"{config.run.episodes} needs {needed / 2**30:.0f} GB, more than this machine has."
+        )

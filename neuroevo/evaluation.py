@@ -1,0 +1,112 @@
+"""Scores subjects on episodes that neither training nor selection has seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from envs_torch.settings import require_range
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import Layer
+from neuroevo.config.schema import build, plain
+from neuroevo.engines import Engine, Episodes, Scores, Stream, episode_keys
+from neuroevo.hardware import Engines, Hardware
+from neuroevo.subjects import Subject, build_subject, read_subject
+
+MAX_EPISODES = 1_000_000
+MAX_SEED = 2**63 - 1
+EPISODES_AT_ONCE = 1024  # per variant; bounds the memory that first states take
+
+
+@dataclass(frozen=True)
+class Trial(Hardware):
+    """Which test episodes are played, and where."""
+
+    episodes: int = 100
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "episodes", low=1, high=MAX_EPISODES)
+        require_range(self, "seed", low=0, high=MAX_SEED)
+
+    @property
+    def keys(self) -> Tensor:
+        return episode_keys(self.seed, Stream.TEST, self.episodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A subject's score in each episode."""
+
+    subject: Subject
+    fitness: Tensor
+    metrics: dict[str, Tensor]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "episodes": len(self.fitness),
+            "fitness": statistics(self.fitness),
+            "metrics": {name: statistics(values) for name, values in self.metrics.items()},
+        }
+
+
+def load_subjects(
+    subjects: Sequence[str | Subject], user: Layer, catalog: Catalog, generation: int | None = None
+) -> tuple[list[Subject], Trial]:
+    """The subjects under the user's overrides. Those with no world settings take the first's."""
+    trial_settings = {key: value for key, value in user.items() if key not in ("env", "policy")}
+    layers.refuse_unknown(trial_settings, {"env": None, "policy": None} | plain(Trial()))
+    trial = build(Trial, trial_settings)
+    stored = [
+        subject.to_stored(catalog)
+        if isinstance(subject, Subject)
+        else read_subject(subject, catalog, generation)
+        for subject in subjects
+    ]
+    worlds = [{"env": one.layer["env"]} for one in stored if one.origin]
+    return [build_subject(one, user, catalog, worlds[:1]) for one in stored], trial
+
+
+def judging_engine(subject: Subject, hardware: Hardware, engines: Engines) -> Engine:
+    return engines.get(subject.world.for_evaluation(), subject.policy, hardware)
+
+
+def evaluate_subject(subject: Subject, trial: Trial, engines: Engines) -> Evaluation:
+    engine = judging_engine(subject, trial, engines)
+    parts = [
+        play_alone(engine, subject.genome[None], engine.reset(keys))
+        for keys in trial.keys.split(EPISODES_AT_ONCE * len(engine.world.variants))
+    ]
+    scores = tree_map(lambda *rows: torch.cat(rows, 1)[0].cpu(), *parts)
+    return Evaluation(subject, scores.fitness, scores.metrics)
+
+
+def play_alone(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
+    """Where each agent has a genome, each of these plays with a whole team of its own clones."""
+    agents = engine.world.agents
+    if not (agents and engine.world.genome_per_agent):
+        return engine.play(genomes, episodes)
+    scores = engine.play(genomes.repeat_interleave(agents, 0), episodes)
+    shared = tree_map(lambda leaf: leaf[::agents], scores[1:])
+    return Scores(scores.fitness.unflatten(0, (-1, agents)).mean(1), *shared)
+
+
+def statistics(values: Tensor) -> dict[str, Any]:
+    """Over the finite values. With none, `n` is 0 and the rest are None."""
+    defined = values[values.isfinite()].cpu().double().numpy()
+    if not len(defined):
+        return {"n": 0, **dict.fromkeys(("mean", "sd", "median", "min", "max"))}
+    return {
+        "n": len(defined),
+        "mean": float(defined.mean()),
+        "sd": float(defined.std(ddof=1)) if len(defined) > 1 else 0.0,
+        "median": float(np.median(defined)),
+        "min": float(defined.min()),
+        "max": float(defined.max()),
+    }

@@ -1,0 +1,52 @@
+"""Writes a subject as a file that loads with no code of ours."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from neuroevo.errors import UserError
+from neuroevo.storage import write_atomically, write_tensors
+from neuroevo.subjects import Subject
+
+
+def writer_for(path: Path) -> Callable[[Subject, Path], None]:
+    writers = {".pt": write_pt, ".pt2": _write_pt2, ".onnx": _write_onnx}
+    if path.suffix.lower() not in writers:
+        raise UserError(f"Cannot export {path}: its name must end in .pt, .pt2 or .onnx.")
+    return writers[path.suffix.lower()]
+
+
+def write_pt(subject: Subject, path: Path) -> None:
+    write_tensors(path, subject.to_record())
+
+
+def _program(subject: Subject) -> torch.export.ExportedProgram:
+    network = subject.module()
+    first_layer = next(part for part in network.modules() if isinstance(part, torch.nn.Linear))
+    example = torch.zeros(2, first_layer.in_features)  # one row would freeze the batch size
+    return torch.export.export(
+        network, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},)
+    )
+
+
+def _write_pt2(subject: Subject, path: Path) -> None:
+    buffer = io.BytesIO()
+    torch.export.save(_program(subject), buffer)
+    write_atomically(path, buffer.getvalue())
+
+
+def _write_onnx(subject: Subject, path: Path) -> None:
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise UserError("ONNX export needs an extra: pip install 'neuroevo[onnx]'")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns about torchvision
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            _program(subject), input_names=["observation"], output_names=["action"], verbose=False
+        )
+    assert program is not None
+    write_atomically(path, program.model_proto.SerializeToString())

@@ -1,0 +1,1 @@
+"""Turns the scenes of an episode into pictures."""

@@ -1,0 +1,77 @@
+"""An episode as a small animated GIF."""
+
+import io
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from PIL import Image
+
+from envs_torch.settings import require_range
+from neuroevo.errors import UserError, did_you_mean
+from neuroevo.rendering.painter import Painter
+from neuroevo.rendering.replay import Replay
+
+MAX_FRAMES_PER_SECOND = 25
+LAST_FRAME_MS = 1500
+TRAIL_POINTS_PER_FRAME = 4
+PALETTE_SAMPLES = 8
+COLORS = 128
+
+
+@dataclass(frozen=True)
+class GifSettings:
+    size: int = 400  # pixels along the longer side
+    frames: int = 600  # at most: a longer episode is sped up
+    hide: tuple[str, ...] = ()  # overlays
+
+    def __post_init__(self) -> None:
+        require_range(self, "size", low=16, high=2000)
+        require_range(self, "frames", low=2, high=10_000)
+
+
+THUMBNAIL = GifSettings(size=240, frames=100)
+
+
+def encode_gif(replay: Replay, settings: GifSettings) -> bytes:
+    first, last = replay.scene(0), len(replay.states) - 1
+    real_time_stride = math.ceil(first.steps_per_second / MAX_FRAMES_PER_SECOND)
+    stride = max(real_time_stride, math.ceil(last / (settings.frames - 1)))
+    frames = _paint(replay, stride, settings.size, settings.hide)
+    palette = _palette(frames)
+    frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+    frame_ms = 10 * round(100 * real_time_stride / first.steps_per_second)
+    durations = [frame_ms] * (len(frames) - 1) + [LAST_FRAME_MS]
+    buffer = io.BytesIO()
+    frames[0].save(
+        buffer, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+    )
+    return buffer.getvalue()
+
+
+def _paint(replay: Replay, stride: int, size: int, hide: Collection[str]) -> list[Image.Image]:
+    last = len(replay.states) - 1
+    painted = {*range(0, last, stride), last}
+    followed = range(0, last, math.ceil(stride / TRAIL_POINTS_PER_FRAME))
+    painter = Painter(replay.scene(0).size, size, hide)
+    frames, overlays = [], set()
+    for step in sorted(painted.union(followed)):
+        if step in painted:
+            scene = replay.scene(step)
+            frames.append(painter.paint(scene))
+            overlays |= {shape.overlay for shape in scene.shapes if shape.overlay}
+        elif painter.has_trails:
+            painter.follow(replay.scene(step))
+    for name in set(hide) - overlays:
+        raise UserError(f"There is no overlay {name}. {did_you_mean(name, sorted(overlays))}")
+    return frames
+
+
+def _palette(frames: list[Image.Image]) -> Image.Image:
+    """One palette for all frames, so that nothing flickers and still parts compress away."""
+    samples = frames[:: -math.ceil(len(frames) / PALETTE_SAMPLES)] + frames[:1]
+    width, height = frames[0].size
+    sheet = Image.new("RGB", (width, height * len(samples)))
+    for row, frame in enumerate(samples):
+        sheet.paste(frame, (0, row * height))
+    return sheet.quantize(COLORS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)

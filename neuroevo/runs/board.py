@@ -1,0 +1,82 @@
+"""TensorBoard events. Written directly: one event a generation costs far less than one a scalar."""
+
+import io
+import math
+import time
+from typing import Any
+
+from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard.summary import custom_scalars, hparams
+
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.logs import GrowingFile, Row
+
+BAND = ["fitness/mean", "spread/mean_minus_sd", "spread/mean_plus_sd"]
+LAYOUT = {
+    "fitness": {
+        "mean ± 1 sd": ["Margin", BAND],
+        "best, mean and champion": ["Multiline", ["fitness/(best|mean|validation)$"]],
+    }
+}
+
+
+class Board(GrowingFile):
+    """Each sitting writes a file of its own, so that a TensorBoard left open follows a resume."""
+
+    def __init__(self, folder: RunFolder, lengths: dict[str, int], generation: int) -> None:
+        for path in folder.event_files():
+            if path.name in lengths:
+                GrowingFile(path, min(lengths[path.name], path.stat().st_size)).close()
+            else:
+                path.unlink()
+        self._earlier = lengths
+        super().__init__(folder.path / f"events.out.tfevents.{len(lengths):06d}.neuroevo", 0)
+        self._records = RecordWriter(self.file)
+        self._write(0, file_version="brain.Event:2")
+        self._write(generation + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def lengths(self) -> dict[str, int]:
+        return self._earlier | {self.path.name: self.sync()}
+
+    def describe(self, settings: dict[str, Any], generation: int) -> None:
+        values = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
+        scores = dict.fromkeys(("fitness/validation", "fitness/test", "fitness/mean"), 0)
+        experiment, session, _ = hparams(values, scores)
+        for summary in (experiment, session, custom_scalars(LAYOUT)):
+            self._write(generation + 1, summary=summary)
+
+    def add(self, row: Row, steps_per_second: float) -> None:
+        scalars = {_tag(column): value for column, value in row.items() if column != "generation"}
+        mean, sd = row["fitness_mean"], row["fitness_std"]
+        scalars |= {
+            BAND[1]: mean - sd,
+            BAND[2]: mean + sd,
+            "speed/steps_per_second": steps_per_second,
+        }
+        self.add_scalars(scalars, int(row["generation"]))
+
+    def add_scalars(self, scalars: dict[str, float], generation: int) -> None:
+        summary = Summary()
+        for tag, value in scalars.items():
+            if math.isfinite(value):
+                summary.value.add(tag=tag, simple_value=value)
+        self._write(generation, summary=summary)
+
+    def add_gif(self, tag: str, gif: bytes, generation: int) -> None:
+        width, height = Image.open(io.BytesIO(gif)).size
+        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
+        self._write(generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._records.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+
+
+def _tag(column: str) -> str:
+    if column.startswith("fitness_"):
+        return column.replace("_", "/", 1)
+    if column in ("steps", "seconds"):
+        return f"speed/{column}"
+    return column if "/" in column else f"search/{column}"

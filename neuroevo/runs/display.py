@@ -1,0 +1,88 @@
+"""What a run shows on standard error while it trains."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
+
+from neuroevo import text
+from neuroevo.config.training import Config, Stop
+from neuroevo.engines import Engine
+from neuroevo.runs.logs import Row
+
+REDRAW_SECONDS = 0.2
+LINE_SECONDS = 5.0  # where the output is a file or a pipe
+
+
+class Display:
+    """`reminders` are the words that a later command needs in order to find the user's code."""
+
+    def __init__(self, quiet: bool = False, reminders: Sequence[str] = ()) -> None:
+        self._console = text.console(stderr=True, quiet=quiet)
+        self._reminders = reminders
+
+    def note(self, message: str) -> None:
+        self._console.print(message)
+
+    @contextmanager
+    def offering_resume(self, folder: Path) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            resume = text.command("neuroevo", "resume", folder, *self._reminders)
+            self.note(f"Stopped. To carry on: {resume}")
+            raise
+
+    @contextmanager
+    def progress(self, config: Config, engine: Engine) -> Iterator[None]:
+        names = config.names
+        self.note(
+            f"{names['env']}: {names['policy']} of {config.policy.genes:,} genes, "
+            f"{names['search']} with {config.search.population:,} genomes × "
+            f"{config.run.episodes} episodes"
+        )
+        self.note(f"{engine.name} engine on {engine.device}: {engine.reason}")
+        self._stop = config.run.stop
+        self._shown_at = -float("inf")
+        line = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
+        self._bar = Progress(
+            BarColumn(bar_width=None, table_column=Column(ratio=1, max_width=30)),
+            line,
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_interactive,
+        )
+        self._task = self._bar.add_task("", total=None)
+        with self._bar:
+            yield
+
+    def update(self, row: Row, steps_per_second: float) -> None:
+        now, live = time.monotonic(), self._console.is_interactive
+        if now - self._shown_at < (REDRAW_SECONDS if live else LINE_SECONDS):
+            return
+        self._shown_at = now
+        done = _share_done(self._stop, row)
+        scores = {"best": "best", "mean": "mean", "champion": "validation"}
+        parts = [f"gen {row['generation']}"]
+        parts += [f"{label} {text.number(row[f'fitness_{key}'])}" for label, key in scores.items()]
+        parts.append(f"{text.count(steps_per_second)} steps/s")
+        if done:
+            parts.append(f"{text.duration(row['seconds'] * (1 / done - 1))} left")
+        line = "  ".join(parts)
+        if live:
+            total = 1 if done else None
+            self._bar.update(
+                self._task, description=line, total=total, completed=done, refresh=True
+            )
+        else:
+            self.note(line)
+
+
+def _share_done(stop: Stop, row: Row) -> float:
+    limits = (row["generation"], stop.generations), (row["seconds"], stop.seconds)
+    return min(1.0, max((total / limit for total, limit in limits if limit), default=0.0))

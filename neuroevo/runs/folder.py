@@ -1,0 +1,96 @@
+"""The folder of a run, or of a sweep of runs."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from neuroevo.errors import UserError
+from neuroevo.storage import check_version, read_tensors, read_yaml, versioned, write_atomically
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.yaml"
+        self.metrics = path / "metrics.csv"
+        self.status = path / "status.json"
+        self.checkpoint = path / "checkpoint.pt"
+        self.best = path / "best.pt"
+        self.champions = path / "champions.bin"
+        self.sweep = path / "sweep.yaml"
+
+    @classmethod
+    def create(cls, parent: Path, name: str) -> Self:
+        """A new folder, named by the time, that no other process can have made too."""
+        stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{name}"
+        parent.mkdir(parents=True, exist_ok=True)
+        for attempt in count(1):
+            path = parent / (stem if attempt == 1 else f"{stem}_{attempt}")
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            break
+        return cls(path)
+
+    def require_unused(self) -> None:
+        if self.path.is_file():
+            raise UserError(f"out={self.path} is a file. Name a folder.")
+        ours = self.config, self.sweep, self.checkpoint, self.best, self.metrics, self.status
+        for file in (*ours, self.champions, *self.event_files()):
+            if file.exists():
+                raise UserError(
+                    f"out={self.path} already holds a run ({file.name}). Choose another out, or "
+                    "carry that run on with `neuroevo resume`."
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock when a process dies, however it dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / ".lock", timeout=0).acquire()
+        except Timeout:
+            raise UserError(f"Another process is writing to {self.path}.") from None
+        with held:
+            yield
+
+    def event_files(self) -> list[Path]:
+        return sorted(self.path.glob("events.out.tfevents.*.neuroevo"))
+
+    def jobs(self) -> list["RunFolder"]:
+        names = read_yaml(self.sweep).get("jobs")
+        if not names or not all(name == Path(str(name)).name != ".." for name in names):
+            raise UserError(f"{self.sweep} must list the sweep's subfolders under jobs.")
+        return [RunFolder(self.path / name) for name in names]
+
+    def read_checkpoint(self) -> dict[str, Any] | None:
+        """Nothing, if the run has yet to save."""
+        if self.checkpoint.exists():
+            checkpoint = check_version(self.checkpoint, read_tensors(self.checkpoint))
+            if "search" not in checkpoint:
+                raise UserError(f"{self.checkpoint} is not the checkpoint of a run.")
+            return checkpoint
+        if self.best.exists():  # starting afresh would overwrite it
+            raise UserError(
+                f"{self.checkpoint} is missing. Start a new run from the champion with "
+                f"init={self.path}."
+            )
+        return None
+
+    def write_status(self, status: dict[str, Any]) -> None:
+        write_atomically(self.status, json.dumps(versioned(status), indent=2).encode() + b"\n")
+
+    def read_status(self) -> dict[str, Any]:
+        """Nothing depends on the status alone, so a missing or damaged one reads as empty."""
+        try:
+            content = json.loads(self.status.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
+        return check_version(self.status, content)

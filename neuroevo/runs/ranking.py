@@ -1,0 +1,38 @@
+"""The best few genomes of a run."""
+
+from dataclasses import replace
+
+from neuroevo.config.schema import build
+from neuroevo.config.training import Validation
+from neuroevo.errors import UserError
+from neuroevo.evaluation import judging_engine
+from neuroevo.hardware import Engines, Hardware
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.selection import Contender, Selection, distinct
+from neuroevo.subjects import Subject
+
+CANDIDATES_PER_PLACE = 4
+
+
+def top_subjects(
+    folder: RunFolder, champion: Subject, top: int, hardware: Hardware
+) -> list[Subject]:
+    """The champion and the leaders of the last generation, in the order of their validation."""
+    checkpoint = folder.read_checkpoint()
+    if not checkpoint:
+        raise UserError(f"--top needs a run folder, and {folder.path} is none.")
+    config, last = checkpoint["config"], checkpoint["search"]
+    entrants = [Contender(champion.genome, champion.origin["generation"])]
+    order = last["fitness"].argsort(descending=True, stable=True).tolist()
+    entrants += [Contender(last["genomes"][row], checkpoint["generation"]) for row in order]
+    candidates = distinct(entrants, max(1, top * CANDIDATES_PER_PLACE))
+    if not 1 <= top <= len(candidates):
+        available = len(distinct(entrants, len(entrants)))
+        raise UserError(f"--top must be from 1 to the run's {available} distinct genomes.")
+    engine = judging_engine(champion, hardware, Engines())
+    selection = Selection(build(Validation, config["validation"]), engine, config["seed"])
+    ranked = sorted(selection.validate(candidates)[0], key=lambda contender: -contender.fitness)
+    return [
+        replace(champion, genome=contender.genome, origin=contender.origin(config["seed"]))
+        for contender in ranked[:top]
+    ]

@@ -1,0 +1,119 @@
+"""EvoTorch's PGPE (Sehnke et al. 2010), with ClipUp (Toklu et al. 2020) or Adam."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Generator, Tensor
+
+from envs_torch.settings import SettingError, require_range
+from neuroevo.search.problem import TaskProblem, algorithms, distributions, scored, to_batch
+from neuroevo.search.search import Search, Searcher, Task
+
+
+@dataclass(frozen=True)
+class PGPE(Search):
+    """Samples mirrored pairs around a centre, and moves it along the gradient of their ranks."""
+
+    optimizer: Literal["clipup", "adam"] = "adam"
+    learning_rate: float = 0.03  # of the centre: per gene under Adam, in all under ClipUp
+    momentum: float = 0.9  # Adam's beta1 too
+    max_speed: float | None = None  # ClipUp's; twice the learning rate by default
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    sigma: float = 0.1  # each gene's deviation at the start
+    sigma_learning_rate: float = 0.1
+    sigma_max_change: float = 0.2  # as a share of sigma, in one generation
+    sigma_min: float = 1e-6
+    sigma_max: float | None = None
+
+    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("population", "optimizer", "sigma")
+    INSTEAD: ClassVar[dict[str, str]] = {
+        "mutation_rate": "sigma",
+        "mutation_scale": "sigma",
+        "popsize": "population",
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.population % 2:
+            raise SettingError(
+                "population", f"must be even for mirrored pairs, not {self.population}"
+            )
+        require_range(self, "learning_rate", "sigma_learning_rate", low=0, high=1e9)
+        require_range(self, "momentum", "beta2", "sigma_max_change", low=0, high=0.999999)
+        require_range(self, "sigma_min", "epsilon", low=1e-12)
+        require_range(self, "sigma", low=self.sigma_min, high=1e9)
+        if self.sigma_max is not None:
+            require_range(self, "sigma_max", low=self.sigma)
+        if self.max_speed is not None:
+            require_range(self, "max_speed", low=0)
+
+    def start(self, task: Task) -> Searcher:
+        return PGPESearcher(self, task)
+
+
+class PGPESearcher(algorithms.PGPE):
+    def __init__(self, settings: PGPE, task: Task) -> None:
+        self._adam = settings.optimizer == "adam"
+        adam = {"beta1": settings.momentum, "beta2": settings.beta2, "epsilon": settings.epsilon}
+        clipup = {"momentum": settings.momentum, "max_speed": settings.max_speed}
+        super().__init__(
+            TaskProblem(task),
+            popsize=settings.population,
+            center_init=task.origin.clone(),
+            center_learning_rate=settings.learning_rate,
+            optimizer=settings.optimizer,
+            optimizer_config=adam if self._adam else clipup,
+            stdev_init=torch.full_like(task.origin, settings.sigma),
+            stdev_learning_rate=settings.sigma_learning_rate,
+            stdev_max_change=settings.sigma_max_change,
+            stdev_min=settings.sigma_min,
+            stdev_max=settings.sigma_max,
+        )
+        self._distribution: Any = _MirroredGaussian(self._distribution.parameters)
+
+    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+        self.problem.manual_seed(seed)
+        self.step()
+        return scored(self.population)
+
+    def favourites(self) -> list[Tensor]:
+        return [self._distribution.mu]
+
+    def figures(self) -> dict[str, float]:
+        return {"sigma": float(self._distribution.sigma.mean())}
+
+    def state_dict(self) -> dict[str, Any]:
+        genomes, fitness = scored(self.population)
+        optimizer = self.optimizer
+        return {
+            "genomes": genomes,
+            "fitness": fitness,
+            "centre": self._distribution.mu,
+            "sigma": self._distribution.sigma,
+            "optimizer": optimizer.state_dict()["state"] if self._adam else optimizer._velocity,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        device = self.problem.device
+        self._population = to_batch(self.problem, state["genomes"], state["fitness"])
+        self._first_iter = False
+        self._distribution = self._distribution.modified_copy(
+            mu=state["centre"].to(device), sigma=state["sigma"].to(device)
+        )
+        if self._adam:
+            self.optimizer.load_state_dict(
+                self.optimizer.state_dict() | {"state": state["optimizer"]}
+            )
+        else:
+            self.optimizer._velocity = state["optimizer"].to(device)
+
+
+class _MirroredGaussian(distributions.SymmetricSeparableGaussian):
+    """Draws its noise in one block: torch fills every other row several times more slowly."""
+
+    def _fill(self, out: Tensor, *, generator: Generator | None = None) -> None:
+        noise = self.make_gaussian(len(out) // 2, len(self.mu), generator=generator)
+        torch.addcmul(self.mu, noise, self.sigma, out=out[0::2])
+        torch.addcmul(self.mu, noise, self.sigma, value=-1, out=out[1::2])

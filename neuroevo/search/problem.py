@@ -1,0 +1,48 @@
+"""The bridge to EvoTorch. Import EvoTorch through this module first, so that it stays quiet."""
+
+import os
+import warnings
+
+import torch
+from torch import Tensor
+
+from neuroevo.search.search import Task
+
+os.environ.setdefault("EVOTORCH_VERBOSE_LEVEL", "-1")
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", r".*torch\.jit\.script", DeprecationWarning)
+    from evotorch import Problem, SolutionBatch, algorithms, distributions
+
+__all__ = ["SolutionBatch", "TaskProblem", "algorithms", "distributions", "scored", "to_batch"]
+
+
+class TaskProblem(Problem):
+    """Maximises a task's fitness."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(
+            "max",
+            solution_length=len(task.origin),
+            initial_bounds=(0.0, 0.0),
+            device=task.origin.device,
+            seed=0,
+            store_solution_stats=False,
+        )
+        self._task = task
+
+    def _evaluate_batch(self, batch: SolutionBatch) -> None:
+        fitness = self._task.fitness(batch.access_values(keep_evals=True))
+        # NaN and +inf would win EvoTorch's rankings.
+        batch.set_evals(fitness.nan_to_num(-torch.inf, -torch.inf, -torch.inf))
+
+
+def scored(batch: SolutionBatch) -> tuple[Tensor, Tensor]:
+    """A batch's genomes and fitness as ordinary tensors that share its memory."""
+    return batch.access_values(keep_evals=True), batch.access_evals(0)
+
+
+def to_batch(problem: Problem, genomes: Tensor, fitness: Tensor) -> SolutionBatch:
+    batch = SolutionBatch(problem, len(genomes), empty=True)
+    for target, source in zip(scored(batch), (genomes, fitness), strict=True):
+        target.copy_(source)
+    return batch

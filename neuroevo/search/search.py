@@ -1,0 +1,64 @@
+"""The interface that every search implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from torch import Tensor
+
+from envs_torch.settings import SettingError, require_range
+
+
+class Task(NamedTuple):
+    """What a search works on."""
+
+    fitness: Callable[[Tensor], Tensor]  # one number for each of `[genomes, genes]`
+    origin: Tensor  # the genome to start around, on the device to search on
+    trained: bool = False  # whether the origin is already good
+
+
+class Searcher(Protocol):
+    """A search under way."""
+
+    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+        """Makes and scores a generation: its genomes, and their fitness, -inf if not finite.
+
+        All its randomness comes from `seed`. The next call may overwrite the tensors.
+        """
+
+    def favourites(self) -> list[Tensor]:
+        """Genomes that deserve validation whatever the scores say, such as a centre."""
+
+    def figures(self) -> dict[str, float]:
+        """Numbers to log each generation."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain tensors from which `load_state_dict` carries on exactly."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Search(ABC):
+    """A frozen dataclass of a search's settings."""
+
+    population: int = 256
+
+    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ()
+    INSTEAD: ClassVar[dict[str, str]] = {}  # its own setting for one that other searches have
+
+    def __post_init__(self) -> None:
+        require_range(self, "population", low=2, high=2**24)
+
+    def check_teams(self, agents: int) -> None:
+        """Raise unless the genomes that play at once fill teams of this many agents."""
+        if spare := self.population % agents:
+            raise SettingError(
+                "population",
+                f"must be a multiple of the {agents} agents that play together, such as "
+                f"{self.population - spare + agents}, not {self.population}",
+            )
+
+    @abstractmethod
+    def start(self, task: Task) -> Searcher: ...
