@@ -87,14 +87,13 @@ def _gather(call: Call, table: Value, dim: int, index: Value, sparse_grad: bool 
     return call.compute(lambda indices: table.at(_along(table, dim, index)(indices)))
 
 
-@lowers("index_put", "_index_put_impl")
+@lowers("index_put")
 def _index_put(
     call: Call,
     table: Value,
     picks: Sequence[Value | None],
     new: Value,
     accumulate: bool = False,
-    _unsafe: bool = False,
 ) -> Value:
     return _write(call.builder, table, *_advanced(table, picks), new, "add" if accumulate else None)
 

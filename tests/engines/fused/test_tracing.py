@@ -1,0 +1,101 @@
+"""What cannot fuse is refused with its line; what does fuse is lean, cached and checked."""
+
+from dataclasses import dataclass, field
+
+import pytest
+import torch
+
+from envs_torch import branch, loop
+from neuroevo.engines import Engine, FusionError, KernelMismatchError
+from neuroevo.engines.fused import functions, ops
+from neuroevo.engines.fused.program import Reduce
+from neuroevo.engines.fused.trace import trace
+from neuroevo.policies.mlp import MLP
+from tests.engines.fused.targets import assert_fuses, compile_kernel
+from tests.engines.mini_worlds import Walker
+
+
+def writes_its_input(x):
+    return x.add_(1)
+
+
+def writes_a_part(x):
+    y = torch.zeros(6)
+    y[0] = x.sum()
+    return y
+
+
+def writes_from_a_branch(x):
+    y = x + 1
+    return branch(x[0] > 0, lambda: y.mul_(2), lambda: y)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: x[x.argmax()], "use branch, loop, take or put"),
+        (lambda x: x if x[0] > 0 else -x, "reads a tensor's value"),
+        (lambda x: x + torch.rand(6), "draw from envs_torch.random"),
+        (lambda x: x[x > 0], "no fixed shape"),
+        (lambda x: x.nonzero(), "no op aten.nonzero"),
+        (lambda x: x.half(), "no torch.float16"),
+        (lambda x: x.double().exp(), "float32 only"),
+        (lambda x: branch(x > 0, lambda: x, lambda: x), "one bool tensor"),
+        (
+            lambda x: loop(lambda y: y[0] > 0, lambda y: y.int(), x, 3),
+            "float32 .6. and torch.int32",
+        ),
+        (writes_its_input, "a tensor that was passed in"),
+        (writes_a_part, "part of a tensor that is read later"),
+        (writes_from_a_branch, "a tensor that was passed in"),
+    ],
+)
+def test_refusal_names_the_cause_and_the_line(function, message):
+    with pytest.raises(FusionError, match=message) as refusal:
+        trace(lambda x: (function(x) + 0, ()), torch.ones(6))
+    assert "test_tracing.py:" in str(refusal.value)
+
+
+def test_pairs_are_never_stored_and_share_one_loop():
+    def flock(points):
+        offsets = points[:, None] - points
+        distances = offsets.norm(dim=-1)
+        near = distances < 2
+        return ((offsets * near[..., None]).sum(1), near.sum(1), distances.amax(1)), ()
+
+    program = trace(flock, torch.randn(30, 2)).program
+    assert all(len(buffer.shape) < 2 for buffer in program.locals)
+    assert [len(s.terms) for s in program.body if isinstance(s, Reduce)] == [4]
+
+
+def test_a_damaged_cache_entry_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEUROEVO_CACHE", str(tmp_path))
+    compile_kernel(torch.cos, [torch.ones(6)], "numba")
+    (entry,) = tmp_path.iterdir()
+    whole, written = entry.read_bytes(), entry.stat().st_mtime_ns
+    compile_kernel(torch.cos, [torch.zeros(6)], "numba")
+    assert entry.stat().st_mtime_ns == written
+    entry.write_bytes(whole[:-9])
+    assert_fuses(torch.cos, [(torch.randn(6),)], "numba")
+    assert entry.read_bytes() == whole
+
+
+def test_a_wrong_kernel_is_caught_before_use(monkeypatch):
+    wrong = lambda call, x: call.compute(lambda at: functions.sigmoid(x.at(at)))  # noqa: E731
+    monkeypatch.setitem(ops.LOWERINGS, "tanh", wrong)
+    with pytest.raises(KernelMismatchError, match="disagree on"):
+        Engine(Walker(), MLP(Walker(), (6,)))
+
+
+@dataclass(frozen=True)
+class Impure(Walker):
+    calls: list = field(default_factory=list)
+
+    def fitness(self, state):
+        self.calls.append(None)
+        return state.score + len(self.calls)
+
+
+def test_a_world_with_hidden_state_is_caught_before_use():
+    with pytest.raises(KernelMismatchError, match="disagree on fitness"):
+        Engine(Impure(), MLP(Impure(), ()))
