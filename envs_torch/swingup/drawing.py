@@ -12,7 +12,7 @@ CART = 0.22  # half its length
 
 def draw(state: SwingUpState) -> Scene:
     x, angle = MIDDLE + float(state.position), float(state.angle)
-    tip = x + POLE_LENGTH * math.sin(angle), HINGE - POLE_LENGTH * math.cos(angle)
+    tip = x - POLE_LENGTH * math.sin(angle), HINGE - POLE_LENGTH * math.cos(angle)
     off_track = abs(float(state.position)) > TRACK_END
     shapes = [
         *_track(),

@@ -13,7 +13,7 @@ TIME_STEP = 0.01
 class SwingUpState(NamedTuple):
     position: Tensor
     velocity: Tensor
-    angle: Tensor  # clockwise from upright, and never wrapped
+    angle: Tensor  # anticlockwise from upright, and never wrapped
     spin: Tensor
     force: Tensor  # the latest push
     score: Tensor

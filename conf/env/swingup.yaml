@@ -1,0 +1,22 @@
+# @package _global_
+defaults:
+  - override /policy: mlp
+  - override /search: pgpe
+
+env:
+  _target_: envs_torch.swingup.SwingUp
+policy:
+  hidden: [64, 64]
+  activation: tanh
+  output_activation: tanh
+  input_scale:
+    cart: [1, 0.5]
+    pole: [2, 2, 0.3]
+search:
+  population: 256
+  optimizer: clipup
+  learning_rate: 0.25
+  sigma: 0.1
+episodes: 1
+stop:
+  generations: 1000
