@@ -47,19 +47,22 @@ class Engines:
     KEPT = 4
 
     def __init__(self) -> None:
-        self._built: list[tuple[object, Engine]] = []
+        self._built: list[tuple[Hardware, Engine]] = []
 
     def get(self, world: World, policy: Policy, hardware: Hardware) -> Engine:
         policy = replace(policy, world=world)  # type: ignore[type-var]
-        options = hardware.engine, hardware.torch_device, hardware.compile
-        for wanted, engine in self._built:
-            if wanted == (policy, options):
+        for asked, engine in self._built:
+            if (
+                engine.policy == policy
+                and hardware.engine in (asked.engine, engine.name)
+                and (hardware.device, hardware.compile) == (asked.device, asked.compile)
+            ):
                 return engine
         try:
-            engine = Engine(world, policy, *options)
+            engine = Engine(world, policy, hardware.engine, hardware.torch_device, hardware.compile)
         except FusionError as error:
             raise UserError(str(error)) from error
-        self._built = [((policy, options), engine), *self._built][: self.KEPT]
+        self._built = [(hardware, engine), *self._built][: self.KEPT]
         return engine
 
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from envs_torch import World
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.layers import Layer
+from neuroevo.config.layers import BareNetwork, Complete, Layer
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
@@ -61,7 +61,10 @@ class Subject:
 
     def to_stored(self, catalog: Catalog) -> "Stored":
         """So that overrides can apply to it again. Its classes are loaded already, so trusted."""
-        layer = layers.user_layer({"env": self.world, "policy": self.policy}, catalog)
+        layer = {
+            key: Complete(layers.describe(catalog.readmit(key, self.names[key], type(part)), part))
+            for key, part in (("env", self.world), ("policy", self.policy))
+        }
         return Stored(self.label, layer, self.genome, _architecture(self.policy), self.origin)
 
 
@@ -123,8 +126,6 @@ def build_subject(
     """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
     upper, base = [*beneath, stored.layer, user], catalog.base()
     recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
-    if "policy" not in stored.layer:  # a bare state dict shows its sizes and nothing else
-        upper.insert(-1, {"policy": {"name": "mlp", "hidden": stored.architecture["sizes"][1:-1]}})
     whole = layers.stack([base, recipe, *upper])
     world = layers.build_part("env", whole["env"], catalog)
     policy = layers.build_policy(whole["policy"], world, catalog)
@@ -192,7 +193,11 @@ def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
     if generation is None:
         return best
     genome = read_generation_champion(folder.champions, generation)
-    origin = {"generation": generation, "seed": best.origin.get("seed"), "score": {}}
+    origin: dict[str, Any] = {
+        "generation": generation,
+        "seed": best.origin.get("seed"),
+        "score": {},
+    }
     return Stored(
         f"{label} at generation {generation}", best.layer, genome, best.architecture, origin
     )
@@ -204,11 +209,11 @@ def _read_file(label: str, path: Path) -> Stored:
         return _read_state_dict(label, content)
     record = check_version(path, content)
     try:
-        layer = {part: {**record[part], "name": record[part]["name"]} for part in ("env", "policy")}
+        layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
         genome = record["genome"] if "genome" in record else _concatenate(record["state_dict"])
-        origin = {key: record[key] for key in ("generation", "seed", "score") if key in record}
+        origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
         return Stored(label, layer, genome, dict(record["architecture"]), origin)
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is no exported genome. Name a best.pt or its folder.") from error
 
 
@@ -219,4 +224,5 @@ def _read_state_dict(label: str, weights: dict[str, Tensor]) -> Stored:
     expected = [shape for n, m in pairwise(sizes) for shape in ((m, n), (m,))]
     if shapes != expected:
         raise UserError(f"{label} is not the state dict of Linear layers with biases.")
-    return Stored(label, {}, _concatenate(weights), {"sizes": sizes})
+    layer = {"policy": BareNetwork(name="mlp", hidden=sizes[1:-1])}
+    return Stored(label, layer, _concatenate(weights), {"sizes": sizes})

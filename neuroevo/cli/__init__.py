@@ -1,6 +1,8 @@
 """The `neuroevo` command. Each module of `commands` is one subcommand."""
 
 import argparse
+import atexit
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -15,7 +17,12 @@ MISTAKE = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit status."""
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching torch's million objects for cycles would cost a second at each end.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+    name, *rest = arguments or ["--help"]
     modules = {
         module.name: import_module(f"{commands.__name__}.{module.name}")
         for module in pkgutil.iter_modules(commands.__path__)

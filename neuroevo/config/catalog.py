@@ -90,6 +90,13 @@ class Catalog:
         self._classes[part, identity(name)] = choice
         return name
 
+    def readmit(self, part: str, name: str, kind: type) -> str:
+        """Admits a class that is loaded already, under its old name if that is known here."""
+        if ":" not in name and name not in self.names(part):
+            return self.admit(part, kind)
+        self._classes[part, identity(name)] = kind
+        return name
+
     def find_class(self, part: str, name: str) -> type:
         if (part, identity(name)) not in self._classes:
             if ":" in name:

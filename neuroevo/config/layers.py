@@ -20,6 +20,18 @@ Layer = dict[str, Any]
 SHARED = {"search": ("population",)}  # suits the world, whichever search is chosen
 
 
+class Complete(dict[str, Any]):
+    """A stored part's section. It lists every setting, so no recipe beneath may add to it."""
+
+    INHERITS: tuple[str, ...] = ()
+
+
+class BareNetwork(Complete):
+    """The policy of a plain state dict, which shows everything but its activations."""
+
+    INHERITS = ("activation", "output_activation")
+
+
 def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
     """The user's own words, by dotted key. A part may be a name, a class, an object or a dict."""
     layer: Layer = {}
@@ -54,11 +66,14 @@ def stack(layers: Sequence[Layer]) -> Layer:
         if "stop" in layer:  # one limit that is set drops the others beneath it
             whole["stop"] = layer["stop"]
     for part in PARTS:
-        name, settings = chosen(part, layers), {}
+        name = chosen(part, layers)
+        settings: Layer = {}
         for depth, layer in enumerate(layers, 1):
             section = _section(part, layer)
             if identity(chosen(part, layers[:depth])) != identity(name):
                 section = {key: section[key] for key in SHARED.get(part, ()) if key in section}
+            if isinstance(section, Complete):
+                settings = {key: settings[key] for key in section.INHERITS if key in settings}
             settings = _merge(settings, section)
         if name:
             whole[part] = {**settings, "name": name}

@@ -40,9 +40,12 @@ def build(
             hint = f"Its counterpart is {prefix}{instead}." if instead else ""
             hint = hint or _nearest_key(prefix, str(key), names)
             raise UserError(f"{prefix}{key} is not a setting{owner and ' of '}{owner}. {hint}")
+    values = dict(values)
     for field in fields(kind):  # type: ignore[arg-type]
-        required = field.default is MISSING and field.default_factory is MISSING
-        if required and field.name in names and field.name not in values:
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if is_dataclass(default) and isinstance(values.get(field.name), Mapping):
+            values[field.name] = plain(default) | values[field.name]
+        if default is MISSING and field.name in names and field.name not in values:
             raise UserError(f"{prefix}{field.name} has no default. Give it a value.")
     settings = {key: _setting(value, types[key], prefix + key) for key, value in values.items()}
     try:
@@ -73,7 +76,7 @@ def plain(value: Any, key: str = "") -> Any:
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")
@@ -113,6 +116,10 @@ def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
             if len(arguments) == len(items):
                 pairs = zip(items, arguments, strict=True)
                 return origin(_setting(item, item_kind, key) for item, item_kind in pairs)
+    elif origin in (dict, Mapping):
+        if isinstance(value, Mapping):
+            item_kind = arguments[1] if arguments else Any
+            return {name: _setting(v, item_kind, f"{key}.{name}") for name, v in value.items()}
     elif kind in (int, float):
         return _as_number(value, kind, convert)
     elif kind is Path and isinstance(value, str):
@@ -122,7 +129,7 @@ def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
     raise TypeError
 
 
-def _as_number(value: Any, kind: type, convert: bool) -> int | float:
+def _as_number(value: Any, kind: type, convert: bool) -> Any:
     if type(value) is kind and value == value:
         return value
     if convert and type(value) in (int, float, str):  # YAML reads 1e3 as text
@@ -139,6 +146,8 @@ def _describe(kind: Any) -> str:
     if get_origin(kind) in (tuple, list):
         fixed = get_origin(kind) is tuple and ... not in get_args(kind)
         return f"a list of {len(get_args(kind))}" if fixed else "a list"
+    if get_origin(kind) in (dict, Mapping):
+        return "a table such as {name: value}"
     if is_dataclass(kind):
         return f"a group of settings ({', '.join(setting_names(kind))})"
     return TYPE_NAMES.get(kind, str(kind))

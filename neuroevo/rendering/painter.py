@@ -98,10 +98,11 @@ def _path(
 
 
 def _stroke(pen: ImageDraw.ImageDraw, pixels: list[Pixel], width: float, color: Any) -> None:
+    pixels = [(round(x), round(y)) for x, y in pixels]  # or the joints would stick out
     pen.line(pixels, color, max(1, round(width)))
     if width >= THIN:
         for pixel in pixels:
-            _dot(pen, pixel, width / 2, color)
+            _dot(pen, pixel, (round(width) - 1) // 2 + 0.5, color)
 
 
 def _dot(pen: ImageDraw.ImageDraw, centre: Pixel, radius: float, color: Any) -> None:

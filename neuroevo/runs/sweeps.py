@@ -38,7 +38,8 @@ def start_sweep(
     sweep.require_unused()
     with sweep.locked():
         for folder in (sweep, *folders):
-            folder.require_unused()
+            if folder.read_status().get("state") != "pending":  # left by a sweep that never began
+                folder.require_unused()
         _store_configs(folders, configs)
         write_yaml(sweep.sweep, {"swept": list(swept), "jobs": names})
         return sweep.path, _run_jobs(sweep, configs, catalog, display)
@@ -72,9 +73,9 @@ def job_names(jobs: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> list[s
 def _store_configs(folders: list[RunFolder], configs: list[Config]) -> None:
     for folder, config in zip(folders, configs, strict=True):
         with folder.locked():
-            write_yaml(folder.config, config.to_layer())
             if not folder.status.exists():
                 folder.write_status({"state": "pending"})
+            write_yaml(folder.config, config.to_layer())
 
 
 def _run_jobs(

@@ -43,7 +43,8 @@ class Training:
         self._engines = engines
         self._evolution = evolution = Evolution(config, engines, start)
         if evolution.engine.name == evolution.judge.name:  # so that a resumed run keeps it
-            config = replace(config, run=replace(config.run, engine=evolution.engine.name))
+            chosen: Any = evolution.engine.name
+            config = replace(config, run=replace(config.run, engine=chosen))
         self._config = config
         self._seconds = 0.0
         self._lengths: dict[str, Any] = {"champions": 0, "events": {}}

@@ -1,17 +1,14 @@
 """The bridge to EvoTorch. Import EvoTorch through this module first, so that it stays quiet."""
 
-import os
-import warnings
-
 import torch
 from torch import Tensor
 
 from neuroevo.search.search import Task
+from neuroevo.search.startup import import_evotorch
 
-os.environ.setdefault("EVOTORCH_VERBOSE_LEVEL", "-1")
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", r".*torch\.jit\.script", DeprecationWarning)
-    from evotorch import Problem, SolutionBatch, algorithms, distributions
+import_evotorch()
+
+from evotorch import Problem, SolutionBatch, algorithms, distributions  # noqa: E402
 
 __all__ = ["SolutionBatch", "TaskProblem", "algorithms", "distributions", "scored", "to_batch"]
 

@@ -1,0 +1,48 @@
+"""Tell what is wrong with a world: shapes, purity, NaN, its scene, and whether it fuses.
+
+WORLD is a name from `neuroevo list`, or your own class, as in `maze.py:Maze`. Overrides of env.*,
+policy, policy.*, device and engine may follow. The exit status is 1 if a check fails.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from neuroevo.cli.arguments import whole_number
+from neuroevo.errors import UserError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("world", metavar="WORLD")
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument(
+        "--steps", type=whole_number, default=60, metavar="N", help="to repeat in eager torch"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    from neuroevo import text
+    from neuroevo.checks import Outcome, check_world
+    from neuroevo.config import layers, overrides
+    from neuroevo.config.catalog import Catalog
+    from neuroevo.config.schema import build, plain
+    from neuroevo.hardware import Hardware
+
+    if arguments.steps < 1:
+        raise UserError(f"--steps must be at least 1, not {arguments.steps}.")
+    catalog, name = Catalog(arguments.config_dir), arguments.world.removeprefix("env=")
+    user = layers.user_layer({"env": name} | overrides.parse(arguments.overrides), catalog)
+    settings = {key: value for key, value in user.items() if key not in ("env", "policy")}
+    layers.refuse_unknown(settings, {"env": None, "policy": None} | plain(Hardware()))
+    hardware = build(Hardware, settings)
+    whole = layers.stack([catalog.base(), layers.recipe("env", user["env"]["name"], catalog), user])
+    world = layers.build_part("env", whole["env"], catalog)
+    policy = layers.build_policy(whole["policy"], world, catalog)
+
+    out = text.console()
+
+    def show(outcome: Outcome) -> None:
+        out.print(str(outcome), style="red" if outcome.faults else "dim" if outcome.skipped else "")
+
+    report = check_world(world, policy, hardware=hardware, steps=arguments.steps, on_outcome=show)
+    count = len(report.faults)
+    out.print(f"\nFound {count or 'no'} fault{'s' * (count != 1)} in {name}.")
+    return int(bool(count))

@@ -1,0 +1,117 @@
+import json
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from PIL import Image
+
+from neuroevo.cli import main
+from tests.runs.helpers import outcome, rows
+
+TOYS = Path(__file__).parents[1] / "toy_worlds.py"
+SMALL = "search.population=10", "validation.episodes=8", "engine=batched"
+DARTS = f"env={TOYS}:Darts"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        assert main([str(word) for word in words]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_the_commands_that_train_suggests_work(cli, tmp_path):
+    printed = cli("train", DARTS, *SMALL, "stop.generations=2", "out=[bold] é=1")
+    assert "batched engine on" in printed.err and "steps/s" in printed.err
+    assert "[bold] é=1/best.pt" in printed.out
+    suggested = [line for line in printed.out.splitlines() if line.startswith("  neuroevo")]
+    evaluated, *_ = [cli(*shlex.split(line)[1:], "engine=batched") for line in suggested]
+    assert "over 1,000 unseen episodes" in evaluated.out
+    assert Image.open(tmp_path / "champion.gif").n_frames == 2
+    assert (tmp_path / "champion.pt").exists()
+
+
+def test_eval_json_is_all_that_stdout_holds(cli):
+    cli("train", DARTS, *SMALL, "stop.generations=1", "out=a=b")
+    one = json.loads(cli("eval", "a=b", "--episodes", "1e1", DARTS, "--json", SMALL[-1]).out)
+    assert list(one) == ["episodes", "fitness", "metrics"] and one["episodes"] == 10
+    assert list(one["fitness"]) == ["n", "mean", "sd", "median", "min", "max"]
+    both = "eval", "a=b", "a=b/best.pt", DARTS, SMALL[-1], "--episodes", 10
+    assert json.loads(cli(*both, "--json").out) == [one, one]
+    last_row = " ".join(cli(*both).out.splitlines()[-1].split())
+    assert last_row.startswith("a=b/best.pt minus the first 0 ± 0")
+
+
+def test_a_sweep_ends_with_a_ranked_table(cli, tmp_path):
+    words = DARTS, *SMALL, "gif=false", "-m", "stop.generations=1,40"
+    table = [line.split()[0] for line in cli("train", *words).out.splitlines()[3:5]]
+    assert table == ["generations-40", "generations-1"]
+    [sweep] = (tmp_path / "runs").iterdir()
+    assert "is a sweep" in cli("eval", sweep, status=2).err
+
+
+def test_list_names_the_parts_and_shows_the_settings(cli):
+    assert "snake" in cli("list").out.splitlines()[0]
+    assert yaml.safe_load(cli("list", "env=snake", "env.size=7").out)["env"]["size"] == 7
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trian", "Did you mean train?"),
+        ("train +search.mutaton_rate=0.1", "Did you mean search.mutation_rate?"),
+        ("train -m search.mutation_rate=0,05", "decimal comma"),
+        ("train device=cuda:99", "Use device=cpu"),
+        ("train --config-dir nowhere", "nowhere does not exist"),
+        ("resume nowhere", "nothing to resume"),
+        ("eval nowhere", "nowhere does not exist"),
+        ("eval . search.population=3", "not a setting of this command"),
+        ("eval . --episodes 0", "episodes must be from 1"),
+        ("eval champion:nobody", "There is no champion:nobody"),
+        ("export . -o a.zip", ".pt, .pt2 or .onnx"),
+        ("replay . -o a.gif --size 1", "--size must be from 16"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_no_file(cli, tmp_path, line, message):
+    printed = cli(*line.split(), status=2)
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_nothing_slow():
+    script = "import sys, neuroevo.cli as c; c.main(['--help']); sys.exit('torch' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0 and "resume" in done.stdout
+
+
+def test_a_killed_process_resumes_to_the_unbroken_result(cli, tmp_path):
+    # The world kills its own process in generation 150, far past the last checkpoint.
+    fatal = """
+import os
+_reset = Darts.reset
+Darts.reset = lambda w, keys, g: os.kill(os.getpid(), 9) if g == 150 else _reset(w, keys, g)
+"""
+    (tmp_path / "fatal.py").write_text(TOYS.read_text() + fatal)
+    words = *SMALL, "stop.generations=160", "gif=false"
+    command = [
+        sys.executable,
+        "-m",
+        "neuroevo",
+        "train",
+        "env=fatal.py:Darts",
+        *words,
+        "out=killed",
+    ]
+    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+    assert 1 < len(rows("killed")) < 160
+    cli("resume", "killed", DARTS)
+    cli("train", DARTS, *words, "out=whole")
+    assert outcome("killed") == outcome("whole")

@@ -1,0 +1,41 @@
+import csv
+from pathlib import Path
+
+import torch
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+import neuroevo
+from tests.toy_worlds import QUICK, Darts
+
+
+def train_darts(out, *overrides, **settings):
+    small = "search.population=12", "policy.hidden=[4]", "validation.episodes=8"
+    return neuroevo.train(*small, *overrides, out=out, **{"env": Darts, **QUICK, **settings})
+
+
+def resume_darts(out, *overrides):
+    return neuroevo.resume(out, *overrides, env=Darts, progress=False)
+
+
+def rows(run):
+    with (Path(run) / "metrics.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def events(run):
+    """Every (step, value) in the event files, with nothing purged."""
+    files = sorted(Path(run).glob("events.*"))
+    loaded = [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
+    return [(event.step, value) for event in loaded for value in event.summary.value]
+
+
+def outcome(run):
+    """All that a run leaves, timings aside."""
+    best = torch.load(Path(run) / "best.pt", weights_only=True)
+    return {
+        "rows": [row | {"seconds": None} for row in rows(run)],
+        "champions": (Path(run) / "champions.bin").read_bytes(),
+        "weights": {name: tensor.tolist() for name, tensor in best["state_dict"].items()},
+        "score": best["score"],
+        "curves": [(s, v.tag, v.simple_value) for s, v in events(run) if v.tag.startswith("fit")],
+    }
