@@ -66,3 +66,4 @@ class Scene:
     background: str
     shapes: Sequence[Shape]
     steps_per_second: float = 30.0
+    agent_spots: Sequence[Point] = ()  # where each agent is, so that a viewer can point one out

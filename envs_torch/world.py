@@ -5,6 +5,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from torch import Tensor
 
+from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
 
 State = TypeVar("State")
@@ -50,6 +51,16 @@ class World(ABC, Generic[State]):
     def variants(self) -> tuple[Self, ...]:
         """The worlds that episodes are played in, in turn. Each may have shapes of its own."""
         return (self,)
+
+    @property
+    def places(self) -> dict[str, Self]:
+        """Named worlds with the same inputs and outputs, which the viewer offers in a menu."""
+        return {}
+
+    @property
+    def controls(self) -> Controls | None:
+        """How keys become an action, if a person can play this world in the viewer."""
+        return None
 
     def for_evaluation(self) -> Self:
         """The world in which a champion is validated, scored and replayed."""

@@ -7,9 +7,11 @@ from torch import Tensor
 
 from envs_torch import random
 from envs_torch.control import branch, put, select, take
+from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
 from envs_torch.settings import require_range
 from envs_torch.snake.drawing import draw
+from envs_torch.snake.keyboard import CONTROLS
 from envs_torch.snake.state import MAX_ENERGY, MOVES, RAYS, SnakeState
 from envs_torch.world import Observation, World
 
@@ -55,6 +57,10 @@ class Snake(World[SnakeState]):
     @property
     def max_steps(self) -> int:
         return self.meal_energy * self.size**2  # more than all the energy a game holds
+
+    @property
+    def controls(self) -> Controls:
+        return CONTROLS
 
     def reset(self, keys: Tensor, generation: int) -> SnakeState:
         zero = torch.zeros(len(keys), dtype=torch.int32)
