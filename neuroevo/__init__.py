@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from neuroevo.errors import UserError
 
 if TYPE_CHECKING:
-    from neuroevo.api import compare, evaluate, export, load, replay, resume, sweep, train
+    from neuroevo.api import ablate, compare, evaluate, export, load, replay, resume, sweep, train
 
 __all__ = [
     "UserError",
+    "ablate",
     "compare",
     "evaluate",
     "export",

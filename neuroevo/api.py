@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
 
+from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer, user_layer
@@ -118,6 +119,29 @@ def evaluate(subject: Any, *overrides: str, **options: Any) -> Any:
     evaluations = compare(subject if several else [subject], *overrides, **options)
     summaries = [evaluation.summary() for evaluation in evaluations]
     return summaries if several else summaries[0]
+
+
+def ablate(
+    subject: SubjectLike,
+    *overrides: str,
+    fill: Fill = "zero",
+    each: bool = False,
+    chart: PathLike | None = None,
+    generation: int | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> Ablation:
+    """Scores the subject without each input group in turn, or without `each` input."""
+    how = build(AblationSettings, {"fill": fill, "each": each})
+    if chart:
+        from neuroevo.analysis import chart as charts  # matplotlib is slow to import
+
+        charts.chart_format(Path(chart))
+    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    ablation = ablate_subject(loaded, trial, how)
+    if chart:
+        charts.write_chart(ablation, Path(chart).expanduser())
+    return ablation
 
 
 def export(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch.settings import require_range
+from neuroevo.analysis.intervals import statistics
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
@@ -47,6 +47,10 @@ class Evaluation:
     subject: Subject
     fitness: Tensor
     metrics: dict[str, Tensor]
+
+    @property
+    def scores(self) -> dict[str, Tensor]:
+        return {"fitness": self.fitness, **self.metrics}
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -95,18 +99,3 @@ def play_alone(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
     scores = engine.play(genomes.repeat_interleave(agents, 0), episodes)
     shared = tree_map(lambda leaf: leaf[::agents], scores[1:])
     return Scores(scores.fitness.unflatten(0, (-1, agents)).mean(1), *shared)
-
-
-def statistics(values: Tensor) -> dict[str, Any]:
-    """Over the finite values. With none, `n` is 0 and the rest are None."""
-    defined = values[values.isfinite()].cpu().double().numpy()
-    if not len(defined):
-        return {"n": 0, **dict.fromkeys(("mean", "sd", "median", "min", "max"))}
-    return {
-        "n": len(defined),
-        "mean": float(defined.mean()),
-        "sd": float(defined.std(ddof=1)) if len(defined) > 1 else 0.0,
-        "median": float(np.median(defined)),
-        "min": float(defined.min()),
-        "max": float(defined.max()),
-    }

@@ -1,7 +1,7 @@
 """A subject is something that plays: a run's champion, an exported file or a baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from envs_torch import World
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete, Layer
+from neuroevo.config.schema import plain
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
@@ -77,6 +78,11 @@ class Stored:
     genome: Tensor
     architecture: dict[str, Any] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
+    folded: Tensor | None = None  # a network's parameters for raw inputs
+
+
+def input_names(world: World) -> list[str]:
+    return [f"{group}.{name}" for group, names in world.inputs.items() for name in names]
 
 
 def champion_names() -> list[str]:
@@ -153,6 +159,16 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
     return genome
 
 
+def starting_point(stored: Stored, policy: Policy) -> Tensor:
+    """The genome to train on from. An MLP acts as before, also under another input scaling."""
+    if isinstance(policy, MLP) and stored.folded is not None:
+        old, new = stored.layer["policy"], plain(policy)
+        if any(old.get(key, {}) != new[key] for key in ("input_centre", "input_scale")):
+            folded = replace(stored, genome=stored.folded)
+            return policy.unfolded(fit_genome(folded, policy, may_drop_inputs=True))
+    return fit_genome(stored, policy, may_drop_inputs=True)
+
+
 def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) -> Tensor:
     weights, rest = genome.tensor_split([units * len(old)])
     padded = nn.functional.pad(weights.view(units, len(old)), (0, 1))
@@ -161,9 +177,8 @@ def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) ->
 
 
 def _architecture(policy: Policy) -> dict[str, Any]:
-    groups = policy.world.inputs
     architecture: dict[str, Any] = {
-        "inputs": [f"{group}.{name}" for group, names in groups.items() for name in names],
+        "inputs": input_names(policy.world),
         "outputs": list(policy.world.outputs),
     }
     if isinstance(policy, MLP):
@@ -210,9 +225,10 @@ def _read_file(label: str, path: Path) -> Stored:
     record = check_version(path, content)
     try:
         layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
-        genome = record["genome"] if "genome" in record else _concatenate(record["state_dict"])
+        folded = _concatenate(record["state_dict"])
+        genome = record.get("genome", folded)
         origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
-        return Stored(label, layer, genome, dict(record["architecture"]), origin)
+        return Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is no exported genome. Name a best.pt or its folder.") from error
 
@@ -225,4 +241,5 @@ def _read_state_dict(label: str, weights: dict[str, Tensor]) -> Stored:
     if shapes != expected:
         raise UserError(f"{label} is not the state dict of Linear layers with biases.")
     layer = {"policy": BareNetwork(name="mlp", hidden=sizes[1:-1])}
-    return Stored(label, layer, _concatenate(weights), {"sizes": sizes})
+    parameters = _concatenate(weights)
+    return Stored(label, layer, parameters, {"sizes": sizes}, folded=parameters)

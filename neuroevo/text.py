@@ -9,6 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from neuroevo.analysis.intervals import margin, score_margin
+
 
 def console(stderr: bool = False, quiet: bool = False) -> Console:
     """It reads no markup, so names and paths stay text, and it never folds a line."""
@@ -39,24 +41,37 @@ def duration(seconds: float) -> str:
     )
 
 
-def mean_with_margin(stats: dict[str, Any]) -> str:
-    """The mean, and half the width of its 95% interval by the normal approximation."""
-    if stats["n"] < 2:
-        return number(stats["mean"])
-    margin = 1.96 * stats["sd"] / math.sqrt(stats["n"])
-    return f"{number(stats['mean'])} ± {number(float(f'{margin:.2g}'))}"
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def score(stats: dict[str, Any]) -> str:
+    """The mean, and half the width of its 95% interval."""
+    return _with_margin(stats["mean"], score_margin(stats))
+
+
+def difference(stats: dict[str, Any]) -> str:
+    return ("+" if (stats["mean"] or 0) > 0 else "") + _with_margin(stats["mean"], margin(stats))
 
 
 def command(*words: object) -> str:
     return shlex.join(map(str, words))
 
 
-def print_table(out: Console, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(
+    out: Console, header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1
+) -> None:
     """At its natural width, so that no name or number is ever cut short."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, title in enumerate(header):
-        table.add_column(title, justify="right" if place else "left", no_wrap=True)
+        table.add_column(title, justify="left" if place < labels else "right", no_wrap=True)
     for row in rows:
         table.add_row(*row)
     table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
     out.print(table, crop=False)
+
+
+def _with_margin(mean: float | None, half_width: float | None) -> str:
+    if half_width is None:
+        return number(mean)
+    return f"{number(mean)} ± {number(float(f'{half_width:.2g}'))}"

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         # Searching torch's million objects for cycles would cost a second at each end.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     name, *rest = arguments or ["--help"]
     modules = {
         module.name: import_module(f"{commands.__name__}.{module.name}")
@@ -48,6 +48,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return MISTAKE
     except KeyboardInterrupt as interrupt:
         return getattr(interrupt, "exit_status", 130)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would report its uncollected objects as leaks
+        gc.freeze()
 
 
 def _parse(name: str, module: ModuleType, arguments: list[str]) -> argparse.Namespace:

@@ -36,6 +36,12 @@ def add_seed(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number, metavar="S", help="of the test episodes")
 
 
+def add_scoring(parser: ArgumentParser) -> None:
+    parser.add_argument("--episodes", type=whole_number, metavar="N", help="how many to play")
+    add_seed(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+
+
 def split_words(words: list[str]) -> tuple[list[str], list[str]]:
     """The subjects, and the overrides. A path that exists is a subject even with = in it."""
     overrides = [w for w in words if re.match(r"[+~]*[\w.]+=", w) and not Path(w).exists()]

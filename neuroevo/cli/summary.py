@@ -40,13 +40,13 @@ def _describe(run: Run) -> str:
     test, speed = champion["score"]["test"], status["steps"] / max(status["seconds"], 1e-3)
     scores = {"fitness": test["fitness"], **test["metrics"]}
     lines = [
-        f"Reached {status['stopped_by']} after {status['generation']:,} generations: "
+        f"Reached {status['stopped_by']} after {text.plural(status['generation'], 'generation')}: "
         f"{text.count(status['steps'])} steps in {status['seconds']:.1f} s "
         f"({text.count(speed)} steps/s).",
         f"The champion, from generation {champion['generation']:,}, is in {run.path / 'best.pt'}",
-        f"Its means over {test['episodes']:,} unseen episodes, with 95% intervals:",
+        f"Its means over {text.plural(test['episodes'], 'unseen episode')}, with 95% intervals:",
         *(
-            f"  {name:<{max(map(len, scores))}}  {text.mean_with_margin(stats)}"
+            f"  {name:<{max(map(len, scores))}}  {text.score(stats)}"
             for name, stats in scores.items()
         ),
     ]
@@ -67,5 +67,5 @@ def _row(run: Run) -> list[str]:
         f"{status['generation']:,}",
         f"{status['seconds']:.1f}",
         text.number(_validation(run)),
-        text.mean_with_margin(status["champion"]["score"]["test"]["fitness"]),
+        text.score(status["champion"]["score"]["test"]["fitness"]),
     ]

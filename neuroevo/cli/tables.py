@@ -1,55 +1,78 @@
-"""The tables that `eval` prints."""
+"""The tables that `eval` and `ablate` print."""
 
-from torch import Tensor
+from typing import Any
 
 from neuroevo import text
+from neuroevo.analysis.ablation import Ablation
+from neuroevo.analysis.intervals import differs_from_zero, statistics
+from neuroevo.analysis.saturation import MOSTLY
 from neuroevo.config.schema import flatten, plain
-from neuroevo.evaluation import Evaluation, statistics
+from neuroevo.evaluation import Evaluation
+
+BAR_LENGTH = 12
+METRICS_BESIDE_ABLATION = 3
+STAR_NOTE = "* The 95% interval of the paired differences leaves out 0."
 
 
-def print_evaluations(evaluations: list[Evaluation]) -> None:
-    if len(evaluations) == 1:
-        _print_one(evaluations[0])
-    else:
-        _print_several(evaluations)
-
-
-def _print_one(evaluation: Evaluation) -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     out, subject = text.console(), evaluation.subject
-    episodes = len(evaluation.fitness)
-    out.print(f"{subject.label} in {subject.names['env']}, over {episodes:,} unseen episodes\n")
-    spread, rows = ("sd", "median", "min", "max"), []
-    for name, values in _scores(evaluation).items():
+    episodes = text.plural(len(evaluation.fitness), "unseen episode")
+    out.print(f"{subject.label} in {subject.names['env']}, over {episodes}\n")
+    spread, rows = ("sd", "median", "min", "max", "n"), []
+    for name, values in evaluation.scores.items():
         stats = statistics(values)
-        numbers = [text.number(stats[key]) for key in (*spread, "n")]
-        rows.append([name, text.mean_with_margin(stats), *numbers])
-    text.print_table(out, ["", "mean ± 95%", *spread, "n"], rows)
+        rows.append([name, text.score(stats), *(text.number(stats[key]) for key in spread)])
+    text.print_table(out, ["", "mean ± 95%", *spread], rows)
 
 
-def _print_several(evaluations: list[Evaluation]) -> None:
-    out, (first, *others) = text.console(), evaluations
-    scores = [_scores(evaluation) for evaluation in evaluations]
-    names = [name for name in scores[0] if all(name in one for one in scores)]
-
-    def row(label: str, values: dict[str, Tensor]) -> list[str]:
-        return [label, *(text.mean_with_margin(statistics(values[name])) for name in names)]
-
-    rows = [row(one.subject.label, _scores(one)) for one in evaluations]
-    for other, values in zip(others, scores[1:], strict=True):
-        gains = {name: values[name] - scores[0][name] for name in names}
-        rows.append(row(f"{other.subject.label} minus the first", gains))
-    out.print(f"Means ± 95% over the same {len(first.fitness):,} unseen episodes\n")
-    text.print_table(out, ["", *names], rows)
+def print_comparison(evaluations: list[Evaluation]) -> None:
+    """A difference counts the episodes in which both subjects have the score."""
+    out, (first, *others), rows = text.console(), evaluations, []
+    for name in dict.fromkeys(name for one in evaluations for name in one.scores):
+        for place, one in enumerate(one for one in evaluations if name in one.scores):
+            stats, difference = statistics(one.scores[name]), ""
+            if one is not first and name in first.scores:
+                difference = _difference(statistics(one.scores[name] - first.scores[name]))
+            numbers = text.score(stats), text.number(stats["median"]), text.number(stats["n"])
+            rows.append(["" if place else name, one.subject.label, *numbers, difference])
+    out.print(f"Over the same {text.plural(len(first.fitness), 'unseen episode')}\n")
+    text.print_table(out, ["", "", "mean ± 95%", "median", "n", "minus the first"], rows, labels=2)
+    out.print(f"\n{STAR_NOTE}")
+    ours = _world_settings(first)
     for other in others:
-        ours, theirs = _world_settings(first), _world_settings(other)
-        if differing := [
-            f"{key}={value}" for key, value in theirs.items() if ours.get(key) != value
-        ]:
+        if differing := [f"{k}={v}" for k, v in _world_settings(other).items() if ours.get(k) != v]:
             out.print(f"Unlike the first, {other.subject.label} played with {', '.join(differing)}")
 
 
-def _scores(evaluation: Evaluation) -> dict[str, Tensor]:
-    return {"fitness": evaluation.fitness, **evaluation.metrics}
+def print_ablation(ablation: Ablation) -> None:
+    out, intact = text.console(), ablation.intact
+    shown = list(intact.scores)[: 1 + METRICS_BESIDE_ABLATION]
+    changes = {name: ablation.change(name) for name in ablation.by_harm()}
+    greatest = max(abs(change["mean"] or 0) for change in changes.values()) or 1
+
+    def scores(evaluation: Evaluation) -> list[str]:
+        return [text.score(statistics(evaluation.scores[name])) for name in shown]
+
+    rows = [["(nothing)", "", "", *scores(intact)]]
+    for name, change in changes.items():
+        loss = -(change["mean"] or 0)
+        bar = ("█" if loss > 0 else "+") * round(BAR_LENGTH * abs(loss) / greatest)
+        rows.append([name, bar, _difference(change), *scores(ablation.without[name])])
+    episodes = text.plural(len(intact.fitness), "unseen episode")
+    out.print(f"{intact.subject.label} with inputs held at {ablation.fill}, over {episodes}\n")
+    text.print_table(out, ["without", "loss", "fitness change", *shown], rows, labels=2)
+    out.print(f"\n{STAR_NOTE}")
+    if ablation.saturated is not None:
+        count = text.plural(len(ablation.saturated), "hidden unit")
+        out.print(f"\nSaturated for {MOSTLY:.0%} of the time or more: {count}")
+        for unit in ablation.saturated:
+            out.print(
+                f"  layer {unit.layer} unit {unit.unit}: high {unit.high:.0%}, low {unit.low:.0%}"
+            )
+
+
+def _difference(stats: dict[str, Any]) -> str:
+    return text.difference(stats) + (" *" if differs_from_zero(stats) else "  ")
 
 
 def _world_settings(evaluation: Evaluation) -> dict[str, object]:

@@ -37,16 +37,20 @@ class Display:
             raise
 
     @contextmanager
-    def progress(self, config: Config, engine: Engine) -> Iterator[None]:
+    def progress(
+        self, config: Config, engine: Engine, steps: int, seconds: float
+    ) -> Iterator[None]:
         names = config.names
         self.note(
             f"{names['env']}: {names['policy']} of {config.policy.genes:,} genes, "
             f"{names['search']} with {config.search.population:,} genomes × "
-            f"{config.run.episodes} episodes"
+            f"{text.plural(config.run.episodes, 'episode')}"
         )
         self.note(f"{engine.name} engine on {engine.device}: {engine.reason}")
         self._stop = config.run.stop
         self._shown_at = -float("inf")
+        self._shown_totals: Row = {"steps": steps, "seconds": seconds}
+        self._line_width = 0
         line = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
         self._bar = Progress(
             BarColumn(bar_width=None, table_column=Column(ratio=1, max_width=30)),
@@ -61,21 +65,25 @@ class Display:
         with self._bar:
             yield
 
-    def update(self, row: Row, steps_per_second: float) -> None:
+    def update(self, row: Row) -> None:
         now, live = time.monotonic(), self._console.is_interactive
         if now - self._shown_at < (REDRAW_SECONDS if live else LINE_SECONDS):
             return
         self._shown_at = now
+        steps, seconds = (row[key] - before for key, before in self._shown_totals.items())
+        self._shown_totals = {key: row[key] for key in self._shown_totals}
         done = _share_done(self._stop, row)
         scores = {"best": "best", "mean": "mean", "champion": "validation"}
         parts = [f"gen {row['generation']}"]
         parts += [f"{label} {text.number(row[f'fitness_{key}'])}" for label, key in scores.items()]
-        parts.append(f"{text.count(steps_per_second)} steps/s")
+        parts.append(f"{text.count(steps / seconds)} steps/s")
         if done:
             parts.append(f"{text.duration(row['seconds'] * (1 / done - 1))} left")
         line = "  ".join(parts)
         if live:
             total = 1 if done else None
+            self._line_width = max(self._line_width, len(line))  # or the bar would jitter
+            line = line.ljust(self._line_width, "\N{NO-BREAK SPACE}")
             self._bar.update(
                 self._task, description=line, total=total, completed=done, refresh=True
             )

@@ -18,7 +18,7 @@ from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.training import Training
 from neuroevo.storage import read_yaml
-from neuroevo.subjects import fit_genome, read_subject
+from neuroevo.subjects import read_subject, starting_point
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Run:
 def starting_genome(config: Config, catalog: Catalog) -> Tensor | None:
     if not config.run.init:
         return None
-    return fit_genome(read_subject(config.run.init, catalog), config.policy, may_drop_inputs=True)
+    return starting_point(read_subject(config.run.init, catalog), config.policy)
 
 
 def folder_name(text: str) -> str:
@@ -77,9 +77,9 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     if checkpoint:
         fixed = ("seed", "init", *(f"search.{k}" for k in config.search.FIXED_ON_RESUME))
         old, new = flatten(before), flatten(config.to_layer())
-        for key in old:
+        for key in old | new:
             is_fixed = key in fixed or (key.startswith("policy.") and key != "policy.name")
-            if is_fixed and old[key] != new.get(key):
+            if is_fixed and old.get(key) != new.get(key):
                 raise _cannot_change(key, folder)
         stored_world = layers.build_part("env", before["env"], catalog)
         genes = len(checkpoint["selection"]["champion"][0])

@@ -60,7 +60,9 @@ class Training:
                 self._open_logs(stack)
                 signals = stack.enter_context(deferred_signals())
                 self._write_status("running")
-                with display.progress(self._config, self._evolution.engine), torch_threads(1):
+                totals = self._evolution.steps, self._seconds
+                progress = display.progress(self._config, self._evolution.engine, *totals)
+                with progress, torch_threads(1):
                     self._evolve(display, signals)
                     self._save()
                     champion = self._evolution.final_champion()
@@ -90,7 +92,7 @@ class Training:
             self._metrics.add(row)
             self._champions.add(leader)
             self._board.add(row, speed)
-            display.update(row, speed)
+            display.update(row)
             if signals:
                 break
             if self._seconds >= next_save:

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -46,8 +47,21 @@ def test_eval_json_is_all_that_stdout_holds(cli):
     assert list(one["fitness"]) == ["n", "mean", "sd", "median", "min", "max"]
     both = "eval", "a=b", "a=b/best.pt", DARTS, SMALL[-1], "--episodes", 10
     assert json.loads(cli(*both, "--json").out) == [one, one]
-    last_row = " ".join(cli(*both).out.splitlines()[-1].split())
-    assert last_row.startswith("a=b/best.pt minus the first 0 ± 0")
+
+
+def test_eval_pairs_its_subjects_episode_by_episode(cli, tmp_path):
+    files = {"env/darts": f"env: {{_target_: '{TOYS}:Darts'}}"}
+    for name, miss in (("near", 0.5), ("far", 1)):
+        files[f"policy/{name}"] = f"{{_target_: '{TOYS}:Marksman', world: darts, miss: {miss}}}"
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.yaml").write_text(text)
+    assert "near (darts)" in cli("list", "--config-dir", ".").out
+    printed = cli("eval", "baseline:far", "baseline:near", "--config-dir", ".", SMALL[-1]).out
+    table = [" ".join(line.split()) for line in printed.splitlines()]
+    assert re.fullmatch(r"baseline:near -0.5 ± \S+ -0.5 100 \+1.5 ± \S+ \*", table[5])
+    # `right` varies from episode to episode, but alike for both.
+    assert re.fullmatch(r"baseline:near \S+ ± 0.0\d+ \S+ \d\d 0 ± 0", table[9])
 
 
 def test_a_sweep_ends_with_a_ranked_table(cli, tmp_path):

@@ -172,6 +172,14 @@ def test_init_matches_inputs_by_name_and_keeps_the_subject(tmp_path, search):
     assert torch.equal(new[2].weight, old[2].weight)
 
 
+def test_init_acts_as_before_under_another_input_scaling(tmp_path):
+    first = train_darts(tmp_path / "first", "stop.generations=3", "policy.input_scale.target=3")
+    words = "policy.input_centre.target=0.5", "validation.finalists=1", "stop.generations=1"
+    second = train_darts(tmp_path / "second", *words, init=first)
+    assert second.status["champion"]["generation"] == 0
+    assert second.score == pytest.approx(first.score, rel=1e-5)
+
+
 def test_init_refuses_another_shape(tmp_path):
     first = train_darts(tmp_path / "first", "stop.generations=1")
     with pytest.raises(UserError, match=r"layers are \[2, 4, 2\], not \[2, 7, 2\]"):

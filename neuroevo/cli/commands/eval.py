@@ -5,19 +5,17 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
-from neuroevo.cli.arguments import add_seed, add_subject, given, split_words, whole_number
+from neuroevo.cli.arguments import add_scoring, add_subject, given, split_words
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
-    parser.add_argument("--episodes", type=whole_number, metavar="N", help="how many to play")
-    add_seed(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    add_scoring(parser)
 
 
 def run(arguments: Namespace) -> None:
     from neuroevo import api
-    from neuroevo.cli.tables import print_evaluations
+    from neuroevo.cli.tables import print_comparison, print_evaluation
 
     subjects, overrides = split_words(arguments.words)
     options = given(arguments, "episodes", "seed", "generation", "config_dir")
@@ -26,5 +24,7 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         summaries = [evaluation.summary() for evaluation in evaluations]
         print(json.dumps(summaries if len(summaries) > 1 else summaries[0]))
+    elif len(evaluations) > 1:
+        print_comparison(evaluations)
     else:
-        print_evaluations(evaluations)
+        print_evaluation(evaluations[0])

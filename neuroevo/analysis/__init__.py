@@ -1,0 +1,1 @@
+"""What a champion relies on, and how sure a measurement is."""
