@@ -1,0 +1,5 @@
+"""Tells an author what is wrong with a world."""
+
+from neuroevo.checks.suite import Outcome, Report, check_world
+
+__all__ = ["Outcome", "Report", "check_world"]

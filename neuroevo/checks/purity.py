@@ -1,0 +1,111 @@
+"""Checks that a world's functions depend on their arguments alone, and leave them unchanged."""
+
+import pickle
+import random as python_random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.utils._pytree import tree_map
+
+from envs_torch import random
+from neuroevo.checks.faults import blaming, current_line, named
+from neuroevo.checks.probe import EPISODES, Probe, copy
+from neuroevo.checks.watching import Watcher
+from neuroevo.engines.fused.runner import first_difference
+
+USE_KEYS = "Draw from envs_torch.random with the key."
+
+
+def purity(probe: Probe) -> Iterator[str]:
+    moment = probe.openings[0][len(probe.openings[0]) // 2]
+    calls = [("reset", probe.reset, probe.keys), *probe.calls(0, moment)]
+    faults = [fault for call in calls for fault in _side_effects(*call)]
+    yield from faults
+    if not faults:
+        yield from _hidden_state(probe, [call[:2] for call in calls], moment)
+
+
+def independence(probe: Probe) -> Iterator[str]:
+    together = probe.reset(probe.keys)
+    for episode in range(EPISODES):
+        alone = probe.reset(probe.keys[episode : episode + 1])
+        among = tree_map(lambda leaf, row=episode: leaf[row : row + 1], together)
+        if (field := first_difference(alone, among)) is not None:
+            yield (
+                f"reset gives another state.{field} for the same key when the batch around it "
+                "changes. Make each row from its own key alone."
+            )
+            return
+
+
+def _side_effects(name: str, function: Callable[[Any], Any], argument: Any) -> Iterator[str]:
+    before = _generator_states()
+    with blaming(name), _SideEffects(argument) as watch:
+        function(argument)
+    # `step` runs `observe` too, so a fault is named by its line rather than by its function.
+    yield from watch.faults
+    for library, state in _generator_states().items():
+        if state != before[library]:
+            yield f"{name} draws from {library}'s global generator. {USE_KEYS}"
+
+
+def _hidden_state(probe: Probe, calls: list[tuple[str, Callable]], moment: Any) -> Iterator[str]:
+    def results() -> dict[str, Any]:
+        with blaming("a second call"):
+            return {
+                name: copy(function(probe.keys if name == "reset" else copy(moment)))
+                for name, function in calls
+            }
+
+    first = results()
+    probe.reset(random.fold(probe.keys, 1))
+    probe.step(1, probe.openings[1][0])
+    # This time `reset` comes last, so that it cannot put back what the other episodes changed.
+    calls = calls[::-1]
+    for name, again in results().items():
+        old = named(first[name], "")
+        for field, new in named(again, "").items():
+            if field not in old or not _identical(old[field], new):
+                yield (
+                    f"{name}(...){field} differs between two calls with the same arguments. "
+                    "Keep all that changes in the state, and draw only from the key."
+                )
+                break
+
+
+def _identical(a: Tensor, b: Tensor) -> bool:
+    return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
+def _generator_states() -> dict[str, bytes]:
+    states = {"Python": python_random.getstate(), "NumPy": np.random.get_state()}
+    return {library: pickle.dumps(state) for library, state in states.items()}
+
+
+class _SideEffects(Watcher):
+    """Notes the ops that write to the arguments or draw from torch's global generator."""
+
+    def __init__(self, arguments: Any) -> None:
+        super().__init__()
+        self.faults: list[str] = []
+        leaves = named(arguments, "").items()
+        self._names = {_storage(leaf): name.lstrip(".") or "keys" for name, leaf in leaves}
+
+    def watch(self, op: OpOverload, args: Any, kwargs: dict[str, Any]) -> Any:
+        if torch.Tag.nondeterministic_seeded in op.tags and kwargs.get("generator") is None:
+            drawing = f"torch.{op.overloadpacket.__name__} draws from torch's global generator."
+            self.faults.append(f"{drawing} {USE_KEYS}{current_line()}")
+        target = kwargs.get("out", args[0] if args else None)
+        written = op._schema.is_mutable and isinstance(target, Tensor)
+        if written and (name := self._names.get(_storage(target))):
+            advice = "Make a new tensor, with `x = x + y`, put or torch.where."
+            self.faults.append(f"an in-place write changes {name}. {advice}{current_line()}")
+        return op(*args, **kwargs)
+
+
+def _storage(tensor: Tensor) -> int:
+    return tensor.untyped_storage()._cdata

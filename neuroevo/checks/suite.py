@@ -1,0 +1,114 @@
+"""Runs every check on every variant of a world."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from envs_torch import World
+from neuroevo.checks import devices, engines, interface, numbers, purity
+from neuroevo.checks.faults import Fault, blaming
+from neuroevo.checks.probe import Probe
+from neuroevo.hardware import Hardware
+from neuroevo.policies import Policy
+from neuroevo.policies.mlp import MLP
+
+STEPS = 60
+
+
+class Check(NamedTuple):
+    title: str
+    run: Callable[[Probe], Iterator[str]]
+    needs: str | None = None  # the check that must pass before this one can tell anything
+
+
+CHECKS = {
+    "declarations": Check("inputs, outputs and limits are declared", interface.declarations),
+    "reset": Check("reset gives a state for each key", interface.first_states, "declarations"),
+    "shapes": Check("shapes and dtypes are as declared, and stay so", interface.shapes, "reset"),
+    "purity": Check("the functions are pure", purity.purity, "shapes"),
+    "independence": Check("no episode depends on its batch", purity.independence, "purity"),
+    "batching": Check("the batched engine plays it", engines.batching, "independence"),
+    "devices": Check("no tensor stays behind on the CPU", devices.devices, "batching"),
+    "fusion": Check("it fuses into one kernel", engines.fusion, "batching"),
+    "agreement": Check("fused and eager steps agree", engines.agreement, "fusion"),
+    "numbers": Check("no NaN appears", numbers.numbers, "shapes"),
+    "scene": Check("its scenes can be drawn", interface.scenes, "shapes"),
+}
+
+
+class Outcome(NamedTuple):
+    title: str
+    faults: tuple[str, ...] = ()
+    skipped: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return not (self.faults or self.skipped)
+
+    def __str__(self) -> str:
+        mark = "FAIL" if self.faults else "skip" if self.skipped else "ok"
+        details = [f"      {line}" for fault in self.faults for line in fault.splitlines()]
+        return "\n".join([f"{mark:<5} {self.title}", *details])
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: dict[str, Outcome]
+
+    @property
+    def faults(self) -> list[str]:
+        return [fault for outcome in self.outcomes.values() for fault in outcome.faults]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.outcomes.values()))
+
+
+def check_world(
+    world: World,
+    policy: Policy | None = None,
+    *,
+    genome: Tensor | None = None,
+    hardware: Hardware | None = None,
+    steps: int = STEPS,
+    on_outcome: Callable[[Outcome], None] | None = None,
+) -> Report:
+    """Checks each variant of the world, for training and for evaluation.
+
+    The policy is a small MLP by default. Its genomes are random, but for `genome`, with which a
+    trained player can reach more of the world. About `steps` steps are repeated in eager torch.
+    """
+    hardware = hardware or Hardware()
+    unwanted = {"fusion"} if hardware.engine == "batched" else set()
+    probes: list[Probe] = []
+    outcomes: dict[str, Outcome] = {}
+    for name, (title, run, needs) in CHECKS.items():
+        if name in unwanted or (needs and not outcomes[needs].passed):
+            outcomes[name] = Outcome(title, skipped=True)
+        else:
+            faults: list[str] = []
+            try:
+                with blaming(f"the check of {name}"), torch.no_grad():
+                    probes = probes or _probes(world, policy, genome, hardware, steps)
+                    for probe in probes:
+                        faults.extend(run(probe))
+            except Fault as fault:
+                faults.append(str(fault))
+            outcomes[name] = Outcome(title, tuple(dict.fromkeys(faults)))
+        if on_outcome:
+            on_outcome(outcomes[name])
+    return Report(outcomes)
+
+
+def _probes(
+    world: World, policy: Policy | None, genome: Tensor | None, hardware: Hardware, steps: int
+) -> list[Probe]:
+    probes: list[Probe] = []
+    for home in (world, world.for_evaluation()):
+        player = replace(policy or MLP(world), world=home)  # type: ignore[type-var]
+        for variant in home.variants:
+            if all(variant != probe.world for probe in probes):
+                probes.append(Probe(player, variant, hardware, steps, genome))
+    return [replace(probe, steps=max(1, steps // len(probes))) for probe in probes]

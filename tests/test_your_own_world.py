@@ -1,0 +1,33 @@
+"""Runs the manual's example, as the page gives it."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from PIL import Image
+
+from neuroevo.cli import main
+
+PAGE = (Path(__file__).parents[1] / "docs" / "your-own-world.md").read_text(encoding="utf-8")
+
+
+def first_block(language):
+    return re.search(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+
+
+def test_the_example_is_under_80_lines():
+    assert len(first_block("python").splitlines()) < 80
+
+
+def test_the_example_passes_its_checks_and_learns_on_the_fused_engine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rover.py").write_text(first_block("python"), encoding="utf-8")
+    for line in first_block("sh").splitlines():
+        program, *words = shlex.split(line)
+        assert (program, main(words)) == ("neuroevo", 0), line
+    status = json.loads(Path("runs/rover/status.json").read_text(encoding="utf-8"))
+    assert status["engine"] == "fused"
+    assert status["champion"]["score"]["test"]["fitness"]["mean"] > 5
+    with Image.open("rover.gif") as replay:
+        assert replay.n_frames > 1
