@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 from neuroevo.errors import UserError
 
 if TYPE_CHECKING:
-    from neuroevo.api import ablate, compare, evaluate, export, load, replay, resume, sweep, train
+    from neuroevo.api import (
+        ablate,
+        compare,
+        evaluate,
+        export,
+        load,
+        replay,
+        resume,
+        sweep,
+        train,
+        watch,
+    )
 
 __all__ = [
     "UserError",
@@ -19,6 +30,7 @@ __all__ = [
     "resume",
     "sweep",
     "train",
+    "watch",
 ]
 
 

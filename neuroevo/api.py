@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
 from neuroevo.config import overrides as grammar
@@ -29,6 +29,11 @@ from neuroevo.runs.ranking import top_subjects
 from neuroevo.runs.sweeps import resume_sweep, start_sweep
 from neuroevo.storage import write_atomically
 from neuroevo.subjects import Subject
+from neuroevo.viewer.archive import PageSettings, encode_page
+from neuroevo.viewer.cast import Cast, Choice
+
+if TYPE_CHECKING:
+    from neuroevo.viewer.server import Viewer
 
 PathLike = str | os.PathLike[str]
 SubjectLike = PathLike | Subject
@@ -180,14 +185,42 @@ def replay(
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Replay:
-    """Writes a test episode as a GIF. `picture` may set its `size`, `frames` and `hide`."""
-    path, gif = Path(file).expanduser(), build(GifSettings, picture or {}, "--")
+    """Writes a test episode as a GIF, or as an HTML file that holds the viewer.
+
+    `picture` may set `frames` and `hide`, and a GIF's `size`.
+    """
+    path = Path(file).expanduser()
+    if path.suffix.lower() == ".html":
+        page = build(PageSettings, picture or {}, "--", "an HTML replay")
+        cast = _cast([subject], overrides, settings, config_dir)
+        choice = build(Choice, {"episode": episode, "generation": generation}, "--")
+        write_atomically(path, encode_page(cast, choice, page))
+        return cast.subject_tape(choice).replay()
     if path.suffix.lower() != ".gif":
-        raise UserError(f"Cannot write a replay to {path}: its name must end in .gif.")
+        raise UserError(f"Cannot write a replay to {path}: its name must end in .gif or .html.")
+    gif = build(GifSettings, picture or {}, "--")
     [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
     recorded = record_episode(loaded, trial, Engines(), episode)
     write_atomically(path, encode_gif(recorded, gif))
     return recorded
+
+
+def watch(
+    subject: SubjectLike | list[SubjectLike],
+    *overrides: str,
+    episode: int = 1,
+    generation: int | None = None,
+    port: int = 0,
+    browser: bool = True,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> "Viewer":
+    """Serves the viewer at `.url`, in the background. `.wait()` blocks; `.close()` stops it."""
+    from neuroevo.viewer.server import Viewer  # aiohttp is slow to import
+
+    subjects = subject if isinstance(subject, list | tuple) else [subject]
+    choice = build(Choice, {"episode": episode, "generation": generation}, "--")
+    return Viewer(_cast(subjects, overrides, settings, config_dir), choice, port, browser)
 
 
 def reminders(overrides: Sequence[str], config_dirs: Sequence[PathLike]) -> list[str]:
@@ -218,6 +251,15 @@ def _subjects(
     catalog, user = _request(overrides, settings, config_dir)
     named = [one if isinstance(one, Subject) else os.fspath(one) for one in subjects]
     return load_subjects(named, user, catalog, generation)
+
+
+def _cast(
+    subjects: Sequence[SubjectLike],
+    overrides: Sequence[str],
+    settings: dict[str, Any],
+    config_dir: ConfigDirs,
+) -> Cast:
+    return Cast(subjects, lambda some, age: _subjects(some, overrides, settings, age, config_dir))
 
 
 def _out(value: PathLike | None) -> Path | None:

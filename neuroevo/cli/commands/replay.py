@@ -1,4 +1,4 @@
-"""Draw one of the episodes that eval scores, as a GIF."""
+"""Draw one of the episodes that eval scores, as a GIF or an offline HTML page."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,10 +7,10 @@ from neuroevo.cli.arguments import add_seed, add_subject, given, one_subject, wh
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".gif or .html")
     parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
     add_seed(parser)
-    parser.add_argument("--size", type=whole_number, metavar="PIXELS", help="of the longer side")
+    parser.add_argument("--size", type=whole_number, metavar="PIXELS", help="a GIF's longer side")
     parser.add_argument(
         "--frames", type=whole_number, metavar="N", help="at most; a longer episode is sped up"
     )

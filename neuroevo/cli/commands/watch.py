@@ -1,0 +1,23 @@
+"""Watch subjects think in the browser, compare them, or play against them."""
+
+from argparse import ArgumentParser, Namespace
+
+from neuroevo.cli.arguments import add_seed, add_subject, given, split_words, whole_number
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_subject(parser)
+    parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
+    add_seed(parser)
+    parser.add_argument("--port", type=whole_number, metavar="N", help="by default, a free one")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
+
+def run(arguments: Namespace) -> None:
+    from neuroevo import api
+
+    subjects, overrides = split_words(arguments.words)
+    options = given(arguments, "episode", "seed", "generation", "port", "config_dir")
+    viewer = api.watch(subjects, *overrides, browser=not arguments.no_browser, **options)
+    print(f"Watching at {viewer.url} (Ctrl+C stops)", flush=True)
+    viewer.wait()

@@ -1,0 +1,74 @@
+"""An episode and its viewer as one HTML file that needs no server."""
+
+import base64
+import gzip
+import math
+from dataclasses import asdict, dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+from envs_torch.settings import require_range
+from neuroevo.errors import UserError, did_you_mean
+from neuroevo.viewer.cast import Cast, Choice
+from neuroevo.viewer.document import to_json, write_document
+
+FRAMES_PER_SECOND = 30  # at least, where the world has as many steps
+CHUNK_FRAMES = 100
+MORE_GENERATIONS = 6
+BYTES_FOR_GENERATIONS = 3_000_000  # no further generation is added to a file of this size
+
+
+@dataclass(frozen=True)
+class PageSettings:
+    frames: int = 6000  # at most, in an episode: a longer one skips steps
+    hide: tuple[str, ...] = ()  # overlays that start switched off
+
+    def __post_init__(self) -> None:
+        require_range(self, "frames", low=2, high=100_000)
+
+
+def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
+    """For a run, the file also holds the same episode as some other generations play it."""
+    subject, overlays = cast.describe(opening), set[str]()
+    pace = subject["poster"]["frames"][0]["pace"]
+    archive = [_record(cast, opening, pace, settings.frames, overlays)]
+    for name in set(settings.hide) - overlays:
+        raise UserError(f"There is no overlay {name}. {did_you_mean(name, sorted(overlays))}")
+    for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
+        size = sum(len(chunk) for tape in archive for chunk in tape["chunks"])
+        if size < BYTES_FOR_GENERATIONS and generation != opening.generation:
+            choice = replace(opening, generation=generation)
+            archive.append(_record(cast, choice, pace, settings.frames, overlays))
+    # The file is for passing on, and its reader has no business with the writer's folders.
+    subject["label"] = PurePath(subject["label"]).name or subject["world"]
+    subject |= {"controls": None, "switches": [], "places": []}
+    programme = {"subjects": [subject], "opening": asdict(opening), "hide": settings.hide}
+    return write_document(programme | {"archive": archive}).encode()
+
+
+def _spread(generations: int) -> list[int]:
+    """The first and the last, then others at equal ratios, since most is learnt early."""
+    between = [round(generations ** (n / (MORE_GENERATIONS - 1))) for n in range(MORE_GENERATIONS)]
+    return list(dict.fromkeys([1, generations, *between])) if generations else []
+
+
+def _record(
+    cast: Cast, choice: Choice, pace: float, frames: int, overlays: set[str]
+) -> dict[str, Any]:
+    """Adds the overlays that it meets to `overlays`."""
+    tape = cast.subject_tape(choice)
+    tape.run_on(math.inf)
+    stride = max(1, int(pace / FRAMES_PER_SECOND), math.ceil(tape.steps / (frames - 1)))
+    steps, chunks = [*range(0, tape.steps, stride), tape.steps], []
+    for first in range(0, len(steps), CHUNK_FRAMES):
+        chunk = tape.chunk(steps[first : first + CHUNK_FRAMES])
+        overlays |= {overlay for *_, overlay in chunk["styles"] if overlay}
+        chunks.append(base64.b64encode(gzip.compress(to_json(chunk).encode(), 6)).decode())
+    return {
+        "generation": choice.generation,
+        "grid": stride,
+        "chunkFrames": CHUNK_FRAMES,
+        "chunks": chunks,
+        **tape.extent(),
+        **cast.caption(choice, tape.game.world),
+    }

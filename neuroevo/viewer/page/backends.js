@@ -1,0 +1,56 @@
+// Where frames come from. Both backends answer `ask(request)` as session.py does.
+
+import { notify } from "viewer/dom.js";
+
+/** The server, which answers requests in the order that they were made. */
+export class Server {
+  live = true;
+  #waiting = [];
+
+  constructor() {
+    this.socket = new WebSocket(`ws://${location.host}/socket`);
+    this.opened = new Promise((resolve) => (this.socket.onopen = resolve));
+    this.socket.onmessage = ({ data }) => this.#waiting.shift()(JSON.parse(data));
+    this.socket.onclose = () => notify("The viewer has stopped. Start it again with neuroevo watch.", true);
+  }
+
+  /** Once the server is gone, no answer ever comes. */
+  async ask(request) {
+    await this.opened;
+    const reply = await new Promise((resolve) => {
+      this.#waiting.push(resolve);
+      if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(request));
+    });
+    if (reply.error) throw new Error(reply.error);
+    return reply;
+  }
+}
+
+/** The recordings inside an offline file. It answers with the whole chunk that holds a step. */
+export class Archive {
+  live = false;
+  #open = [];
+
+  constructor(recordings) {
+    this.recordings = recordings;
+  }
+
+  /** In order, with the champion last. */
+  get generations() {
+    return this.recordings.map((one) => one.generation).sort((a, b) => (a ?? Infinity) - (b ?? Infinity));
+  }
+
+  async ask({ ask, pane, choice, steps }) {
+    if (ask === "open") this.#open[pane] = this.recordings.find((one) => one.generation === choice.generation);
+    const { chunks, chunkFrames, ...facts } = this.#open[pane];
+    const frame = Math.ceil(steps[0] / facts.grid);
+    return { ...(await inflate(chunks[Math.floor(frame / chunkFrames)])), ...facts };
+  }
+}
+
+function inflate(base64) {
+  const letters = atob(base64);
+  const bytes = new Uint8Array(letters.length);
+  for (let n = 0; n < bytes.length; n++) bytes[n] = letters.charCodeAt(n);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}

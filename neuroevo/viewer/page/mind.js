@@ -1,0 +1,146 @@
+// The panel of live signed bars: what a subject sees, works out and decides.
+
+import { COLORS, SMALL_FONT, figure, fitCanvas, keyRows, make, update, words } from "viewer/dom.js";
+
+const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
+const ROW = 14;
+const STRIP = 40;
+const NUMBER_WIDTH = 34;
+const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Outputs" };
+
+const tint = (value) => (value < 0 ? COLORS.orange : COLORS.green);
+const brief = (value) => (value === null ? "–" : value.toFixed(Math.abs(value) < 10 ? 2 : 0));
+
+class Bars {
+  reach = 1; // the largest size so far, which fills a bar
+  width = 0;
+
+  constructor({ title, names, size }, toggle) {
+    this.dense = size > MAX_ROWS || !names.length;
+    this.height = this.dense ? STRIP : ROW * size;
+    this.canvas = make("canvas");
+    this.canvas.style.height = `${this.height}px`;
+    this.range = make("span", { className: "range" });
+    const labels = names.map((name) => make("div", { title: name }, words(name)));
+    const bars = make("div", { className: "bars" }, this.canvas);
+    if (!this.dense) bars.prepend(make("div", { className: "names" }, ...labels));
+    const heading = make("label", { className: "title" }, ...(toggle ? [toggle] : []), words(title), this.range);
+    this.element = make("div", { className: this.dense ? "group dense" : "group" }, heading, bars);
+    this.element.classList.toggle("off", toggle?.checked === false);
+
+    this.canvas.onpointermove = ({ offsetX }) => {
+      const unit = Math.floor(offsetX / this.#pitch());
+      const known = this.dense && unit < size;
+      this.canvas.title = known ? `${names[unit] ?? `unit ${unit + 1}`}: ${figure(this.values[unit])}` : "";
+    };
+    new ResizeObserver(([{ contentRect }]) => {
+      this.width = contentRect.width;
+      if (this.values) this.show(this.values);
+    }).observe(this.canvas);
+  }
+
+  show(values) {
+    this.values = values;
+    if (!this.width) return;
+    this.reach = values.reduce((most, value) => Math.max(most, Math.abs(value)), this.reach);
+    update(this.range, { textContent: this.dense ? `±${figure(+this.reach.toPrecision(2))}` : "" });
+    const pen = fitCanvas(this.canvas, this.width, this.height);
+    pen.clearRect(0, 0, this.width, this.height);
+    if (this.dense) this.#strip(pen);
+    else this.#rows(pen);
+  }
+
+  #pitch() {
+    return Math.min(this.width / this.values.length, 44);
+  }
+
+  #strip(pen) {
+    const [pitch, middle] = [this.#pitch(), STRIP / 2];
+    const gap = pitch > 3 ? Math.min(3, pitch / 4) : 0;
+    this.values.forEach((value, unit) => {
+      pen.fillStyle = COLORS.raised;
+      pen.fillRect(unit * pitch, 0, pitch - gap, STRIP);
+      pen.fillStyle = tint(value);
+      pen.fillRect(unit * pitch, middle, pitch - gap, (-middle * value) / this.reach);
+    });
+    pen.fillStyle = `${COLORS.quiet}66`;
+    pen.fillRect(0, middle - 0.5, pitch * this.values.length - gap, 1);
+  }
+
+  #rows(pen) {
+    const half = Math.floor((this.width - NUMBER_WIDTH) / 2);
+    Object.assign(pen, { font: SMALL_FONT, textAlign: "right" });
+    this.values.forEach((value, row) => {
+      pen.fillStyle = COLORS.raised;
+      pen.fillRect(0, row * ROW + 2, 2 * half, ROW - 4);
+      pen.fillStyle = tint(value);
+      pen.fillRect(half, row * ROW + 2, (half * value) / this.reach, ROW - 4);
+      pen.fillStyle = value ? COLORS.ink : COLORS.quiet;
+      pen.fillText(brief(value), this.width, row * ROW + 10.5);
+    });
+    pen.fillStyle = `${COLORS.quiet}66`;
+    pen.fillRect(half - 0.5, 1, 1, this.height - 2);
+  }
+}
+
+class Figures {
+  constructor({ names }) {
+    this.cells = names.map(() => make("dd"));
+    const tiles = names.map((name, n) => make("div", {}, make("dt", {}, words(name)), this.cells[n]));
+    this.element = make("dl", { className: "figures" }, ...tiles);
+  }
+
+  show(values) {
+    this.cells.forEach((cell, n) => update(cell, { textContent: figure(values[n]) }));
+  }
+}
+
+export class Mind {
+  #parts = [];
+
+  /** `onSwitch(group)` is called when an input group is switched on or off. */
+  constructor(element, onSwitch) {
+    Object.assign(this, { element, onSwitch });
+  }
+
+  /** `switches` and `off` list input groups. `keys` is set for a person, `agent` in a team. */
+  configure(settings) {
+    this.settings = settings;
+    this.layoutKey = null;
+  }
+
+  show({ layout, layoutKey, values }) {
+    if (layoutKey !== this.layoutKey) this.#build(layout);
+    this.layoutKey = layoutKey;
+    this.#parts.forEach((part, n) => part.show(values[n]));
+  }
+
+  #build(layout) {
+    const { keys, agent } = this.settings;
+    this.#parts = layout.map((group) =>
+      group.section === "figures" ? new Figures(group) : new Bars(group, this.#switchFor(group)),
+    );
+    const members = (section) => this.#parts.filter((_, n) => layout[n].section === section).map((p) => p.element);
+    const block = (className, heading, content) => make("section", { className }, make("h3", {}, heading), content);
+    const blocks = members("figures");
+    for (const [section, heading] of Object.entries(HEADINGS)) {
+      const whose = section === "inputs" && agent !== null ? ` of agent ${agent + 1}` : "";
+      const groups = make("div", { className: "groups" }, ...members(section));
+      if (groups.children.length) blocks.push(block(section, heading + whose, groups));
+    }
+    if (keys) blocks.push(block("keys", "Your keys", make("dl", {}, ...keyRows(keys))));
+    this.element.replaceChildren(...blocks);
+  }
+
+  #switchFor({ section, title }) {
+    const { switches, off } = this.settings;
+    if (section !== "inputs" || !switches.includes(title)) return null;
+    return make("input", {
+      type: "checkbox",
+      role: "switch",
+      title: "Play this episode with or without these inputs",
+      checked: !off.includes(title),
+      onchange: () => this.onSwitch(title),
+    });
+  }
+}

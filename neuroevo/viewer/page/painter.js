@@ -1,0 +1,103 @@
+// Draws a frame's scene on a canvas. chunks.py describes the shapes.
+
+import { fitCanvas, update } from "viewer/dom.js";
+import { eachShape } from "viewer/tape.js";
+import { Trails } from "viewer/trails.js";
+
+// These match the font of the GIFs, so that a scene's text lands in the same place.
+const FONT = "Helvetica, Arial, sans-serif";
+const ASCENT = 0.97;
+const RING = 280; // the radius of the mark on the chosen agent
+
+function dot(pen, x, y, radius) {
+  if (x === null || y === null || !(radius > 0)) return;
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  pen.fill();
+}
+
+/** Traces the finite points from `first` on, and gives how many there are. */
+function trace(pen, shape, first) {
+  let count = 0;
+  pen.beginPath();
+  for (let n = first; n < shape.length; n += 2) {
+    if (shape[n] === null || shape[n + 1] === null) continue;
+    pen.lineTo(shape[n], shape[n + 1]);
+    count++;
+  }
+  return count;
+}
+
+const DRAW = {
+  disc: (pen, shape) => dot(pen, shape[2], shape[3], shape[4]),
+  box(pen, shape) {
+    const [, , x, y, width, height, rounding] = shape;
+    if (shape.includes(null)) return;
+    if (rounding <= 0) return pen.fillRect(x, y, width, height);
+    pen.beginPath();
+    pen.roundRect(x, y, width, height, rounding);
+    pen.fill();
+  },
+  polygon: (pen, shape) => trace(pen, shape, 2) > 2 && pen.fill(),
+  line(pen, shape, color) {
+    if (!(shape[2] > 0)) return;
+    if (trace(pen, shape, 3) < 2) return dot(pen, shape[3] ?? null, shape[4], shape[2] / 2);
+    pen.strokeStyle = color;
+    pen.lineWidth = shape[2];
+    pen.stroke();
+  },
+  text(pen, shape) {
+    const [, text, x, y, height] = shape;
+    if (shape.includes(null)) return;
+    pen.font = `${height}px ${FONT}`;
+    pen.fillText(text, x, y + ASCENT * height);
+  },
+};
+
+export class Painter {
+  trails = new Trails();
+
+  constructor(canvas) {
+    this.canvas = canvas;
+  }
+
+  /** Fits the scene into `room`. `hidden` is a set of overlays; `agent` gets a ring, if given. */
+  paint(frame, tape, room, hidden, agent) {
+    const [width, height] = frame.size;
+    this.zoom = Math.min(room.width / width, room.height / height);
+    const [across, down] = frame.size.map((side) => Math.max(1, Math.floor(side * this.zoom)));
+    update(this.canvas.style, { width: `${across}px`, height: `${down}px` });
+    const pen = fitCanvas(this.canvas, across, down);
+    pen.fillStyle = frame.background;
+    pen.fillRect(0, 0, across, down);
+
+    const scale = this.zoom * devicePixelRatio;
+    pen.setTransform(scale, 0, 0, scale, 0, 0);
+    pen.lineCap = pen.lineJoin = "round";
+    let fill;
+    this.trails.beginFrame();
+    eachShape(frame, (shape, style) => {
+      const [kind, color, overlay] = style;
+      if (hidden.has(overlay)) return;
+      if (kind === "trail") return this.trails.draw(pen, style, tape, frame.step, scale);
+      if (color !== fill) pen.fillStyle = fill = color;
+      DRAW[kind](pen, shape, color);
+    });
+    if (frame.agents[agent]) this.#ring(pen, ...frame.agents[agent]);
+  }
+
+  /** The agent nearest to a click, or -1. */
+  agentAt(frame, { offsetX, offsetY }) {
+    const gaps = frame.agents.map(([x, y]) => Math.hypot(x - offsetX / this.zoom, y - offsetY / this.zoom));
+    return gaps.indexOf(Math.min(2 * RING, ...gaps));
+  }
+
+  #ring(pen, x, y) {
+    pen.beginPath();
+    pen.arc(x, y, RING, 0, 2 * Math.PI);
+    for (const [strokeStyle, pixels] of [["#00000070", 4], ["#ffffff", 2]]) {
+      Object.assign(pen, { strokeStyle, lineWidth: pixels / this.zoom });
+      pen.stroke();
+    }
+  }
+}

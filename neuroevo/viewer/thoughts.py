@@ -1,0 +1,106 @@
+"""What a policy sees, works out and decides at one moment."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten_with_path, tree_map
+
+from envs_torch import Observation, World
+from neuroevo.engines.game import Game, Progress
+
+MAX_MEMORY_UNITS = 512
+
+
+class Group(NamedTuple):
+    section: Literal["inputs", "hidden", "outputs", "figures"]
+    title: str
+    names: Sequence[str]  # none, for numbered units
+    values: Tensor
+
+    def layout(self) -> dict[str, Any]:
+        size = self.values.numel()
+        return {"section": self.section, "title": self.title, "names": self.names, "size": size}
+
+    def numbers(self) -> list[float | None]:
+        digits = 7 if self.section == "figures" else 3
+        values = self.values.flatten().tolist()
+        return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values]
+
+
+class MindReader:
+    """Repeats a policy's step in eager torch. The episode itself comes from the engine."""
+
+    def __init__(self, game: Game, genome: Tensor, off: Collection[str]) -> None:
+        self._game, self._team, self._off = game, genome.expand(game.team_shape), off
+        self._network = game.policy.module(genome) if hasattr(game.policy, "module") else None
+
+    def read(self, moment: Progress, agent: int) -> Iterator[Group]:
+        world = self._game.world
+        observation = world.observe(moment.state)
+        seen = observation | {group: torch.zeros_like(observation[group]) for group in self._off}
+        frozen: Any = _Frozen(world, seen)
+        action, memory, *_ = Game(frozen, self._game.policy).step(self._team, moment)
+        if world.agents:
+            own = tree_map(lambda leaf: leaf[agent], (observation, seen, action, memory))
+            observation, seen, action, memory = own
+        for group, names in world.inputs.items():
+            yield Group("inputs", group, names, observation[group])
+        if isinstance(self._network, nn.Sequential):
+            inputs = torch.cat([seen[group] for group in world.inputs])
+            yield from _hidden_layers(self._network, inputs)
+        elif self._network is not None:
+            units = _leaves("hidden", "memory", memory)
+            yield from (group for group in units if group.values.numel() <= MAX_MEMORY_UNITS)
+        yield from _outputs(action, world.outputs)
+
+
+def figures(game: Game, moment: Progress) -> Group:
+    """The score and the metrics, as they would be if the episode ended here."""
+    scores = game.score(moment)
+    values = [scores.fitness.mean(), *scores.metrics.values()]
+    return Group("figures", "", ["fitness", *scores.metrics], torch.stack(values))
+
+
+class _Frozen:
+    """A world whose next state is the action that it was given."""
+
+    def __init__(self, world: World, observation: Observation) -> None:
+        self.agents, self.genome_per_agent = world.agents, world.genome_per_agent
+        self._observation = observation
+
+    def observe(self, state: Any) -> Observation:
+        return self._observation
+
+    def step(self, state: Any, action: Any, key: Tensor) -> Any:
+        return action
+
+
+def _hidden_layers(network: nn.Sequential, signal: Tensor) -> Iterator[Group]:
+    depth = 0
+    for layer in network:
+        if isinstance(layer, nn.Linear):
+            if depth:
+                yield Group("hidden", f"layer {depth}", (), signal)
+            depth += 1
+        with torch.no_grad():
+            signal = layer(signal)
+
+
+def _outputs(action: Any, names: Sequence[str]) -> Iterator[Group]:
+    for group in _leaves("outputs", "", action):
+        values = group.values
+        if not values.dim() and not values.is_floating_point():  # an index into the outputs
+            yield Group("outputs", "", names, (torch.arange(len(names)) == values).float())
+        elif values is action and values.shape == (len(names),):
+            yield group._replace(names=names)
+        else:
+            yield group
+
+
+def _leaves(section: Any, title: str, tree: Any) -> Iterator[Group]:
+    for path, leaf in tree_flatten_with_path(tree)[0]:
+        name = " ".join(str(part).strip(".[]'") for part in path)
+        yield Group(section, name or title, (), leaf)
