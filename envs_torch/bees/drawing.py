@@ -40,7 +40,7 @@ def draw(state: BeesState, eyes: str) -> Scene:
         *_map(state),
         *_gauge(state),
     ]
-    return Scene(SIZE, "#4f8a48", shapes, steps_per_second=120)
+    return Scene(SIZE, "#4f8a48", shapes, 120, agent_spots=state.position.tolist())
 
 
 def _xy(point: complex) -> Point:

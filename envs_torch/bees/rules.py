@@ -1,7 +1,7 @@
 """A day in the bee colony."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, get_args
 
 import torch
 from torch import Tensor
@@ -18,11 +18,11 @@ from envs_torch.world import Observation, World
 DAWN = 11  # moves on which nobody stirs
 RECALL, SHORTEST_RECALLED_DAY = 1000, 3000  # foragers turn for home with RECALL moves left
 DRIFT = {"mono": 5.0, "stereo": 2.0}  # sideways speed on one wing, as a multiple of forward speed
-CHOICES = {
-    "vision": tuple(EYES),
-    "genomes": ("shared", "per_bee"),
-    "last_flower": ("end", "recall"),
-}
+
+Vision = Literal["mono", "stereo"]
+Genomes = Literal["shared", "per_bee"]
+LastFlower = Literal["end", "recall"]
+CHOICES = {"vision": Vision, "genomes": Genomes, "last_flower": LastFlower}
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Bees(World[BeesState]):
     End: dusk, the last flower, or no bee left awake.
     """
 
-    vision: str = "mono"
-    genomes: str = "shared"
+    vision: Vision = "mono"
+    genomes: Genomes = "shared"
     first_day: int = 500  # moves, in generation 1
     day_growth: int = 100  # per generation
     longest_day: int = 4200
-    last_flower: str = "end"  # ends the day, or recalls the foragers
+    last_flower: LastFlower = "end"  # ends the day, or recalls the foragers
     drift: bool = True
     # A bee's own fitness:
     distance_reward: float = 1.0
@@ -47,11 +47,12 @@ class Bees(World[BeesState]):
     delivery_reward: float = 0.0  # per nectar, on top, once the bee is asleep
     outside_reward: float = 1000.0
     sleep_reward: float = 1000.0
+    survival_reward: float = 0.0  # for neither crashing nor stalling
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise SettingError(name, f"must be {' or '.join(choices)}, not {value}")
+            if (value := getattr(self, name)) not in get_args(choices):
+                raise SettingError(name, f"must be {' or '.join(get_args(choices))}, not {value}")
         require_range(self, "first_day", "longest_day", low=1, high=10**6)
         require_range(self, "day_growth", low=0)
         require_range(self, *(name for name in vars(self) if name.endswith("_reward")))
@@ -141,6 +142,7 @@ class Bees(World[BeesState]):
             + self.delivery_reward * state.delivered
             + self.outside_reward * ((state.nectar > 0) | (state.position[:, 0] > 111))
             + self.sleep_reward * (state.task == Task.SLEEP)
+            + self.survival_reward * state.alive
         )
         went_to_bed = (state.task >= Task.HOME) & (state.task <= Task.SLEEP)
         idle = (state.nectar == 0) & moves.near_start(state) & ~went_to_bed
