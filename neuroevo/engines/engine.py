@@ -37,24 +37,24 @@ class Engine:
         self.world = world
         self.policy = policy
         self.device = torch.device(device)
-        self._games = [Game(variant, policy) for variant in world.variants]
+        self.games = [Game(variant, policy) for variant in world.variants]
         self.name, self.reason = _choose(engine, policy, compile)
-        self._runners: list[Runner]
+        self.runners: list[Runner]
         if self.name == "fused":
             try:
-                self._runners = [FusedRunner(game, self.device) for game in self._games]
+                self.runners = [FusedRunner(game, self.device).verified() for game in self.games]
             except FusionError as error:
                 if engine == "fused":
                     raise
                 self.name, self.reason = "batched", " ".join(str(error).split())
         if self.name == "batched":
-            self._runners = [BatchedRunner(game, compile) for game in self._games]
+            self.runners = [BatchedRunner(game, compile) for game in self.games]
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
         """One episode per key, to be played any number of times."""
         starts = []
-        for turn, game in enumerate(self._games[: len(keys)]):
-            reset_keys, play_keys = random.split(keys[turn :: len(self._games)], 2)
+        for turn, game in enumerate(self.games[: len(keys)]):
+            reset_keys, play_keys = random.split(keys[turn :: len(self.games)], 2)
             starts.append((game.world.reset(reset_keys, generation), play_keys))
         return Episodes(tree_map(lambda leaf: leaf.to(self.device), starts))
 
@@ -67,9 +67,7 @@ class Engine:
         teams = self._teams(genomes)
         parts = [
             runner.finish(teams, game.begin(teams, *start))
-            for game, runner, start in zip(
-                self._games, self._runners, episodes.starts, strict=False
-            )
+            for game, runner, start in zip(self.games, self.runners, episodes.starts, strict=False)
         ]
         scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
         if teams.dim() == 2:
@@ -82,8 +80,8 @@ class Engine:
 
         Its world is `world.variants[episode % len(world.variants)]`.
         """
-        row, turn = divmod(episode, len(self._games))
-        game, runner = self._games[turn], self._runners[turn]
+        row, turn = divmod(episode, len(self.games))
+        game, runner = self.games[turn], self.runners[turn]
         teams = genome.to(self.device).expand(1, *game.team_shape)
         start = tree_map(lambda leaf: leaf[row : row + 1], episodes.starts[turn])
         progress = game.begin(teams, *start)
@@ -94,7 +92,7 @@ class Engine:
         return moments
 
     def _teams(self, genomes: Tensor) -> Tensor:
-        *agents, genes = self._games[0].team_shape
+        *agents, genes = self.games[0].team_shape
         if genomes.dim() != 2 or genomes.shape[1] != genes:
             raise ValueError(f"expected [genomes, {genes}] genes, not {list(genomes.shape)}")
         if agents and len(genomes) % agents[0]:

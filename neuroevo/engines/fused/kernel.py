@@ -61,7 +61,7 @@ class Kernel:
         ]
 
     def __call__(self, *arguments: Any, details: bool = False) -> Any:
-        """The summary or the details, for arguments with two leading axes that broadcast."""
+        """The summary, or it and the details, for arguments with two leading axes to broadcast."""
         program, inputs = self.trace.program, tree_leaves(arguments)
         if (kinds := [(leaf.shape[2:], leaf.dtype) for leaf in inputs]) != self._kinds:
             raise ValueError(f"the kernel was compiled for {self._kinds}, but got {kinds}")
@@ -76,9 +76,13 @@ class Kernel:
             shape = (1, 1, 1) if buffer in unwritten else (*grid, *buffer.shape)
             tensors[buffer] = torch.empty(shape, dtype=buffer.dtype, device=self._device)
         self.target.launch(grid[0], grid[1], list(tensors.values()))
-        results: Results = self.trace.details if details else self.trace.summary
-        leaves = [tensors[buffer].view(*grid, *shape) for buffer, shape in results.leaves]
-        return tree_unflatten(leaves, results.spec)
+
+        def gathered(results: Results) -> Any:
+            leaves = [tensors[buffer].view(*grid, *shape) for buffer, shape in results.leaves]
+            return tree_unflatten(leaves, results.spec)
+
+        summary = gathered(self.trace.summary)
+        return (summary, gathered(self.trace.details)) if details else summary
 
 
 def _dense_jobs(tensor: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The fused engine: a game as one kernel that plays whole episodes."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -21,16 +21,35 @@ class FusedRunner:
     def __init__(self, game: Game, device: torch.device, target: TargetName | None = None) -> None:
         self._game, self._device = game, device
         target = target or target_for(device)
-        teams, progress = _sample(game)
+        teams, progress = self._sample = _sample(game)
         examples = teams[0], _episode(progress, 0), torch.tensor(1, dtype=torch.int32)
         self.kernel = Kernel(self._play, examples, target, device)
-        self._check(teams, progress)
 
     def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
-        return self.kernel(teams[:, None], progress, self._limit(steps), details=True)
+        return self.kernel(teams[:, None], progress, self._limit(steps), details=True)[1]
 
     def finish(self, teams: Tensor, progress: Progress) -> Scores:
         return self.kernel(teams[:, None], progress, self._limit(self._game.world.max_steps))
+
+    def verified(self) -> Self:
+        """Compares a few single steps, and their scores, with eager torch."""
+        teams, progress = self._sample
+        faults = []
+        for _ in range(CHECKED_STEPS):
+            given = tree_map(lambda x: x.to(self._device), (teams[:, None], progress))
+            fused = tree_map(Tensor.cpu, self.kernel(*given, self._limit(1), details=True))
+            for episode in range(CHECKED_EPISODES):
+                eager = self._play(teams[0], _episode(progress, episode), torch.tensor(1))
+                scores, after = map(first_difference, eager, _episode(fused, episode))
+                faults += filter(None, [after or scores])
+            progress = fused[1]
+        # Rounding may tip a rare close call, such as a ray that grazes a shape.
+        if len(faults) > 1:
+            raise KernelMismatchError(
+                f"the fused kernel and eager torch disagree on {faults[0]}. If the world and the "
+                "policy are pure functions, the compiler is at fault; engine=batched avoids it"
+            )
+        return self
 
     def _limit(self, steps: int) -> Tensor:
         return torch.full((1, 1), steps, dtype=torch.int32, device=self._device)
@@ -45,33 +64,13 @@ class FusedRunner:
         )
         return game.score(progress), progress
 
-    def _check(self, teams: Tensor, progress: Progress) -> None:
-        """Compares a few single steps, and their scores, with eager torch."""
-        faults = []
-        for _ in range(CHECKED_STEPS):
-            given = tree_map(lambda x: x.to(self._device), (teams[:, None], progress))
-            scores = self.kernel(*given, self._limit(1))
-            after = self.kernel(*given, self._limit(1), details=True)
-            fused = tree_map(lambda x: x.cpu(), (scores, after))
-            for episode in range(CHECKED_EPISODES):
-                eager = self._play(teams[0], _episode(progress, episode), torch.tensor(1))
-                faults.append(first_difference(eager, _episode(fused, episode)))
-            progress = fused[1]
-        # Rounding may tip a rare close call, such as a ray that grazes a shape.
-        found = [fault for fault in faults if fault]
-        if len(found) > 1:
-            raise KernelMismatchError(
-                f"the fused kernel and eager torch disagree on {found[0]}. If the world and the "
-                "policy are pure functions, this is a fault in the compiler; engine=batched avoids it"
-            )
-
 
 def first_difference(expected: Any, actual: Any) -> str | None:
     """The name of the first tensor in which two trees differ by more than rounding."""
     for (path, a), b in zip(tree_flatten_with_path(expected)[0], tree_leaves(actual), strict=True):
         close = torch.isclose(b, a, rtol=1e-3, atol=1e-3, equal_nan=True)
         if not (close if a.is_floating_point() else a == b).all():
-            return keystr(path).removeprefix("[0]").removeprefix("[1]").lstrip(".")
+            return keystr(path).lstrip(".") or "the result"
     return None
 
 

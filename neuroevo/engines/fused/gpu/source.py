@@ -58,13 +58,22 @@ def operation(op: str, dtype: torch.dtype, *operands: str) -> str:
 class Source:
     """The body of one function."""
 
-    def __init__(self, depth: int) -> None:
-        self.lines: list[str] = []
-        self._depth = depth
+    def __init__(self) -> None:
+        self._constants: dict[str, str] = {}
+        self._lines: list[str] = []
+        self._depth = 1
         self._numbers = count()
 
+    def __str__(self) -> str:
+        constants = [f"    {name} = {value}" for value, name in self._constants.items()]
+        return "\n".join(constants + self._lines)
+
+    def constant(self, expression: str) -> str:
+        """A name for a value that is the same everywhere, defined once at the top."""
+        return self._constants.setdefault(expression, f"c{len(self._constants)}")
+
     def write(self, line: str) -> None:
-        self.lines.append("    " * self._depth + line)
+        self._lines.append("    " * self._depth + line)
 
     def new_name(self) -> str:
         return f"v{next(self._numbers)}"
@@ -78,8 +87,8 @@ class Source:
     def under(self, heading: str) -> Iterator[None]:
         self.write(heading)
         self._depth += 1
-        length = len(self.lines)
+        length = len(self._lines)
         yield
-        if len(self.lines) == length:
+        if len(self._lines) == length:
             self.write("pass")
         self._depth -= 1

@@ -39,7 +39,7 @@ class TritonTarget:
     def __init__(self, program: Program) -> None:
         if importlib.util.find_spec("triton") is None:
             raise FusionError("fusing for a GPU needs Triton, which is not installed")
-        places, source = Places(program), Source(depth=1)
+        places, source = Places(program), Source()
         writer = Statements(source, places)
         # Each parameter, with its type in a Triton signature.
         self.signature = {"first_job": "i64", "columns": "i64", "scratch": "*u8"}
@@ -60,7 +60,7 @@ class TritonTarget:
         self.source = _MODULE.format(
             names=list(self.signature),
             parameters=", ".join(parameters),
-            body="\n".join(source.lines),
+            body=source,
         )
         self._scratch_bytes = places.scratch_bytes
         self.function = _import(self.source)

@@ -60,7 +60,8 @@ class Tile:
         self.known: dict[Expr, str] = {}
 
     def positions(self, dimension: int) -> str:
-        return self._source.let(self._spread(f"tl.arange(0, {self.shape[dimension]})", [dimension]))
+        counting = f"tl.arange(0, {self.shape[dimension]})"
+        return self._source.constant(self._spread(counting, [dimension]))
 
     def inside(self, axes: Iterable[Expr]) -> list[str]:
         """Tests that are false on the tile's padding."""
@@ -81,7 +82,7 @@ class Tile:
     def value(self, expr: Expr) -> str:
         if expr not in self.known:
             text = self._compute(expr)
-            if self.shape and not expr.axes and expr.dtype == torch.bool:
+            if self.shape and not expr.axes and expr.dtype == torch.bool and expr.op != "const":
                 # The interpreter would broadcast a comparison of float scalars as floats.
                 text = cast(cast(f"({text})", torch.int32), torch.bool)
             self.known[expr] = text if text.isidentifier() else self._source.let(text)
@@ -90,7 +91,7 @@ class Tile:
     def _compute(self, expr: Expr) -> str:
         match expr.op:
             case "const":
-                return full([], expr.payload, expr.dtype)
+                return self._source.constant(full([], expr.payload, expr.dtype))
             case "axis":
                 span = self._spans[expr]
                 positions = self.positions(span.dimension)
