@@ -1,6 +1,7 @@
 """Rays against float64 loops that share no formula with the toolkit: they search along the ray."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
@@ -179,3 +180,10 @@ def test_stereo_eyes_see_mirror_images():
 def test_a_field_of_view_in_degrees_is_refused():
     with pytest.raises(SettingError, match="field_of_view"):
         Lidar(5, 10.0, 240)
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs" / "toolkit.md").read_text(encoding="utf-8")
+    example = page.split("```python")[1].split("```")[0]
+    assert "assert" in example
+    exec(example, {})
