@@ -25,7 +25,7 @@ class Hardware:
         try:
             device = self.torch_device
         except RuntimeError:
-            problem = f"must be auto, cpu, cuda, cuda:N or mps, not {self.device}"
+            problem = f"must be auto, cpu, cuda or cuda:N, not {self.device}"
             raise SettingError("device", problem) from None
         if device.type != "cpu":
             accelerator = torch.accelerator.current_accelerator(check_available=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -143,9 +143,10 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
     """The stored genome for this policy. An MLP gets zero weights for inputs that are new to it."""
     old, new, genome = stored.architecture, _architecture(policy), stored.genome
     misfit = f"{stored.label} does not fit this world and policy:"
+    for was, now in zip_longest(old.get("outputs", new["outputs"]), new["outputs"]):
+        if was != now:
+            raise UserError(f"{misfit} its outputs differ, with {was} in place of {now}.")
     if "sizes" in new and "sizes" in old:
-        if old.get("outputs", new["outputs"]) != new["outputs"]:
-            raise UserError(f"{misfit} its outputs are {old['outputs']}, not {new['outputs']}.")
         named = all(len(side.get("inputs", ())) == side["sizes"][0] for side in (old, new))
         if old["sizes"][named:] != new["sizes"][named:]:
             raise UserError(f"{misfit} its layers are {old['sizes']}, not {new['sizes']}.")

@@ -1,5 +1,6 @@
 """Switches off a subject's inputs, a group at a time, and scores it on the same episodes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -78,32 +79,38 @@ class Ablation:
             name: self.without[name].summary() | {"fitness_change": self.change(name)}
             for name in self.by_harm()
         }
-        saturated = self.saturated and [unit._asdict() for unit in self.saturated]
+        saturated = None if self.saturated is None else [unit._asdict() for unit in self.saturated]
         return {"intact": self.intact.summary(), "without": without, "saturated": saturated}
+
+
+def blindfold(subject: Subject, off: Collection[str] = (), fill: Tensor | None = None) -> Subject:
+    """The subject with these groups or `group.name` inputs reading `fill`, or else 0.
+
+    Only the genome depends on `off` and `fill`, so all of a subject's blindfolds share an engine.
+    """
+    world = subject.world.for_evaluation()
+    groups = [group for group, members in world.inputs.items() for _ in members]
+    owners = zip(groups, input_names(world), strict=True)
+    switches = torch.tensor([group in off or name in off for group, name in owners]).float()
+    genome = torch.cat([subject.genome, switches, 0 * switches if fill is None else fill])
+    policy = Blindfolded(world, replace(subject.policy, world=world))  # type: ignore[type-var]
+    return replace(subject, policy=policy, genome=genome)
 
 
 def ablate_subject(subject: Subject, trial: Trial, settings: AblationSettings) -> Ablation:
     world, engines = subject.world.for_evaluation(), Engines()
-    names = input_names(world)
-    if not names:
+    if not input_names(world):
         raise UserError(f"env={subject.names['env']} has no named inputs to switch off.")
-    groups = [group for group, members in world.inputs.items() for _ in members]
-    owners = names if settings.each else groups
-    policy = Blindfolded(world, replace(subject.policy, world=world))  # type: ignore[type-var]
+    seen = _ordinary_inputs(blindfold(subject), trial, engines)
+    fill = seen.mean(0) if settings.fill == "mean" else None
 
-    def blindfolded(name: str | None, fill: Tensor) -> Subject:
-        off = torch.tensor([owner == name for owner in owners], dtype=torch.float32)
-        return replace(subject, policy=policy, genome=torch.cat([subject.genome, off, fill]))
+    def score(*off: str) -> Evaluation:
+        scored = evaluate_subject(blindfold(subject, off, fill), trial, engines)
+        return replace(scored, subject=subject)
 
-    intact = blindfolded(None, torch.zeros(len(names)))
-    seen = _ordinary_inputs(intact, trial, engines)
-    fill = seen.mean(0) if settings.fill == "mean" else torch.zeros(len(names))
-    scores = {
-        name: replace(evaluate_subject(blindfolded(name, fill), trial, engines), subject=subject)
-        for name in dict.fromkeys([None, *owners])
-    }
-    without = {name: scored for name, scored in scores.items() if name}
-    return Ablation(scores[None], without, saturated_units(subject, seen), settings.fill)
+    names = input_names(world) if settings.each else world.inputs
+    without = {name: score(name) for name in names}
+    return Ablation(score(), without, saturated_units(subject, seen), settings.fill)
 
 
 def _ordinary_inputs(subject: Subject, trial: Trial, engines: Engines) -> Tensor:

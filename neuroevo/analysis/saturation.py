@@ -21,26 +21,36 @@ class Unit(NamedTuple):
     low: float
 
 
-def saturated_units(subject: Subject, inputs: Tensor) -> list[Unit] | None:
-    """The units that sit on a flat part of their activation for most of `[moments, inputs]`."""
+class HiddenLayer(NamedTuple):
+    activation: str
+    drive: Tensor  # before the activation
+    output: Tensor
+
+
+def hidden_layers(subject: Subject, inputs: Tensor) -> list[HiddenLayer]:
+    """What an MLP's hidden units do on raw `[..., inputs]`. Other policies have none."""
     policy = subject.policy
-    if not isinstance(policy, MLP) or policy.sizes[0] != inputs.shape[1] or not policy.hidden:
-        return None
-    units, signal = [], inputs
-    hidden = zip(
-        policy.layers(policy.folded(subject.genome))[:-1], policy.activations, strict=False
-    )
-    for layer, ((weight, bias), name) in enumerate(hidden, 1):
+    if not isinstance(policy, MLP) or policy.sizes[0] != inputs.shape[-1]:
+        return []
+    layers, signal = [], inputs
+    weights = policy.layers(policy.folded(subject.genome))
+    for (weight, bias), name in zip(weights[:-1], policy.activations, strict=False):
         drive = signal @ weight.T + bias
         signal = ACTIVATIONS[name](drive)
+        layers.append(HiddenLayer(name, drive, signal))
+    return layers
+
+
+def saturated_units(subject: Subject, inputs: Tensor) -> list[Unit] | None:
+    """The units that sit on a flat part of their activation for most of `[moments, inputs]`."""
+    units, layers = [], hidden_layers(subject, inputs)
+    for layer, (name, drive, _) in enumerate(layers, 1):
         if name != "softmax":  # its units have no slope of their own
             steepest = _slope(name, torch.linspace(-4, 4, 81)).max()
             flat = _slope(name, drive).abs() < FLAT * steepest
-            high, low = ((flat & side).float().mean(0).tolist() for side in (drive > 0, drive <= 0))
-            units += [
-                Unit(layer, n, *shares) for n, shares in enumerate(zip(high, low, strict=True), 1)
-            ]
-    return [unit for unit in units if unit.high + unit.low >= MOSTLY]
+            shares = torch.stack([flat & (drive > 0), flat & (drive <= 0)], -1).float().mean(0)
+            units += [Unit(layer, n, *sides) for n, sides in enumerate(shares.tolist(), 1)]
+    return [unit for unit in units if unit.high + unit.low >= MOSTLY] if layers else None
 
 
 def _slope(activation: str, drive: Tensor) -> Tensor:

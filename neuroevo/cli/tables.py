@@ -30,17 +30,21 @@ def print_comparison(evaluations: list[Evaluation]) -> None:
     out, (first, *others), rows = text.console(), evaluations, []
     for name in dict.fromkeys(name for one in evaluations for name in one.scores):
         for place, one in enumerate(one for one in evaluations if name in one.scores):
-            stats, difference = statistics(one.scores[name]), ""
+            stats, difference = statistics(one.scores[name]), ["", ""]
             if one is not first and name in first.scores:
                 difference = _difference(statistics(one.scores[name] - first.scores[name]))
             numbers = text.score(stats), text.number(stats["median"]), text.number(stats["n"])
-            rows.append(["" if place else name, one.subject.label, *numbers, difference])
+            rows.append(["" if place else name, one.subject.label, *numbers, *difference])
     out.print(f"Over the same {text.plural(len(first.fitness), 'unseen episode')}\n")
-    text.print_table(out, ["", "", "mean ± 95%", "median", "n", "minus the first"], rows, labels=2)
+    text.print_table(
+        out, ["", "", "mean ± 95%", "median", "n", "minus the first", ""], rows, labels=2
+    )
     out.print(f"\n{STAR_NOTE}")
     ours = _world_settings(first)
     for other in others:
-        if differing := [f"{k}={v}" for k, v in _world_settings(other).items() if ours.get(k) != v]:
+        if differing := [
+            _setting(k, v) for k, v in _world_settings(other).items() if ours.get(k) != v
+        ]:
             out.print(f"Unlike the first, {other.subject.label} played with {', '.join(differing)}")
 
 
@@ -53,14 +57,14 @@ def print_ablation(ablation: Ablation) -> None:
     def scores(evaluation: Evaluation) -> list[str]:
         return [text.score(statistics(evaluation.scores[name])) for name in shown]
 
-    rows = [["(nothing)", "", "", *scores(intact)]]
+    rows = [["(nothing)", "", "", "", *scores(intact)]]
     for name, change in changes.items():
         loss = -(change["mean"] or 0)
         bar = ("█" if loss > 0 else "+") * round(BAR_LENGTH * abs(loss) / greatest)
-        rows.append([name, bar, _difference(change), *scores(ablation.without[name])])
+        rows.append([name, bar, *_difference(change), *scores(ablation.without[name])])
     episodes = text.plural(len(intact.fitness), "unseen episode")
     out.print(f"{intact.subject.label} with inputs held at {ablation.fill}, over {episodes}\n")
-    text.print_table(out, ["without", "loss", "fitness change", *shown], rows, labels=2)
+    text.print_table(out, ["without", "loss", "fitness change", "", *shown], rows, labels=2)
     out.print(f"\n{STAR_NOTE}")
     if ablation.saturated is not None:
         count = text.plural(len(ablation.saturated), "hidden unit")
@@ -71,8 +75,12 @@ def print_ablation(ablation: Ablation) -> None:
             )
 
 
-def _difference(stats: dict[str, Any]) -> str:
-    return text.difference(stats) + (" *" if differs_from_zero(stats) else "  ")
+def _difference(stats: dict[str, Any]) -> list[str]:
+    return [text.difference(stats), "*" if differs_from_zero(stats) else ""]
+
+
+def _setting(key: str, value: object) -> str:
+    return f"{key}={value}" if len(str(value)) <= 40 else f"another {key}"
 
 
 def _world_settings(evaluation: Evaluation) -> dict[str, object]:

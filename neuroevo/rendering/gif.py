@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain
 
 from PIL import Image
 
@@ -37,8 +38,9 @@ def encode_gif(replay: Replay, settings: GifSettings) -> bytes:
     first, last = replay.scene(0), len(replay.states) - 1
     real_time_stride = math.ceil(first.steps_per_second / MAX_FRAMES_PER_SECOND)
     stride = max(real_time_stride, math.ceil(last / (settings.frames - 1)))
-    frames = _paint(replay, stride, settings.size, settings.hide)
-    palette = _palette(frames)
+    painter = Painter(first.size, settings.size, settings.hide)
+    frames = _paint(replay, painter, stride, settings.hide)
+    palette = _palette(frames, [color for color, _ in painter.colors.most_common(COLORS // 2)])
     frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     frame_ms = 10 * round(100 * real_time_stride / first.steps_per_second)
     durations = [frame_ms] * (len(frames) - 1) + [LAST_FRAME_MS]
@@ -49,11 +51,12 @@ def encode_gif(replay: Replay, settings: GifSettings) -> bytes:
     return buffer.getvalue()
 
 
-def _paint(replay: Replay, stride: int, size: int, hide: Collection[str]) -> list[Image.Image]:
+def _paint(
+    replay: Replay, painter: Painter, stride: int, hide: Collection[str]
+) -> list[Image.Image]:
     last = len(replay.states) - 1
     painted = {*range(0, last, stride), last}
     followed = range(0, last, math.ceil(stride / TRAIL_POINTS_PER_FRAME))
-    painter = Painter(replay.scene(0).size, size, hide)
     frames, overlays = [], set()
     for step in sorted(painted.union(followed)):
         if step in painted:
@@ -67,11 +70,16 @@ def _paint(replay: Replay, stride: int, size: int, hide: Collection[str]) -> lis
     return frames
 
 
-def _palette(frames: list[Image.Image]) -> Image.Image:
-    """One palette for all frames, so that nothing flickers and still parts compress away."""
+def _palette(frames: list[Image.Image], named: list[tuple[int, ...]]) -> Image.Image:
+    """One palette for all frames, so that nothing flickers and still parts compress away.
+
+    It holds the colours that shapes name, however small or brief, and blends from a few frames.
+    """
     samples = frames[:: -math.ceil(len(frames) / PALETTE_SAMPLES)] + frames[:1]
     width, height = frames[0].size
     sheet = Image.new("RGB", (width, height * len(samples)))
     for row, frame in enumerate(samples):
         sheet.paste(frame, (0, row * height))
-    return sheet.quantize(COLORS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+    palette = sheet.quantize(COLORS - len(named), Image.Quantize.MEDIANCUT)
+    palette.putpalette([*chain.from_iterable(named), *(palette.getpalette() or [])])
+    return palette

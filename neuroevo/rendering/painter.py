@@ -1,7 +1,7 @@
 """Draws scenes with Pillow, larger than wanted and then scaled down for smooth edges."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
@@ -24,6 +24,7 @@ class Painter:
         width, height = (max(1, round(side * pixels / max(size))) for side in size)
         self._size = OVERSAMPLING * width, OVERSAMPLING * height
         self._hidden = hidden
+        self.colors: Counter[tuple[int, ...]] = Counter()  # how often each was drawn
         self._trails: dict[str, list[Pixel]] = defaultdict(list)
 
     @property
@@ -50,6 +51,7 @@ class Painter:
 
     def _draw(self, image: Image.Image, pen: ImageDraw.ImageDraw, shape: Shape) -> None:
         color, scale = _rgba(shape.color), self._scale
+        self.colors[color[:3]] += 1
         match shape:
             case Disc(centre, radius):
                 for pixel in self._pixels([centre]):

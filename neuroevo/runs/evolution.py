@@ -29,7 +29,9 @@ class Evolution:
         # A fused kernel keeps the threads that it was built with.
         self._play_threads = torch.get_num_threads() if self.engine.name == "batched" else 1
         origin = config.policy.first_genome().float() if start is None else start
-        task = Task(self._play, origin.to(self.engine.device), trained=start is not None)
+        task = Task(
+            self._play, origin.to(self.engine.device), start is not None, self._genome_metrics
+        )
         self._searcher = config.search.start(task)
         self._start = [] if start is None else [Contender(start, 0)]
         self.selection = Selection(run.validation, self.judge, run.seed)
@@ -109,4 +111,10 @@ class Evolution:
             scores = self.engine.play(dealt, episodes)
         self.steps += int(scores.steps.sum())
         self._metrics = scores.metrics
-        return scores.fitness.mean(1).view(-1, self._team).T.flatten()
+        return self._undealt(scores.fitness.mean(1))
+
+    def _genome_metrics(self) -> dict[str, Tensor]:
+        return {name: self._undealt(values.nanmean(1)) for name, values in self._metrics.items()}
+
+    def _undealt(self, values: Tensor) -> Tensor:
+        return values.view(-1, self._team).T.flatten()

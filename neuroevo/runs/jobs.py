@@ -83,7 +83,8 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
                 raise _cannot_change(key, folder)
         stored_world = layers.build_part("env", before["env"], catalog)
         genes = len(checkpoint["selection"]["champion"][0])
-        if stored_world.inputs != config.world.inputs or genes != config.policy.genes:
+        was, now = ((world.inputs, world.outputs) for world in (stored_world, config.world))
+        if was != now or genes != config.policy.genes:
             raise _cannot_change("A setting of env that changes the genome", folder)
     return config
 

@@ -19,21 +19,24 @@ def select(
         return (torch.arange(count, device=scores.device) % len(scores)).expand(2, count)
     if kind == "roulette":
         return torch.multinomial(weights(scores), 2 * count, True, generator=generator).view(2, -1)
-    entrants = tournament_size if kind == "tournament" else 1
-    shape = (entrants, 2, count)
-    return torch.randint(len(scores), shape, generator=generator, device=scores.device).amin(0)
+    shape = (tournament_size if kind == "tournament" else 1, 2, count)
+    entrants = torch.randint(len(scores), shape, generator=generator, device=scores.device)
+    return entrants.amin(0) if kind == "tournament" else entrants[0]
 
 
 def weights(scores: Tensor) -> Tensor:
     """In proportion to the scores, or to the lead over the worst if that is negative."""
-    lead = scores.double() - scores.min().clamp(max=0)
-    return (lead / lead.max().clamp(min=1e-300) + 1e-9).float()
+    lead = scores / 2 - scores.min().clamp(max=0) / 2  # halved, so that it cannot overflow
+    return lead / lead.max().clamp(min=1e-30) + 1e-9
 
 
 def cross(
-    kind: Crossover, children: Tensor, mates: Tensor, mate_share: Tensor, generator: Generator
+    kind: Crossover, children: Tensor, mates: Tensor, scores: Tensor, generator: Generator
 ) -> None:
-    """Gives `children`, copies of their first parents, genes of their `mates`, which are spoilt."""
+    """Gives `children`, copies of their first parents, genes of their `mates`, which are spoilt.
+
+    `scores` is `[2, children]`: those of the first parents and of the mates.
+    """
     count, genes = children.shape
     device = children.device
     if kind == "uniform":  # one random bit for each gene, spread over the gene's 32 bits
@@ -43,7 +46,8 @@ def cross(
         mask = mask.bitwise_right_shift_(31).flatten()[: count * genes].view(count, genes)
     elif kind == "weighted":
         lots = torch.rand(count, genes, generator=generator, device=device)
-        mask = (lots < mate_share[:, None]).int().neg_()
+        shares = weights(scores)
+        mask = (lots < (shares[1] / shares.sum(0))[:, None]).int().neg_()
     else:
         cuts = torch.randint(1, max(genes, 2), (count, 1), generator=generator, device=device)
         mask = (torch.arange(genes, device=device) >= cuts).int().neg_()

@@ -140,9 +140,8 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         torch.index_select(old_genomes, 0, sources, out=genomes)
         fitness[:] = old_fitness[sources]
         if settings.crossover != "none":
-            shares = breeding.weights(pool)[ranks]
-            mates, mate_share = old_genomes.index_select(0, second), shares[1] / shares.sum(0)
-            breeding.cross(settings.crossover, genomes[elites:], mates, mate_share, generator)
+            mates = old_genomes.index_select(0, second)
+            breeding.cross(settings.crossover, genomes[elites:], mates, pool[ranks], generator)
         self._mutate(genomes[elites:])
         return self._standing[sources], elites
 

@@ -16,6 +16,7 @@ class Task(NamedTuple):
     fitness: Callable[[Tensor], Tensor]  # one number for each of `[genomes, genes]`
     origin: Tensor  # the genome to start around, on the device to search on
     trained: bool = False  # whether the origin is already good
+    metrics: Callable[[], dict[str, Tensor]] = dict  # the world's, for the genomes scored last
 
 
 class Searcher(Protocol):

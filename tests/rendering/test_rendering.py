@@ -70,6 +70,7 @@ def orbit(steps, steps_per_second=20):
         angle = math.tau * step / steps
         point = 5 + 4 * math.cos(angle), 5 + 4 * math.sin(angle)
         shapes = [Trail("a", point, 0.4, color="#00ff00"), Disc(point, 0.2, color="#ff0000")]
+        shapes += [Disc((5, 5), 0.3, color="#ffd000")] * (step == 1)
         return Scene((10, 10), "#000020", shapes, steps_per_second)
 
     return Replay(SimpleNamespace(scene=scene), list(range(steps + 1)))
@@ -93,6 +94,10 @@ def test_a_long_episode_skips_frames_but_keeps_its_trail_and_its_end():
 def test_a_short_episode_plays_in_real_time(steps_per_second):
     durations = [duration for _, duration in frames(orbit(30, steps_per_second))]
     assert sum(durations[:-1]) == 30 * 1000 / steps_per_second
+
+
+def test_a_flash_in_one_frame_keeps_its_colour():
+    assert frames(orbit(40))[1][0].getpixel((50, 50)) == (255, 208, 0)
 
 
 def test_an_unknown_overlay_is_refused():

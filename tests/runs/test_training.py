@@ -184,5 +184,5 @@ def test_init_refuses_another_shape(tmp_path):
     first = train_darts(tmp_path / "first", "stop.generations=1")
     with pytest.raises(UserError, match=r"layers are \[2, 4, 2\], not \[2, 7, 2\]"):
         train_darts(tmp_path / "second", "policy.hidden=[7]", init=first)
-    with pytest.raises(UserError, match="its outputs are"):
+    with pytest.raises(UserError, match="its outputs differ, with x in place of right"):
         neuroevo.train("env=snake", init=first, out=tmp_path / "third")

@@ -37,7 +37,9 @@ def crossed(kind, generator, genes=37):
     """Which genes came from the mate, having checked that each is one parent's, bit for bit."""
     first, second = torch.randn(2, 3000, genes, generator=generator)
     children = first.clone()
-    breeding.cross(kind, children, second.clone(), torch.full((3000,), 0.2), generator)
+    breeding.cross(
+        kind, children, second.clone(), torch.tensor([[8.0], [2.0]]).expand(2, 3000), generator
+    )
     assert ((children == first) | (children == second)).all()
     return (children == second).float()
 
