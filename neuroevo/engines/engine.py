@@ -42,7 +42,7 @@ class Engine:
         self.runners: list[Runner]
         if self.name == "fused":
             try:
-                self.runners = [FusedRunner(game, self.device).verified() for game in self.games]
+                self.runners = self._fused_runners()
             except FusionError as error:
                 if engine == "fused":
                     raise
@@ -90,6 +90,14 @@ class Engine:
             moments.append(tree_map(lambda leaf: leaf[0, 0].cpu(), progress))
             progress = runner.advance(teams, progress, 1)
         return moments
+
+    def _fused_runners(self) -> list[Runner]:
+        runners: list[Runner] = []
+        for game in self.games:
+            first = self.games.index(game)  # a variant may take several turns
+            known = first < len(runners)
+            runners.append(runners[first] if known else FusedRunner(game, self.device).verified())
+        return runners
 
     def _teams(self, genomes: Tensor) -> Tensor:
         *agents, genes = self.games[0].team_shape

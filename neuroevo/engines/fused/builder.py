@@ -70,6 +70,10 @@ class Builder:
         loops = [n for n in range(needed + 1, len(self.scopes)) if self.scopes[n].is_loop]
         return (loops[0] if loops else len(self.scopes)) - 1
 
+    def is_invariant(self, value: Expr) -> bool:
+        """Whether `value` is wanted in a loop that does not change it."""
+        return self.home(value) < len(self.scopes) - 1
+
     def store(self, value: Expr) -> Expr:
         axes = ordered(value.axes)
         key = _renumbered(value, axes)
@@ -92,8 +96,7 @@ class Builder:
     def operand(self, value: Expr, repeated: bool) -> Expr:
         """Readies `value` for use. If `repeated`, each of its elements is read many times."""
         from_caller = value.op == "load" and value.payload.space != "local"
-        in_loop = self.home(value) < len(self.scopes) - 1
-        if (from_caller and in_loop) or (repeated and not _is_free(value)):
+        if (from_caller and self.is_invariant(value)) or (repeated and not _is_free(value)):
             return self.store(value)
         return value
 

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from neuroevo.engines.fused.expr import Buffer, Expr, axes_of, const, ordered
 
+WIDE = 8192  # a matrix of more elements than this does not stay in the nearest cache
+
 
 @dataclass(eq=False)
 class Store:
@@ -66,6 +68,14 @@ class Reduce:
     axes: tuple[Expr, ...]
     over: tuple[Expr, ...]
     terms: list[Term]
+
+    @property
+    def guard(self) -> Expr | None:
+        """For a lone sum of `select(guard, x, 0)` with a guard per round: the rounds that count."""
+        (term, *others), value = self.terms, self.terms[0].value
+        if others or term.op != "add" or value.op != "select" or value.args[2] is not term.identity:
+            return None
+        return value.args[0] if tuple(value.args[0].axes) == self.over else None
 
 
 @dataclass(eq=False)

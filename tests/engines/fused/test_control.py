@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from envs_torch import branch, each, loop, put, take
-from neuroevo.engines.fused.program import Store, While, statements
+from neuroevo.engines.fused.program import Reduce, Store, While, statements
 from tests.engines.fused.targets import TARGETS, assert_fuses, compile_kernel
 
 
@@ -135,3 +135,19 @@ def test_put_in_a_loop_copies_no_table():
     (main,) = [s for s in kernel.trace.program.body if isinstance(s, While)]
     stores = [s for s in statements(main.body) if isinstance(s, Store) and s.buffer.shape]
     assert [store.axes for store in stores] == [()]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("shape", [(152, 100), (300, 37), (60, 200)])
+def test_skipping_zero_inputs_changes_no_product(shape, target):
+    def layer(x, weights, n):
+        first = (x, torch.zeros(shape[1]))
+        return repeat(n, lambda _, c: (c[0].roll(1), c[1] + c[0] @ weights), first)[1]
+
+    torch.manual_seed(0)
+    x = torch.randint(-3, 4, shape[:1]) * (torch.rand(shape[0]) < 0.2).float()
+    weights = torch.randint(-3, 4, shape).float()
+    spoilt = weights.index_put((x.abs().argmin()[None], torch.tensor([1])), torch.tensor(torch.inf))
+    given = [(x, weights), (x + 5, weights), (x * 0, weights), (x, spoilt)]
+    kernel = assert_fuses(layer, [(*pair, torch.tensor(2)) for pair in given], target)
+    assert any(s.guard for s in statements(kernel.trace.program.body) if isinstance(s, Reduce))

@@ -200,6 +200,19 @@ class Assembly:
             yield counter.get()
             counter.set(self.emit(f"add nuw nsw {counter.get()}, {step}", torch.int32))
 
+    def bits(self, flags: Register, live: int) -> Register:
+        """The first `live` lanes, as the low bits of an int64."""
+        packed = self.name(f"bitcast {flags} to i{flags.width}")
+        wide = self.emit(f"zext i{flags.width} {packed} to i64", torch.int64)
+        return self.apply("and", wide, literal(2**live - 1, torch.int64))
+
+    def set_bits(self, bits: Register) -> Iterator[Register]:
+        """Iterate over this to write a loop over the positions of the set bits, lowest first."""
+        left, one = Variable(self, bits), literal(1, bits.dtype)
+        with self.repeat(lambda: self.cast(left.get(), torch.bool)):
+            yield self.cast(self._intrinsic("cttz", left.get(), "i1 true"), torch.int32)
+            left.set(self.apply("and", left.get(), self.apply("sub", left.get(), one)))
+
     def _labels(self, number: int) -> list[str]:
         return [f"b{next(self._numbers)}" for _ in range(number)]
 

@@ -10,6 +10,7 @@ from neuroevo.engines.fused.cpu.assembly import Assembly, Register, Variable, li
 from neuroevo.engines.fused.cpu.memory import Access, Memory, access, live_mask, offset, width_for
 from neuroevo.engines.fused.expr import Buffer, Expr, load, walk
 from neuroevo.engines.fused.program import (
+    WIDE,
     Block,
     If,
     Reduce,
@@ -89,9 +90,16 @@ class Loops:
     def _reduce_in_lanes(self, reduce: Reduce, group: list[Point], ways: int) -> None:
         """Each lane has a result of its own, added up `ways` ways at a time."""
         *outer_axes, inner = reduce.over
+        guard = reduce.guard if extent(reduce.axes + reduce.over) > WIDE else None
+        if guard:
+            reduce = replace(
+                reduce, terms=[replace(t, value=t.value.args[1]) for t in reduce.terms]
+            )
+            ways = 1
         sums = [[self._accumulators(reduce, point.width) for _ in range(ways)] for point in group]
         for outer in self._nest(outer_axes, Point()):
-            for starts in self._strides(inner.size, 1, ways):
+            rounds = self._rounds(guard, inner) if guard else self._strides(inner.size, 1, ways)
+            for starts in rounds:
                 for way, (index, _) in enumerate(starts):
                     for point, own in zip(group, sums, strict=True):
                         indices = point.indices | outer.indices | {inner: index}
@@ -188,6 +196,18 @@ class Loops:
             yield [(self._assembly.apply("add", first, shift), width) for shift in shifts]
         if looped < size:
             yield [(literal(n), min(width, size - n)) for n in range(looped, size, width)]
+
+    def _rounds(self, guard: Expr, axis: Expr) -> Iterator[list[tuple[Register, int]]]:
+        """Like `_strides` in single steps, but only where `guard` holds."""
+        assembly = self._assembly
+        for group in self._vectors(axis, Point(), 64 // width_for(axis.size)):
+            bits = literal(0, torch.int64)
+            for n, point in enumerate(group):
+                own = assembly.bits(self._evaluate([guard], point)[0], point.live)
+                shifted = assembly.apply("shl", own, literal(n * point.width, torch.int64))
+                bits = assembly.apply("or", bits, shifted)
+            for bit in assembly.set_bits(bits):
+                yield [(assembly.apply("add", group[0].indices[axis], bit), 1)]
 
     def _evaluate(self, roots: list[Expr], point: Point) -> list[Register]:
         assembly = self._assembly

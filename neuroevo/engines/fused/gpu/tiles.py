@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from neuroevo.engines.fused.expr import Buffer, Expr, flat_index
+from neuroevo.engines.fused.expr import Buffer, Expr, flat_index, load, walk
 from neuroevo.engines.fused.gpu.source import (
     TYPES,
     Source,
@@ -16,13 +16,30 @@ from neuroevo.engines.fused.gpu.source import (
     integer_twin,
     operation,
 )
-from neuroevo.engines.fused.program import Program, power_of_two, row_major
+from neuroevo.engines.fused.program import (
+    Program,
+    Store,
+    expressions,
+    power_of_two,
+    row_major,
+    statements,
+)
 
 MAX_TILE = 4096  # elements; a larger buffer lives in memory, and a larger loop goes tile by tile
+MAX_TABLE = 128  # reading or writing one element of a block of registers takes all of the block
 
 
 def padded(sizes: Iterable[int]) -> list[int]:
     return [power_of_two(size) for size in sizes]
+
+
+def _indexed_by_data(program: Program) -> set[Buffer]:
+    accesses = []
+    for statement in statements(program.body):
+        accesses += [expr for expr in walk(*expressions(statement)) if expr.op == "load"]
+        if isinstance(statement, Store):
+            accesses.append(load(statement.buffer, statement.indices))
+    return {access.payload for access in accesses if any(index.buffers for index in access.args)}
 
 
 class Places:
@@ -33,8 +50,9 @@ class Places:
         self.names |= {buffer: f"local{n}" for n, buffer in enumerate(program.locals)}
         self.scratch_offsets: dict[Buffer, int] = {}
         self.scratch_bytes = 0
+        tables = _indexed_by_data(program)
         for buffer in program.locals:
-            if math.prod(padded(buffer.shape)) > MAX_TILE:
+            if math.prod(padded(buffer.shape)) > (MAX_TABLE if buffer in tables else MAX_TILE):
                 self.scratch_offsets[buffer] = self.scratch_bytes
                 self.scratch_bytes += -(-math.prod(buffer.shape) * buffer.dtype.itemsize // 16) * 16
 

@@ -1,6 +1,7 @@
 """Sums, extremes and matrix products."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
@@ -8,8 +9,9 @@ import torch
 
 from neuroevo.engines.fused.builder import Builder
 from neuroevo.engines.fused.errors import FusionError
-from neuroevo.engines.fused.expr import INDEX, Expr, axis, const, select
+from neuroevo.engines.fused.expr import INDEX, Expr, axis, const, ordered, select
 from neuroevo.engines.fused.ops.table import LOWERINGS, Call, lowers
+from neuroevo.engines.fused.program import WIDE, extent
 from neuroevo.engines.fused.value import SHORT, Indices, Value
 
 Dims = int | Sequence[int] | None
@@ -96,7 +98,19 @@ def _matrix_product(call: Call, a: Value, b: Value) -> Value:
 
     def element(indices: Indices) -> Expr:
         *batch, row, column = indices
-        products = [a.at([*batch, row, k]) * b.at([*batch, k, column]) for k in inner]
+        pairs = [(a.at([*batch, row, k]), b.at([*batch, k, column])) for k in inner]
+        products = [_product(call.builder, *pair, over) for pair in pairs]
         return _combine(call.builder, "add", products, over)
 
     return call.compute(element)
+
+
+def _product(builder: Builder, signal: Expr, weight: Expr, over: Indices) -> Expr:
+    """Lidars and ReLUs give mostly zeros, whose rows of a wide layer need not be fetched."""
+    axes = ordered(weight.axes)
+    wide = extent(axes) > WIDE and weight.dtype.is_floating_point and builder.is_invariant(weight)
+    if not wide or tuple(signal.axes) != over:
+        return signal * weight
+    # Zero times a weight is zero only if the weight is finite.
+    (finite,) = builder.reduce("and", abs(weight) < math.inf, axes, locate=False)
+    return select(signal.ne(0) | ~finite, signal * weight, 0)
