@@ -10,11 +10,10 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import random
 from neuroevo.checks.faults import blaming
-from neuroevo.checks.probe import EPISODES, Probe, copy, spread
-from neuroevo.engines import Engine, Progress
+from neuroevo.checks.probe import Probe, copy
+from neuroevo.engines import Progress
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import first_difference
-from neuroevo.evaluation import play_alone
 
 NUDGE = 1e-5  # some hundred times float32's rounding
 NUDGES = 12
@@ -22,7 +21,7 @@ CLOSE_CALL_SHARE = 0.1  # of the compared steps, at most
 
 
 def batching(probe: Probe) -> Iterator[str]:
-    teams, progress = probe.begin()
+    teams, progress = probe.begin(probe.keys)
     with blaming("a batched step"):
         after = BatchedRunner(probe.game).advance(teams, copy(progress), 1)
     with blaming("batched scoring"):
@@ -41,13 +40,12 @@ def fusion(probe: Probe) -> Iterator[str]:
 
 
 def agreement(probe: Probe) -> Iterator[str]:
-    """Repeats steps from all over the recorded episodes in eager torch, and then their scoring."""
-    engine, count = probe.fused, max(1, probe.steps // EPISODES)
-    assert isinstance(engine, Engine)
+    """Repeats fused steps from all over the episodes in eager torch, and then their scoring."""
     close_calls = 0
-    scores = play_alone(engine, probe.genomes, engine.reset(probe.keys))
     for episode, moments in enumerate(probe.episodes):
-        for before, fused in spread(list(pairwise(moments)), count):
+        for before, fused in pairwise(moments):
+            if fused.steps > before.steps + 1:
+                continue
             if field := first_difference(probe.step(episode, before), fused):
                 close_calls += 1
                 rare = close_calls <= max(1, CLOSE_CALL_SHARE * probe.steps)
@@ -58,8 +56,7 @@ def agreement(probe: Probe) -> Iterator[str]:
         probe.step(episode, moments[-1])
         with blaming("scoring"):
             eager = probe.game.score(copy(moments[-1]))
-        fused_scores = tree_map(lambda leaf, n=episode: leaf[n, n].cpu(), scores)
-        if field := first_difference(eager._replace(fitness=eager.fitness.mean()), fused_scores):
+        if field := first_difference(eager, probe.finish(episode, moments[-1])):
             yield _mismatch(f"{field} at the end of an episode")
             return
 

@@ -19,7 +19,7 @@ PICTURE_PIXELS = 64
 
 def declarations(probe: Probe) -> Iterator[str]:
     world, home = probe.world, probe.policy.world
-    if not (is_dataclass(world) and world.__dataclass_params__.frozen):  # type: ignore[union-attr]
+    if not (is_dataclass(world) and world.__dataclass_params__.frozen):
         yield "a world must be a @dataclass(frozen=True)"
     if not isinstance(world.inputs, dict):
         yield f"inputs must be a dict of groups, not {describe(world.inputs)}"

@@ -1,17 +1,19 @@
 """Finds NaN in episodes, and the line that made it."""
 
 from collections.abc import Iterator
+from itertools import chain, takewhile
+from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from envs_torch import random
 from neuroevo.checks.faults import blaming, current_line, named
-from neuroevo.checks.probe import Probe, copy, spread
+from neuroevo.checks.probe import EPISODES, Probe, copy, spread
 from neuroevo.checks.watching import Watcher
 from neuroevo.engines import Engine, Progress
 
@@ -19,7 +21,7 @@ FURTHER_EPISODES = 32  # that the fused engine plays in search of a rare fault
 
 
 def numbers(probe: Probe) -> Iterator[str]:
-    for episode, moments in [*enumerate(probe.episodes), *_spoilt_episode(probe)]:
+    for episode, moments in chain(enumerate(probe.episodes), _spoilt_episode(probe)):
         if fault := _first_fault(probe, episode, moments):
             yield fault
             return
@@ -27,28 +29,37 @@ def numbers(probe: Probe) -> Iterator[str]:
 
 def _spoilt_episode(probe: Probe) -> Iterator[tuple[int, list[Progress]]]:
     """One of many more episodes, if its fitness is not finite."""
-    if isinstance(engine := probe.fused, Engine):
-        starts = engine.reset(random.fold(probe.keys[0], torch.arange(FURTHER_EPISODES)))
-        genomes = probe.genomes[1].expand(*probe.game.team_shape[:-1] or (1,), -1)
-        spoilt = ~engine.play(genomes, starts).fitness.isfinite().all(0)
-        if spoilt.any():
-            yield 1, engine.record(probe.genomes[1], starts, int(spoilt.nonzero()[0]))
+    if not isinstance(probe.fused, Engine):
+        return
+    _, starts = probe.begin(random.fold(probe.keys[0], torch.arange(FURTHER_EPISODES)))
+    for number in range(FURTHER_EPISODES):
+        episode = number % EPISODES
+        start = tree_map(itemgetter((episode, number)), starts)
+        if not probe.finish(episode, start).fitness.isfinite().all():
+            yield episode, probe.sample(episode, start)
+            return
 
 
 def _first_fault(probe: Probe, episode: int, moments: list[Progress]) -> str | None:
     # A field that starts as NaN stands for something that is not defined yet.
-    first = named(moments[0].state, "state")
-    watched = [n for n, leaf in first.items() if leaf.is_floating_point() and not _has_nan(leaf)]
-    spoilt = _first_nan(moments, watched)
-    sound = moments[: spoilt[0]] if spoilt else moments
-    for moment in spread(sound, max(2, probe.steps // len(probe.episodes))):
+    undefined = _nan_fields(moments[0])
+
+    def spoilt(moment: Progress) -> list[str]:
+        return [field for field in _nan_fields(moment) if field not in undefined]
+
+    sound = list(takewhile(lambda moment: not spoilt(moment), moments))
+    for moment in spread(sound, max(2, probe.steps // EPISODES)):
         if fault := _observation_fault(probe, moment):
             return fault
-    if spoilt:
-        step, field = spoilt
+    if len(sound) < len(moments):
+        before, after = sound[-1], moments[len(sound)]
+        while gap := int(after.steps - before.steps) // 2:
+            middle = probe.advance(episode, before, gap)
+            before, after = (before, middle) if spoilt(middle) else (middle, after)
+        field = spoilt(after)[0]
         with _Origins() as origins:
-            after = probe.step(episode, moments[step - 1])
-        return f"{field} is NaN after step {step}{origins.of(named(after.state, 'state')[field])}"
+            values = named(probe.step(episode, before).state, "state")[field]
+        return f"{field} is NaN after step {int(after.steps)}{origins.of(values)}"
     with blaming("fitness"), _Origins() as origins:
         fitness = probe.world.fitness(copy(moments[-1].state))
     if not fitness.isfinite().all():
@@ -57,13 +68,8 @@ def _first_fault(probe: Probe, episode: int, moments: list[Progress]) -> str | N
     return None
 
 
-def _first_nan(moments: list[Progress], fields: list[str]) -> tuple[int, str] | None:
-    for step, moment in enumerate(moments):
-        leaves = named(moment.state, "state")
-        for field in fields:
-            if _has_nan(leaves[field]):
-                return step, field
-    return None
+def _nan_fields(moment: Progress) -> list[str]:
+    return [field for field, leaf in named(moment.state, "state").items() if _has_nan(leaf)]
 
 
 def _observation_fault(probe: Probe, moment: Progress) -> str | None:

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
 from neuroevo.checks.faults import Fault, blaming
-from neuroevo.engines import Engine, Progress
+from neuroevo.engines import Engine, Progress, Scores
 from neuroevo.engines.game import Game
 from neuroevo.hardware import Hardware
 from neuroevo.policies import Policy
@@ -53,15 +53,15 @@ class Probe:
         with blaming("reset"):
             return self.world.reset(keys, 1)
 
-    def begin(self) -> tuple[Tensor, Progress]:
-        """Every team, and its progress at the start of every episode."""
+    def begin(self, keys: Tensor) -> tuple[Tensor, Progress]:
+        """Every team, and its progress at the start of an episode for each key."""
         teams = torch.stack([self.team(episode) for episode in range(EPISODES)])
-        reset_keys, play_keys = random.split(self.keys, 2)
+        reset_keys, play_keys = random.split(keys, 2)
         with blaming("the policy's start"):
             return teams, self.game.begin(teams, self.reset(reset_keys), play_keys)
 
     def start(self, episode: int = 0) -> Progress:
-        return copy(tree_map(lambda leaf: leaf[episode, episode], self.begin()[1]))
+        return copy(tree_map(lambda leaf: leaf[episode, episode], self.begin(self.keys)[1]))
 
     def step(self, episode: int, moment: Progress) -> Progress:
         """One eager step, which leaves `moment` as it is even in a world that writes to it."""
@@ -98,11 +98,34 @@ class Probe:
 
     @cached_property
     def episodes(self) -> list[list[Progress]]:
-        """Whole episodes if the world fuses, or else their openings."""
+        """Moments from all over each episode if the world fuses, or else its opening."""
         if not isinstance(self.fused, Engine):
             return self.openings
-        starts = self.fused.reset(self.keys)
-        return [self.fused.record(self.genomes[n], starts, n) for n in range(EPISODES)]
+        return [self.sample(episode, self.start(episode)) for episode in range(EPISODES)]
+
+    def sample(self, episode: int, start: Progress) -> list[Progress]:
+        """The moments before and after evenly spaced fused steps, the first and last included."""
+        length = int(self.advance(episode, start, self.world.max_steps).steps)
+        sampled = spread(range(length), max(2, self.steps // EPISODES))
+        moments = [start]
+        for step in sorted({*sampled, *(step + 1 for step in sampled)} - {0}):
+            moments.append(self.advance(episode, moments[-1], step - int(moments[-1].steps)))
+        return moments
+
+    def advance(self, episode: int, moment: Progress, steps: int) -> Progress:
+        """The moment after at most this many fused steps."""
+        return self._run_fused(episode, moment, lambda runner, *job: runner.advance(*job, steps))
+
+    def finish(self, episode: int, moment: Progress) -> Scores:
+        """The fused engine's scores at the episode's end."""
+        return self._run_fused(episode, moment, lambda runner, *job: runner.finish(*job))
+
+    def _run_fused(self, episode: int, moment: Progress, run: Callable[..., T]) -> T:
+        engine = self.fused
+        assert isinstance(engine, Engine)
+        team = self.team(episode)[None].to(engine.device)
+        grid = tree_map(lambda leaf: leaf[None, None].to(engine.device), moment)
+        return tree_map(lambda leaf: leaf[0, 0].cpu(), run(engine.runners[0], team, grid))
 
     def _running(self, moment: Progress) -> bool:
         with blaming("done"):
@@ -114,7 +137,7 @@ def copy(tree: T) -> T:
 
 
 def spread(items: Sequence[T], count: int) -> Sequence[T]:
-    """At most `count` items, evenly spaced. The last is among them."""
+    """At most `count` items, evenly spaced from the first to the last."""
     if len(items) <= count:
         return items
-    return [items[int(place)] for place in torch.linspace(len(items) - 1, 0, count).round().flip(0)]
+    return [items[place * (len(items) - 1) // (count - 1)] for place in range(count)]

@@ -100,8 +100,8 @@ class _SideEffects(Watcher):
             drawing = f"torch.{op.overloadpacket.__name__} draws from torch's global generator."
             self.faults.append(f"{drawing} {USE_KEYS}{current_line()}")
         target = kwargs.get("out", args[0] if args else None)
-        written = op._schema.is_mutable and isinstance(target, Tensor)
-        if written and (name := self._names.get(_storage(target))):
+        written = op._schema.is_mutable and isinstance(target, Tensor) and _storage(target)
+        if written and (name := self._names.get(written)):
             advice = "Make a new tensor, with `x = x + y`, put or torch.where."
             self.faults.append(f"an in-place write changes {name}. {advice}{current_line()}")
         return op(*args, **kwargs)
