@@ -1,0 +1,2 @@
+_target_: neuroevo.policies.city.RoadCosts
+world: city
