@@ -37,8 +37,8 @@ class BatchedRunner:
         size = max(1, CHUNK_BYTES // team_bytes)
         chunks = []
         for first in range(0, len(teams), size):
-            chunk = _index((teams, progress), slice(first, first + size))
-            ended = self.advance(*chunk, self._game.world.max_steps)
+            own_teams, start = _index((teams, progress), slice(first, first + size))
+            ended = self.advance(own_teams, start, self._game.world.max_steps)
             with teams.device:
                 chunks.append(torch.vmap(torch.vmap(self._game.score))(ended))
         return tree_map(lambda *parts: torch.cat(parts), *chunks)

@@ -28,7 +28,10 @@ class Expr:
     """`op` is `const`, `axis`, `load`, `cast`, `bitcast`, `select`, or one of these.
 
     Unary: abs floor sqrt. Binary: add sub mul div min max lt le eq ne and or xor shl shr, and
-    quot and rem, which truncate. min and max pass NaN on.
+    quot and rem, which truncate. min and max pass NaN on. Ternary: fma.
+
+    No target fuses a product into a sum unless `fma` says so. An expression that is computed in
+    two places, as in `d == d.amin()`, thus gives the same bits in both.
     """
 
     __slots__ = ("__weakref__", "args", "axes", "buffers", "depth", "dtype", "op", "payload")
@@ -124,6 +127,9 @@ class Expr:
 
     def ne(self, other: Operand) -> Expr:
         return self.apply("ne", other)
+
+    def fma(self, factor: Operand, addend: Operand) -> Expr:
+        return self.apply("fma", factor, addend)
 
     def clamp(self, low: Operand, high: Operand) -> Expr:
         return self.apply("max", low).apply("min", high)

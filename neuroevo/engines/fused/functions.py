@@ -19,7 +19,7 @@ ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the l
 @cache
 def _fit(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
     fit = Chebyshev.interpolate(np.vectorize(function), degree, domain=[low, high])
-    return fit.convert(kind=Polynomial).coef.tolist()
+    return list(fit.convert(kind=Polynomial).coef.real)
 
 
 def _approximate(
@@ -30,7 +30,7 @@ def _approximate(
         raise FusionError("exp, log, tanh and trigonometry fuse in float32 only")
     *lower, total = map(x.like, _fit(function, low, high, degree))
     for coefficient in reversed(lower):
-        total = total * x + coefficient
+        total = total.fma(x, coefficient)
     return total
 
 
@@ -61,10 +61,10 @@ def _erf_as_tanh(square: float) -> float:
 
 def _exp_parts(x: Expr) -> tuple[Expr, Expr]:
     """n and f such that exp(x) = 2**n * (1 + f)."""
-    shifted = x * (1 / LN2) + ROUNDER
+    shifted = x.fma(1 / LN2, ROUNDER)
     whole = shifted - ROUNDER
-    rest = x - whole * LN2_HIGH - whole * (LN2 - LN2_HIGH)
-    fraction = rest * rest * _approximate(_exp_tail, rest, -LN2 / 2, LN2 / 2, 4) + rest
+    rest = whole.fma(LN2_HIGH - LN2, whole.fma(-LN2_HIGH, x))
+    fraction = (rest * rest).fma(_approximate(_exp_tail, rest, -LN2 / 2, LN2 / 2, 4), rest)
     return shifted.bitcast(INDEX) - int(np.float32(ROUNDER).view(np.int32)), fraction
 
 
@@ -80,7 +80,7 @@ def exp(x: Expr) -> Expr:
 
 def _small_expm1(x: Expr) -> Expr:
     power, fraction = _exp_parts(x)
-    return _two_to(power) * fraction + (_two_to(power) - 1)
+    return _two_to(power).fma(fraction, _two_to(power) - 1)
 
 
 def expm1(x: Expr) -> Expr:
@@ -108,8 +108,8 @@ def log(x: Expr) -> Expr:
     mantissa = (bits - (power << 23)).bitcast(torch.float32).to(x.dtype)
     ratio = (mantissa - 1) / (mantissa + 1)
     square = ratio * ratio
-    near_one = (ratio * square * _approximate(_log_tail, square, 0, 0.03, 2) + ratio) * 2
-    finite = select(subnormal, power - 23, power).to(x.dtype) * LN2 + near_one
+    near_one = (ratio * square).fma(_approximate(_log_tail, square, 0, 0.03, 2), ratio) * 2
+    finite = select(subnormal, power - 23, power).to(x.dtype).fma(LN2, near_one)
     special = select(x.eq(0), -math.inf, select(x < 0, math.nan, x))
     return select((x > 0) & (x < math.inf), finite, special)
 
@@ -121,11 +121,11 @@ def log1p(x: Expr) -> Expr:
 
 def _sine(x: Expr, quarter_turns: int) -> Expr:
     wide = x.to(torch.float64)  # keeps the remainder accurate for large angles
-    quarters = (wide * (2 / math.pi) + 0.5).apply("floor")
-    rest = (wide - quarters * (math.pi / 2)).to(x.dtype).clamp(-1, 1)
+    quarters = wide.fma(2 / math.pi, 0.5).apply("floor")
+    rest = quarters.fma(-math.pi / 2, wide).to(x.dtype).clamp(-1, 1)
     square, limit = rest * rest, (math.pi / 4) ** 2
-    sine = rest * square * _approximate(_sin_tail, square, 0, limit, 2) + rest
-    cosine = square * _approximate(_cos_tail, square, 0, limit, 3) + 1
+    sine = (rest * square).fma(_approximate(_sin_tail, square, 0, limit, 2), rest)
+    cosine = square.fma(_approximate(_cos_tail, square, 0, limit, 3), 1)
     quadrant = quarters.to(INDEX) + quarter_turns
     value = select((quadrant & 1).eq(0), sine, cosine)
     return select((quadrant & 2).eq(0), value, -value)
@@ -151,7 +151,7 @@ def atan2(y: Expr, x: Expr) -> Expr:
     slope = select(steep, run, rise) / select(steep, rise, run)
     slope = select(rise.eq(run), rise.ne(0).to(x.dtype), slope)
     square = slope * slope
-    angle = slope * square * _approximate(_atan_tail, square, 0, 1, 8) + slope
+    angle = (slope * square).fma(_approximate(_atan_tail, square, 0, 1, 8), slope)
     angle = select(steep, math.pi / 2 - angle, angle)
     angle = select(sign_bit(x), math.pi - angle, angle)
     return select(sign_bit(y), -angle, angle)

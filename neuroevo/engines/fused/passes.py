@@ -26,10 +26,12 @@ MAX_INLINED_DEPTH = 200
 
 def optimise(program: Program) -> None:
     _prune(program.body, _needed(program))
-    _inline(program.body)
-    for block in all_blocks(program.body):
-        _merge_reductions(block)
-    _inline(program.body)
+    # Each round can leave more arrays with one reader, and more reductions side by side.
+    length = None
+    while length != (length := sum(1 for _ in statements(program.body))):
+        _inline(program.body)
+        for block in all_blocks(program.body):
+            _merge_reductions(block)
     coalesce(program.body)
     used = {buffer for statement in statements(program.body) for buffer in reads(statement)}
     program.constants = {b: table for b, table in program.constants.items() if b in used}

@@ -34,7 +34,7 @@ class FusedRunner:
     def verified(self) -> Self:
         """Compares a few single steps, and their scores, with eager torch."""
         teams, progress = self._sample
-        faults = []
+        faults: list[str] = []
         for _ in range(CHECKED_STEPS):
             given = tree_map(lambda x: x.to(self._device), (teams[:, None], progress))
             fused = tree_map(Tensor.cpu, self.kernel(*given, self._limit(1), details=True))

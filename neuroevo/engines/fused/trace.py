@@ -14,7 +14,7 @@ from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import Buffer, flat_index, load
 from neuroevo.engines.fused.flow import Flow
 from neuroevo.engines.fused.program import If, Program, Store, row_major
-from neuroevo.engines.fused.tracer import Tracer, authors_line
+from neuroevo.engines.fused.tracer import NoPeeking, Tracer, authors_line
 from neuroevo.engines.fused.value import Value
 
 
@@ -61,7 +61,7 @@ def trace(function: Callable[..., tuple[Any, Any]], *examples: Any) -> Trace:
     try:
         with torch.inference_mode(False), torch.no_grad():
             arguments = tree_unflatten(list(map(tracer.fresh, leaves, values)), spec)
-            with tracer, compiled_by(Flow(tracer)):
+            with tracer, NoPeeking(tracer), compiled_by(Flow(tracer)):
                 summary, details = function(*arguments)
         summary = results(summary)
         with builder.scope() as block:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -30,8 +31,9 @@ _SHAPE_ONLY = (
     *("zeros_like", "ones_like", "full_like", "empty_like"),
     *("new_zeros", "new_ones", "new_full", "new_empty"),
 )
+_PEEKS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, torch.tensor)
 _READS_VALUES = (
-    "Python reads a tensor's value (by `if`, `int()`, `.item()`, or `x[i]` with a 0-d `i`); "
+    "Python reads a tensor's value (by `if`, `int()`, `.item()`, `.tolist()` or `x[i]` with a 0-d `i`); "
     "use branch, loop, take or put from envs_torch, or torch.where"
 )
 _WRITES_IN_PLACE = "an in-place write changes {}; use put from envs_torch, or torch.where"
@@ -65,6 +67,9 @@ class Tracer(TorchDispatchMode):
             tensor = example.clone(memory_format=torch.contiguous_format)
         self._bind(tensor, value, owner=None)
         return tensor
+
+    def is_traced(self, leaf: object) -> bool:
+        return isinstance(leaf, Tensor) and id(torch.func.debug_unwrap(leaf)) in self._bindings
 
     def value(self, tensor: Tensor) -> Value:
         if binding := self._binding(tensor):
@@ -164,6 +169,21 @@ class Tracer(TorchDispatchMode):
                 "a tensor made inside a loop or branch is used without being returned"
             )
         return binding
+
+
+class NoPeeking(TorchFunctionMode):
+    """Refuses the reads of a traced tensor that are no op, and would fix its example's values."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self._tracer = tracer
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function in _PEEKS and any(map(self._tracer.is_traced, tree_leaves(args))):
+            raise FusionError(_READS_VALUES)
+        return function(*args, **(kwargs or {}))
 
 
 def _storage(tensor: Tensor) -> int:

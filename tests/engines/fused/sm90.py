@@ -8,7 +8,7 @@ import sys
 
 def assert_builds(targets):
     """Each `TritonTarget` becomes a cubin for sm_90."""
-    jobs = [(target.source, target.signature, target.warps) for target in targets]
+    jobs = [(target.source, target.signature, target.options) for target in targets]
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     build = subprocess.run(
         [sys.executable, "-P", __file__],
@@ -29,9 +29,9 @@ if __name__ == "__main__":
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    for source, signature, warps in json.load(sys.stdin):
+    for source, signature, options in json.load(sys.stdin):
         with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
             print(source, file=file, flush=True)
             function = ASTSource(runpy.run_path(file.name)["episode"], signature)
-            kernel = triton.compile(function, GPUTarget("cuda", 90, 32), {"num_warps": warps})
+            kernel = triton.compile(function, GPUTarget("cuda", 90, 32), options)
         print(kernel.asm["cubin"][1:4].decode())

@@ -11,7 +11,7 @@ from neuroevo.engines.fused import functions, ops
 from neuroevo.engines.fused.program import Reduce
 from neuroevo.engines.fused.trace import trace
 from neuroevo.policies.mlp import MLP
-from tests.engines.fused.targets import assert_fuses, compile_kernel
+from tests.engines.fused.targets import TARGETS, assert_fuses, compile_kernel
 from tests.engines.mini_worlds import Walker
 
 
@@ -35,6 +35,9 @@ def writes_from_a_branch(x):
     [
         (lambda x: x[x.argmax()], "use branch, loop, take or put"),
         (lambda x: x if x[0] > 0 else -x, "reads a tensor's value"),
+        (lambda x: x * sum(x.tolist()), "reads a tensor's value"),
+        (lambda x: x * x.numpy().max(), "reads a tensor's value"),
+        (lambda x: torch.tensor([x[0], x[1]]), "reads a tensor's value"),
         (lambda x: x + torch.rand(6), "draw from envs_torch.random"),
         (lambda x: x[x > 0], "no fixed shape"),
         (lambda x: x.nonzero(), "no op aten.nonzero"),
@@ -66,6 +69,18 @@ def test_pairs_are_never_stored_and_share_one_loop():
     program = trace(flock, torch.randn(30, 2)).program
     assert all(len(buffer.shape) < 2 for buffer in program.locals)
     assert [len(s.terms) for s in program.body if isinstance(s, Reduce)] == [4]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_plain_arithmetic_rounds_exactly_as_eager_torch_does(target):
+    def nearest(a, b):
+        offsets = a[:, None] - b
+        squares = offsets[..., 0] * offsets[..., 0] + offsets[..., 1] * offsets[..., 1]
+        cross = a[:, 0] * a[:, 1] - a[:, 1] * a[:, 0]
+        return (squares == squares.amin(1, keepdim=True)).sum(1), squares.amax(0), cross
+
+    torch.manual_seed(0)
+    assert_fuses(nearest, [(torch.randn(40, 2), torch.randn(30, 2))], target, rtol=0, atol=0)
 
 
 def test_a_damaged_cache_entry_is_compiled_again(tmp_path, monkeypatch):

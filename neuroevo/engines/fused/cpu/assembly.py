@@ -130,6 +130,8 @@ class Assembly:
     def apply(self, op: str, *operands: Register) -> Register:
         width = max(x.width for x in operands)
         operands = tuple(self.widen(x, width) for x in operands)
+        if op == "fma":
+            return self._intrinsic("fmuladd", *operands)
         return (self._float if operands[0].dtype.is_floating_point else self._int)(op, *operands)
 
     def _float(self, op: str, a: Register, b: Register | None = None) -> Register:
@@ -140,7 +142,7 @@ class Assembly:
         if op in ("min", "max"):
             better = self._float("lt", b, a) if op == "min" else self._float("lt", a, b)
             return self.select(self._float("ne", b, b), b, self.select(better, b, a))
-        return self.emit(f"f{op} contract {a}, {b.name}", a.dtype, a.width)
+        return self.emit(f"f{op} {a}, {b.name}", a.dtype, a.width)
 
     def _int(self, op: str, a: Register, b: Register | None = None) -> Register:
         sign = "s" if a.dtype.is_signed else "u"

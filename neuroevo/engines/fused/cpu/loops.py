@@ -1,7 +1,7 @@
 """Writes a program's statements as loops with one axis spread over the vector lanes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -65,14 +65,14 @@ class Loops:
                         self.block(statement.otherwise)
 
     def _test(self, statement: While | If) -> Register:
-        return self._evaluate([statement.test], Point())[0]
+        return self._evaluator(Point())(statement.test)
 
     def _store(self, store: Store) -> None:
         lane = _best_lane(store, store.axes)
         for outer in self._nest([axis for axis in store.axes if axis is not lane], Point()):
             for group in self._vectors(lane, outer, 4) if lane else [[outer]]:
                 for point in group:
-                    (value,) = self._evaluate([store.value], point)
+                    value = self._evaluator(point)(store.value)
                     self._write(store.buffer, store.indices, value, point)
 
     def _reduce(self, reduce: Reduce) -> None:
@@ -122,21 +122,32 @@ class Loops:
             return Variable(self._assembly, self._assembly.widen(first, width))
 
         return [
-            Accumulator(term, variable(_identity(term)), term.position and variable(literal(0)))
+            Accumulator(
+                term, variable(_identity(term)), variable(literal(0)) if term.position else None
+            )
             for term in reduce.terms
         ]
 
     def _accumulate(self, reduce: Reduce, accumulators: list[Accumulator], point: Point) -> None:
         assembly = self._assembly
-        here, *values = self._evaluate([reduce.over[0], *expressions(reduce)], point)
-        for accumulator, value in zip(accumulators, values, strict=True):
+        evaluate = self._evaluator(point)
+        for accumulator in accumulators:
             term, best = accumulator.term, accumulator.value.get()
-            if point.lane in reduce.over and point.live < point.width:
-                value = assembly.select(live_mask(point.width, point.live), value, _identity(term))
-            if accumulator.position:
-                better = self._beats(term.op, value, best)
-                accumulator.position.set(assembly.select(better, here, accumulator.position.get()))
-            accumulator.value.set(assembly.apply(term.op, best, value))
+            if (term.op, term.value.op) == ("add", "mul") and best.dtype.is_floating_point:
+                updates = {
+                    accumulator.value: assembly.apply("fma", *map(evaluate, term.value.args), best)
+                }
+            else:
+                updates = {accumulator.value: assembly.apply(term.op, best, evaluate(term.value))}
+            if position := accumulator.position:
+                better = self._beats(term.op, evaluate(term.value), best)
+                updates[position] = assembly.select(
+                    better, evaluate(reduce.over[0]), position.get()
+                )
+            for variable, new in updates.items():
+                if point.lane in reduce.over and point.live < point.width:
+                    new = assembly.select(live_mask(point.width, point.live), new, variable.get())
+                variable.set(new)
 
     def _beats(self, op: str, new: Register, best: Register) -> Register:
         apply = self._assembly.apply
@@ -203,13 +214,13 @@ class Loops:
         for group in self._vectors(axis, Point(), 64 // width_for(axis.size)):
             bits = literal(0, torch.int64)
             for n, point in enumerate(group):
-                own = assembly.bits(self._evaluate([guard], point)[0], point.live)
+                own = assembly.bits(self._evaluator(point)(guard), point.live)
                 shifted = assembly.apply("shl", own, literal(n * point.width, torch.int64))
                 bits = assembly.apply("or", bits, shifted)
             for bit in assembly.set_bits(bits):
                 yield [(assembly.apply("add", group[0].indices[axis], bit), 1)]
 
-    def _evaluate(self, roots: list[Expr], point: Point) -> list[Register]:
+    def _evaluator(self, point: Point) -> Callable[[Expr], Register]:
         assembly = self._assembly
         known: dict[Expr, Register] = {}
 
@@ -235,14 +246,14 @@ class Loops:
                     return assembly.select(*map(evaluate, expr.args))
             return assembly.apply(expr.op, *map(evaluate, expr.args))
 
-        return [evaluate(root) for root in roots]
+        return evaluate
 
     def _address(
         self, buffer: Buffer, indices: tuple[Expr, ...], point: Point
     ) -> tuple[Register, Access]:
         how = access(buffer, indices, point.lane)
         first_lane = point if how == "scattered" else Point(point.indices)
-        return self._evaluate([offset(buffer, indices)], first_lane)[0], how
+        return self._evaluator(first_lane)(offset(buffer, indices)), how
 
     def _write(
         self, buffer: Buffer, indices: tuple[Expr, ...], value: Register, point: Point

@@ -52,7 +52,7 @@ def operation(op: str, dtype: torch.dtype, *operands: str) -> str:
     if op in ("min", "max"):
         best = f"tl.where({b} {'<' if op == 'min' else '>'} {a}, {b}, {a})"
         return f"tl.where({b} != {b}, {b}, {best})" if dtype.is_floating_point else best
-    return f"{a} {_INFIX[op]} {b}" if op in _INFIX else f"tl.{op}({a})"
+    return f"{a} {_INFIX[op]} {b}" if op in _INFIX else f"tl.{op}({', '.join(operands)})"
 
 
 class Source:

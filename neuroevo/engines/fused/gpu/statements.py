@@ -88,7 +88,9 @@ class Statements:
         shape = _tile_shape(reduce.axes + reduce.over)
         with self._tiling(reduce.axes, shape, 0) as outer:
             bests = [source.let(_identity(term, shape)) for term in reduce.terms]
-            places = [term.position and source.let(full(shape, 0, INDEX)) for term in reduce.terms]
+            places = [
+                source.let(full(shape, 0, INDEX)) if t.position else None for t in reduce.terms
+            ]
             with self._tiling(reduce.over, shape, kept) as inner:
                 tile = self._tile(shape, outer | inner)
                 for term, best, place in zip(reduce.terms, bests, places, strict=True):

@@ -53,7 +53,8 @@ class TritonTarget:
         _declare_locals(source, places, program)
         writer.block(program.body)
 
-        self.warps = max(1, writer.largest_tile // ELEMENTS_PER_WARP)
+        warps = max(1, writer.largest_tile // ELEMENTS_PER_WARP)
+        self.options = {"num_warps": warps, "enable_fp_fusion": False}
         parameters = [
             f"{name}: tl.int64" if type == "i64" else name for name, type in self.signature.items()
         ]
@@ -76,7 +77,7 @@ class TritonTarget:
         with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             for first in range(0, jobs, at_once):
                 grid = (min(at_once, jobs - first),)
-                self.function[grid](first, columns, scratch, *values, num_warps=self.warps)
+                self.function[grid](first, columns, scratch, *values, **self.options)
 
 
 def _declare_locals(source: Source, places: Places, program: Program) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuroevo.engines.fused.ops.table import DECOMPOSITIONS, decomposes
 
-Dims = Sequence[int] | None
+Dims = list[int] | None
 
 DECOMPOSITIONS.update(
     {
