@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from torch import Tensor
 
 from envs_torch.race.car import TOP_SPEED
-from envs_torch.race.state import RaceState
+from envs_torch.race.state import NO_TARGET, RaceState
 from envs_torch.race.track import HEADINGS, WALL
 from envs_torch.scene import Box, Disc, Line, Point, Polygon, Scene, Shape, Text
 
@@ -89,13 +89,19 @@ def _instruments(state: RaceState, race: int) -> Iterator[Shape]:
     yield Text((LEFT, 6.6), f"{float(run.speed):.0f}", 4.4, color=PAPAYA)
     yield Box((LEFT, 12), (PANEL, 1.2), 0.3, color=SLOT)
     yield Box((LEFT, 12), (float(run.speed) * scale, 1.2), color=PAPAYA)
+    if state.target_speed != NO_TARGET:
+        target = max(float(state.target_speed), 0)
+        mark = LEFT + min(target * scale, PANEL)
+        pointer = [(mark, 13.2), (mark - 0.6, 14.2), (mark + 0.6, 14.2)]
+        yield Polygon(pointer, color=BLUE, overlay="target_speed")
+        yield Text((LEFT, 15), f"Target: {target:.0f}", 1.9, color=BLUE, overlay="target_speed")
     if run.drs_open:
         yield Text((LEFT + PANEL - 4.6, 8.2), "DRS", 2.2, color=GREEN, overlay="drs")
     if state.safety_car.out:
         limit = float(state.safety_car.limit)
         color = RED if state.outcome.speeding else YELLOW
         yield Box((LEFT + limit * scale, 11.5), (0.3, 2.2), color=color, overlay="safety_car")
-        yield Text((LEFT, 14.6), f"Safety car: {limit:.0f}", 1.9, color=color, overlay="safety_car")
+        yield Text((LEFT, 18), f"Safety car: {limit:.0f}", 1.9, color=color, overlay="safety_car")
     figures = {
         "Race": f"{float(run.time if state.race == race else state.race_times[race]):.2f}",
         "Season": f"{float(state.race_times.sum() + run.time):,.1f}",
@@ -103,8 +109,8 @@ def _instruments(state: RaceState, race: int) -> Iterator[Shape]:
         "Penalties": f"{int(totals.penalty_time)}",
     }
     for line, (name, figure) in enumerate(figures.items()):
-        yield Text((LEFT, 20 + 3.2 * line), name, 1.9, color=FAINT)
-        yield Text((LEFT + 10, 20 + 3.2 * line), figure, 1.9, color=INK)
+        yield Text((LEFT, 23 + 3.2 * line), name, 1.9, color=FAINT)
+        yield Text((LEFT + 10, 23 + 3.2 * line), figure, 1.9, color=INK)
 
 
 def _season(state: RaceState, race: int) -> Iterator[Shape]:

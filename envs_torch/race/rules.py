@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import random
 from envs_torch.control import branch, put, take
+from envs_torch.keyboard import Controls
 from envs_torch.race import generator, track_files
 from envs_torch.race.car import (
     ACTIONS,
@@ -23,8 +24,9 @@ from envs_torch.race.car import (
     move_time,
 )
 from envs_torch.race.drawing import draw
+from envs_torch.race.keyboard import CONTROLS
 from envs_torch.race.safety_car import SafetyCar
-from envs_torch.race.state import Outcome, RaceState, Run, Totals
+from envs_torch.race.state import NO_TARGET, Command, Outcome, RaceState, Run, Totals
 from envs_torch.race.track import HEADINGS, LEFT, MAX_MOVES, RIGHT, Calendar, calendar
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
@@ -44,7 +46,7 @@ class Race(World[RaceState]):
 
     Observation: the speed, the free cells on each side, the DRS and safety-car flags, and the turn
     at the nearest junction of an earlier race. Action: a value for each of ACTIONS, of which the
-    largest is taken, or its index. Score: minus the season's time. End: the last race's end.
+    largest is taken; an index; or a Command. Score: minus the season's time. End: the last race's.
     """
 
     races: int = 24
@@ -78,6 +80,10 @@ class Race(World[RaceState]):
     def max_steps(self) -> int:
         return self.races * MAX_MOVES
 
+    @property
+    def controls(self) -> Controls:
+        return CONTROLS
+
     def reset(self, keys: Tensor, generation: int) -> RaceState:
         car_keys, track_keys, safety_keys = random.split(keys, 3)
         calendars = self._calendars(track_keys)
@@ -92,6 +98,7 @@ class Race(World[RaceState]):
             outcome=Outcome(zero.float(), *[zero.bool()] * 5),
             totals=Totals(*[zero] * len(Totals._fields)),
             race_times=torch.zeros(len(keys), self.races),
+            target_speed=zero + NO_TARGET,
         )
 
     def observe(self, state: RaceState) -> Observation:
@@ -120,7 +127,9 @@ class Race(World[RaceState]):
             "last_junctions": take(season.junctions, state.race - 1) * (state.race > 0),
         }
 
-    def step(self, state: RaceState, action: Tensor, key: Tensor) -> RaceState:
+    def step(self, state: RaceState, action: Tensor | Command, key: Tensor) -> RaceState:
+        if isinstance(action, Command):
+            state, action = state._replace(target_speed=action.target_speed), action.action
         action = action.argmax().int() if action.dim() else action
         state = self.move(state, action)
         over = state.outcome.finished | (state.run.moves >= MAX_MOVES)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from envs_torch import random, take
 
-LIMITS = (100.0, 135.0, 173.5, 131.15, 169.265, 211.1915, 165.07235, 123.565115)
+LIMITS = (100.0, 135.0, 173.5, 131.15, 169.27, 211.19, 165.07, 123.57)
 DURATIONS = (10, 13, 16)  # moves
 
 

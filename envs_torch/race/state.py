@@ -10,6 +10,15 @@ from envs_torch.race.car import Car
 from envs_torch.race.safety_car import SafetyCar
 from envs_torch.race.track import WALL, Calendar
 
+NO_TARGET = -1.0
+
+
+class Command(NamedTuple):
+    """An action from a driver who also says, for the picture, what speed it is aiming at."""
+
+    action: Tensor  # an index into ACTIONS
+    target_speed: Tensor
+
 
 class Run(NamedTuple):
     """The car in the present race."""
@@ -64,6 +73,7 @@ class RaceState(NamedTuple):
     outcome: Outcome  # of the last move
     totals: Totals
     race_times: Tensor
+    target_speed: Tensor  # of the last Command, or NO_TARGET
 
     def to_finish(self, cell: Tensor) -> Tensor:
         """The moves from a cell inside the grid to the finish, or WALL."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from envs_torch import Observation, World
+from envs_torch.race.state import Command
 from neuroevo.policies.drivers.improved import ImprovedDriver
 from neuroevo.policies.drivers.rookie import Memory
 from neuroevo.policies.policy import Policy
@@ -35,5 +36,5 @@ class EvolvableDriver(Policy):
 
     def act(
         self, genome: Tensor, observation: Observation, memory: Memory, key: Tensor
-    ) -> tuple[Tensor, Memory]:
+    ) -> tuple[Command, Memory]:
         return self.driver(genome).act(genome, observation, memory, key)

@@ -23,7 +23,7 @@ from neuroevo.policies.drivers.speed_models import SpeedModels
 
 DEPLOYMENTS = 16  # later ones in a race share the last entry
 MAX_GAP = 100.0  # data further away is as good as none
-CORNER, DEAD_END, NEXT_LIMIT = range(3)  # what the targets lead down to
+CORNER, DEAD_END, NEXT_LIMIT = range(3)
 
 
 class Bracket(NamedTuple):
@@ -98,6 +98,8 @@ class ImprovedDriver(Rookie):
     duration_rate: Tensor = gene(0, 1)
     straight_daring: Tensor = gene(-50, 150)  # above the speed one brake away from the next limit
     corner_daring: Tensor = gene(-20, 100)  # above the next limit, since no car brakes in a turn
+
+    PLANS = ("corner", "dead end", "next safety car")
 
     def __post_init__(self) -> None:
         """Decoding keeps every setting in its range."""

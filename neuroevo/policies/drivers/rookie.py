@@ -1,14 +1,14 @@
 """The Rookie driver of McLaren's contest, which learns a model of its car as it races."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from envs_torch import Observation, World, branch, each, loop, put, random, take
 from envs_torch.race.car import OPEN_DRS, STRAIGHT_ACTIONS, move_time
-from envs_torch.race.state import Outcome
+from envs_torch.race.state import Command, Outcome
 from envs_torch.race.track import MAX_SIZE
 from envs_torch.settings import require_range
 from neuroevo.policies.drivers.cockpit import View, last_outcome, straight_actions
@@ -39,7 +39,7 @@ class Beliefs(NamedTuple):
 class Memory(NamedTuple):
     models: SpeedModels
     curves: Tensor  # [straight actions, whole speeds]: the predictions with DRS closed
-    targets: Tensor  # [end speeds, distances]
+    targets: Tensor  # [PLANS, distances]
     outdated: Tensor  # the curves have changed since the targets were made
     beliefs: Any
     exploration: Tensor
@@ -63,19 +63,21 @@ class Rookie(Policy):
     drs_points: float = 10.0  # DRS is opened to gather data until each table has this many
     drs_saving: float = 0.0  # the time that opening DRS must save
 
+    PLANS: ClassVar[tuple[str, ...]] = ("any wall",)  # what the targets lead down to
+
     def __post_init__(self) -> None:
         require_range(self, "exploration", "exploration_decay", low=0, high=1)
         require_range(self, "end_speed", "safety_car_speed", "backoff", low=0, high=MAX_TARGET)
         require_range(self, "drs_points", "drs_saving", low=0)
 
     def start(self, genome: Tensor) -> Memory:
-        models, beliefs = SpeedModels.empty(), self.first_beliefs()
+        models = SpeedModels.empty()
         return Memory(
             models=models,
             curves=self.predict_closed(models, straight_actions()[:, None], whole_speeds()),
-            targets=torch.zeros(len(self.end_speeds(beliefs)), HORIZON),
+            targets=torch.zeros(len(self.PLANS), HORIZON),
             outdated=torch.tensor(True),
-            beliefs=beliefs,
+            beliefs=self.first_beliefs(),
             exploration=torch.zeros(()) + self.exploration,
             last=View.before_the_season(),
             last_action=torch.zeros((), dtype=torch.int32),
@@ -83,14 +85,16 @@ class Rookie(Policy):
 
     def act(
         self, genome: Tensor, observation: Observation, memory: Memory, key: Tensor
-    ) -> tuple[Tensor, Memory]:
+    ) -> tuple[Command, Memory]:
         view = View.of(observation)
         memory = self._learn(memory, last_outcome(observation), view)
+        target = self.target(memory, view, view.ahead + view.must_turn)
         action = branch(
-            view.must_turn, lambda: view.turn(key), lambda: self._drive(memory, view, key)
+            view.must_turn, lambda: view.turn(key), lambda: self._drive(memory, view, target, key)
         )
         exploration = memory.exploration * torch.where(view.must_turn, 1, self.exploration_decay)
-        return action, memory._replace(exploration=exploration, last=view, last_action=action)
+        memory = memory._replace(exploration=exploration, last=view, last_action=action)
+        return Command(action, target), memory
 
     def _learn(self, memory: Memory, outcome: Outcome, view: View) -> Memory:
         last, action = memory.last, memory.last_action
@@ -116,9 +120,8 @@ class Rookie(Policy):
         targets = each(plan, self.end_speeds(memory.beliefs), memory.targets)
         return memory._replace(targets=targets, outdated=torch.tensor(False))
 
-    def _drive(self, memory: Memory, view: View, key: Tensor) -> Tensor:
+    def _drive(self, memory: Memory, view: View, target: Tensor, key: Tensor) -> Tensor:
         choice_key, explore_key, drs_key = random.split(key, 3)
-        target = self.target(memory, view, view.ahead)
         best = best_actions(self.predict(memory, view.speed, view.drs_open), target, view.speed)
         action = random.choice(choice_key, self.options(memory, view, target, best, explore_key))
         opens = branch(
@@ -167,7 +170,7 @@ class Rookie(Policy):
         )
 
     def end_speeds(self, beliefs: Any) -> Tensor:
-        """The speeds to plan backwards from."""
+        """The speed that each of the PLANS works back from."""
         return beliefs.end_speed[None]
 
     def target(self, memory: Memory, view: View, ahead: Tensor) -> Tensor:
