@@ -100,6 +100,9 @@ class Cast:
         if not 0 <= number < len(self):
             raise UserError(f"There is no subject {number}.")
         if choice.generation is not None:
+            if not self._folders[number]:
+                label = self._subjects[number].label
+                raise UserError(f"Only a run folder has generations, and {label} is none.")
             [subject], _ = self._load([self._sources[number]], choice.generation)
         else:
             if (saved := self._saved(number)) != self._read_when[number]:

@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -59,8 +60,12 @@ class Tape(ABC):
         return Replay(self.game.world, [self.moment(n).state for n in range(self.steps + 1)])
 
     def extent(self) -> dict[str, Any]:
-        final = figures(self.game, self.moment(self.steps)).numbers()[0] if self.ended else None
-        return {"steps": self.steps, "ended": self.ended, "fitness": final}
+        fitness = self._final_fitness if self.ended else None
+        return {"steps": self.steps, "ended": self.ended, "fitness": fitness}
+
+    @cached_property
+    def _final_fitness(self) -> float | str:
+        return figures(self.game, self.moment(self.steps)).numbers()[0]
 
 
 class SubjectTape(Tape):
@@ -77,7 +82,7 @@ class SubjectTape(Tape):
         engine = judging_engine(player, trial, engines)
         turn = (episode - 1) % len(engine.world.variants)
         episodes = engine.reset(replace(trial, episodes=episode).keys[-1 - turn :])
-        self.game, self._runner = engine._games[turn], engine._runners[turn]
+        self.game, self._runner = engine.games[turn], engine.runners[turn]
         self._teams = player.genome.to(engine.device).expand(1, *self.game.team_shape)
         self._spacing = FUSED_BOOKMARK_STEPS if engine.name == "fused" else 1
         self._bookmarks = [self.game.begin(self._teams, *episodes.starts[turn])]

@@ -1,5 +1,6 @@
 """What a policy sees, works out and decides at one moment."""
 
+import json
 import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -24,10 +25,11 @@ class Group(NamedTuple):
         size = self.values.numel()
         return {"section": self.section, "title": self.title, "names": self.names, "size": size}
 
-    def numbers(self) -> list[float | None]:
+    def numbers(self) -> list[float | str]:
+        """JSON has no number for NaN or infinity, so those go as JavaScript's words for them."""
         digits = 7 if self.section == "figures" else 3
         values = self.values.flatten().tolist()
-        return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values]
+        return [float(f"{x:.{digits}g}") if math.isfinite(x) else json.dumps(x) for x in values]
 
 
 class MindReader:

@@ -3,8 +3,13 @@
 import { COLORS, SMALL_FONT, clamp, figure, find, fitCanvas } from "viewer/dom.js";
 
 const CURVES = { mean: COLORS.blue, best: COLORS.green, validation: COLORS.yellow };
-const [LEFT, RIGHT, TOP, BOTTOM] = [52, 8, 8, 16];
+const [SIDE, TOP, BOTTOM] = [56, 8, 16];
 const OUTLIERS = 0.03; // the lowest values may fall off the chart, or a bad start would flatten it
+
+function span(...curves) {
+  const values = curves.flat().filter((value) => value !== null).sort((a, b) => a - b);
+  return [values[Math.floor(OUTLIERS * values.length)] ?? 0, values.at(-1) ?? 1];
+}
 
 export class Chart {
   /** `onPick(generation)` is called on a click. */
@@ -31,7 +36,7 @@ export class Chart {
   }
 
   #generationAt({ offsetX }) {
-    const share = clamp((offsetX - LEFT) / (this.canvas.clientWidth - LEFT - RIGHT), 0, 1);
+    const share = clamp((offsetX - SIDE) / (this.canvas.clientWidth - 2 * SIDE), 0, 1);
     return 1 + Math.round(share * (this.#last() - 1));
   }
 
@@ -39,21 +44,22 @@ export class Chart {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!this.history || !width) return;
     const { curves } = this.history;
-    const values = Object.keys(CURVES).flatMap((name) => curves[name]).filter((value) => value !== null);
-    values.sort((a, b) => a - b);
-    const [low, high] = [values[Math.floor(OUTLIERS * values.length)] ?? 0, values.at(-1) ?? 1];
-    const x = (generation) => LEFT + ((generation - 1) / (this.#last() - 1 || 1)) * (width - LEFT - RIGHT);
-    const y = (value) => TOP + (high === low ? 0.5 : (high - value) / (high - low)) * (height - TOP - BOTTOM);
+    const x = (generation) => SIDE + ((generation - 1) / (this.#last() - 1 || 1)) * (width - 2 * SIDE);
+    const y = (value, [low, high]) => TOP + (high === low ? 0.5 : (high - value) / (high - low)) * (height - TOP - BOTTOM);
     const pen = fitCanvas(this.canvas, width, height);
     pen.clearRect(0, 0, width, height);
+    Object.assign(pen, { font: SMALL_FONT, lineJoin: "round", lineCap: "round", fillStyle: COLORS.rule });
+    for (const level of [TOP, height - BOTTOM]) pen.fillRect(SIDE, level - 0.5, width - 2 * SIDE, 1);
 
-    Object.assign(pen, { font: SMALL_FONT, textAlign: "right", lineJoin: "round", lineCap: "round" });
-    for (const value of [low, high]) {
-      pen.fillStyle = COLORS.rule;
-      pen.fillRect(LEFT, y(value) - 0.5, width - LEFT - RIGHT, 1);
-      pen.fillStyle = COLORS.quiet;
-      pen.fillText(figure(value), LEFT - 6, y(value) + 3);
-    }
+    // A world may train on another score than it is judged by, which then gets an axis of its own.
+    const [training, judged] = [span(curves.mean, curves.best), span(curves.validation)];
+    const apart = judged[1] < training[0] / 2 && judged[0] >= 0;
+    const axis = apart ? training : span(curves.mean, curves.best, curves.validation);
+    const axes = { mean: axis, best: axis, validation: apart ? judged : axis };
+    Object.assign(pen, { fillStyle: COLORS.quiet, textAlign: "right" });
+    for (const value of axis) pen.fillText(figure(value), SIDE - 6, y(value, axis) + 3);
+    Object.assign(pen, { fillStyle: COLORS.yellow, textAlign: "left" });
+    for (const value of apart ? judged : []) pen.fillText(figure(value), width - SIDE + 6, y(value, judged) + 3);
 
     pen.save();
     pen.beginPath();
@@ -62,14 +68,13 @@ export class Chart {
     for (const [name, strokeStyle] of Object.entries(CURVES)) {
       Object.assign(pen, { strokeStyle, lineWidth: 1.5 });
       pen.beginPath();
-      curves[name].forEach((value, n) => value !== null && pen.lineTo(x(curves.generation[n]), y(value)));
+      curves[name].forEach((value, n) => value !== null && pen.lineTo(x(curves.generation[n]), y(value, axes[name])));
       pen.stroke();
     }
     pen.restore();
 
-    pen.fillStyle = COLORS.ink;
+    Object.assign(pen, { fillStyle: COLORS.ink, textAlign: "center" });
     for (const generation of this.marks) {
-      pen.textAlign = x(generation) > width - 30 ? "right" : "center";
       pen.fillRect(x(generation) - 0.75, TOP - 4, 1.5, height - TOP - BOTTOM + 7);
       pen.fillText(figure(generation), x(generation), height - 2);
     }

@@ -39,10 +39,10 @@ export class Desk {
     this.#header();
     this.#transport();
     this.#overlayButtons();
-    const { active, panes } = this.theatre;
-    const alike = panes.filter(({ role }) => role.subject === active.role.subject && !role.person);
+    const { active, panes, person } = this.theatre;
+    const alike = panes.filter(({ role }) => role.subject === active.role.subject);
     const marks = alike.map(({ role, tape }) => role.generation ?? tape?.born).filter(Boolean);
-    this.chart.show(active.subject.history, marks);
+    this.chart.show(person ? null : active.subject.history, marks);
   }
 
   #header() {

@@ -41,7 +41,7 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 
 export function figure(value) {
-  if (value === null) return "–";
+  if (Number.isNaN(value)) return "–";
   return (Math.abs(value) >= 1000 ? whole : precise).format(value + 0);
 }
 

@@ -1,25 +1,23 @@
 // The panel of live signed bars: what a subject sees, works out and decides.
 
-import { COLORS, SMALL_FONT, figure, fitCanvas, keyRows, make, update, words } from "viewer/dom.js";
+import { COLORS, SMALL_FONT, clamp, figure, fitCanvas, keyRows, make, update, words } from "viewer/dom.js";
 
 const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
-const ROW = 14;
-const STRIP = 40;
-const NUMBER_WIDTH = 34;
+const ROW = 14; // as in style.css
+const NUMBER_WIDTH = 36;
 const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Outputs" };
 
 const tint = (value) => (value < 0 ? COLORS.orange : COLORS.green);
-const brief = (value) => (value === null ? "–" : value.toFixed(Math.abs(value) < 10 ? 2 : 0));
+const brief = (value) => (Math.abs(value) < 100 ? value.toFixed(Math.abs(value) < 10 ? 2 : 1) : figure(value));
 
 class Bars {
   reach = 1; // the largest size so far, which fills a bar
   width = 0;
 
-  constructor({ title, names, size }, toggle) {
-    this.dense = size > MAX_ROWS || !names.length;
-    this.height = this.dense ? STRIP : ROW * size;
+  constructor({ section, title, names, size }, toggle) {
+    this.dense = size > MAX_ROWS || section === "hidden";
     this.canvas = make("canvas");
-    this.canvas.style.height = `${this.height}px`;
+    this.canvas.style.setProperty("--rows", size);
     this.range = make("span", { className: "range" });
     const labels = names.map((name) => make("div", { title: name }, words(name)));
     const bars = make("div", { className: "bars" }, this.canvas);
@@ -34,15 +32,15 @@ class Bars {
       this.canvas.title = known ? `${names[unit] ?? `unit ${unit + 1}`}: ${figure(this.values[unit])}` : "";
     };
     new ResizeObserver(([{ contentRect }]) => {
-      this.width = contentRect.width;
+      [this.width, this.height] = [contentRect.width, contentRect.height];
       if (this.values) this.show(this.values);
     }).observe(this.canvas);
   }
 
   show(values) {
-    this.values = values;
+    this.values = values.map(Number);
     if (!this.width) return;
-    this.reach = values.reduce((most, value) => Math.max(most, Math.abs(value)), this.reach);
+    this.reach = this.values.filter(Number.isFinite).reduce((most, value) => Math.max(most, Math.abs(value)), this.reach);
     update(this.range, { textContent: this.dense ? `±${figure(+this.reach.toPrecision(2))}` : "" });
     const pen = fitCanvas(this.canvas, this.width, this.height);
     pen.clearRect(0, 0, this.width, this.height);
@@ -50,18 +48,22 @@ class Bars {
     else this.#rows(pen);
   }
 
+  #share(value) {
+    return clamp(value / this.reach, -1, 1);
+  }
+
   #pitch() {
-    return Math.min(this.width / this.values.length, 44);
+    return Math.min(this.width / this.values.length, 56);
   }
 
   #strip(pen) {
-    const [pitch, middle] = [this.#pitch(), STRIP / 2];
+    const [pitch, middle] = [this.#pitch(), this.height / 2];
     const gap = pitch > 3 ? Math.min(3, pitch / 4) : 0;
     this.values.forEach((value, unit) => {
       pen.fillStyle = COLORS.raised;
-      pen.fillRect(unit * pitch, 0, pitch - gap, STRIP);
+      pen.fillRect(unit * pitch, 0, pitch - gap, this.height);
       pen.fillStyle = tint(value);
-      pen.fillRect(unit * pitch, middle, pitch - gap, (-middle * value) / this.reach);
+      pen.fillRect(unit * pitch, middle, pitch - gap, -middle * this.#share(value));
     });
     pen.fillStyle = `${COLORS.quiet}66`;
     pen.fillRect(0, middle - 0.5, pitch * this.values.length - gap, 1);
@@ -74,7 +76,7 @@ class Bars {
       pen.fillStyle = COLORS.raised;
       pen.fillRect(0, row * ROW + 2, 2 * half, ROW - 4);
       pen.fillStyle = tint(value);
-      pen.fillRect(half, row * ROW + 2, (half * value) / this.reach, ROW - 4);
+      pen.fillRect(half, row * ROW + 2, half * this.#share(value), ROW - 4);
       pen.fillStyle = value ? COLORS.ink : COLORS.quiet;
       pen.fillText(brief(value), this.width, row * ROW + 10.5);
     });
@@ -86,12 +88,12 @@ class Bars {
 class Figures {
   constructor({ names }) {
     this.cells = names.map(() => make("dd"));
-    const tiles = names.map((name, n) => make("div", {}, make("dt", {}, words(name)), this.cells[n]));
+    const tiles = names.map((name, n) => make("div", {}, make("dt", { title: name }, words(name)), this.cells[n]));
     this.element = make("dl", { className: "figures" }, ...tiles);
   }
 
   show(values) {
-    this.cells.forEach((cell, n) => update(cell, { textContent: figure(values[n]) }));
+    this.cells.forEach((cell, n) => update(cell, { textContent: figure(Number(values[n])) }));
   }
 }
 

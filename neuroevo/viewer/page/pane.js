@@ -16,6 +16,7 @@ export class Pane {
   opening = false;
   #shown = {};
   #request = null;
+  #labelledEnd;
 
   constructor(theatre, number) {
     Object.assign(this, { theatre, number });
@@ -86,7 +87,7 @@ export class Pane {
   }
 
   followAgent(agent) {
-    if (!this.subject.agents || !this.theatre.backend.live || this.role.person) return;
+    if (!this.subject.agents || !this.theatre.backend.live || this.role.person || this.opening) return;
     this.agent = (agent + this.subject.agents) % this.subject.agents;
     this.tape.follow(this.agent);
     this.#configureMind();
@@ -97,12 +98,12 @@ export class Pane {
     const waiting = this.opening && performance.now() > this.since + PATIENCE_MS;
     const message = waiting ? "Compiling the episode…" : banner;
     update(this.parts.banner, { hidden: !message, textContent: message });
-    if (this.tape?.fitness !== this.#shown.fitness) this.#label();
+    if (this.tape?.ended !== this.#labelledEnd) this.#label();
 
     const { hidden, thinking } = this.theatre;
     frame ??= this.#shown.frame;
     if (!frame || !this.room?.height) return;
-    const now = { frame, room: this.room, hidden, thinking, fitness: this.tape.fitness };
+    const now = { frame, room: this.room, hidden, thinking };
     const changed = Object.keys(now).some((key) => now[key] !== this.#shown[key]);
     if (!changed && !this.painter.trails.areBehind(this.tape)) return;
     this.#shown = now;
@@ -126,6 +127,7 @@ export class Pane {
 
   #label() {
     const { parts, role, subject, tape } = this;
+    this.#labelledEnd = tape?.ended;
     const choosable = this.theatre.subjects.length > 1 && !role.person;
     update(find("h2", this.element), { textContent: role.person ? "You" : subject.label, hidden: choosable });
     parts.subject.replaceChildren(...this.theatre.subjects.map(({ label }, n) => new Option(label, n)));

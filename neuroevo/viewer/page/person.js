@@ -2,7 +2,7 @@
 
 import { notify } from "viewer/dom.js";
 
-const MAX_CATCH_UP = 4; // steps in one request
+const MAX_CATCH_UP = 6; // steps in one request
 const MAX_QUEUED = 3;
 
 export class Person {

@@ -5,7 +5,6 @@ import { notify } from "viewer/dom.js";
 const FRAMES_PER_SECOND = 40; // at least, if the server can draw as many
 const FRAMES_AHEAD = 48;
 const FRAMES_KEPT = 400;
-const BATCH = 8;
 const TRAIL_POINTS_PER_SECOND = 30;
 
 /** Calls `visit(shape, style)` for each of a frame's shapes, from back to front. */
@@ -36,7 +35,7 @@ export class Tape {
   }
 
   add({ frames, shapes, styles, layout, steps, ended, fitness }) {
-    Object.assign(this, { steps, ended, fitness });
+    Object.assign(this, { steps, ended, fitness: ended ? Number(fitness) : null });
     for (const [, , overlay] of styles) if (overlay) this.overlays.add(overlay);
     const layoutKey = JSON.stringify(layout);
     for (const frame of frames) {
@@ -71,12 +70,12 @@ export class Tape {
   }
 
   /** Fetches what is most needed next: this step, those to come, then the trails' past. */
-  async fetchAround(step, stride, slack) {
+  async fetchAround(step, stride, slack, batch) {
     if (this.#busy || this.idle) return;
-    const coming = this.#coming(step, stride);
+    const coming = this.#coming(step, stride, batch);
     let steps = this.frameAt(step, slack) ? [] : [this.#snap(step), ...coming.slice(0, slack ? 2 : 0)];
-    if (!steps.length && (coming.length === BATCH || coming.at(-1) === this.steps)) steps = coming;
-    if (!steps.length) steps = this.#trailHoles(step);
+    if (!steps.length && (coming.length === batch || coming.at(-1) === this.steps)) steps = coming;
+    if (!steps.length) steps = this.#trailHoles(step, batch);
     if (!steps.length && (this.ended || this.byPerson)) return;
 
     const [began, agent, wasEnded] = [performance.now(), this.agent, this.ended];
@@ -84,7 +83,7 @@ export class Tape {
     try {
       const chunk = await this.ask({ ask: "frames", steps, agent });
       if (agent === this.agent) this.add(chunk);
-      if (wasEnded && steps.length === BATCH) {
+      if (wasEnded && steps.length === batch) {
         const seconds = (performance.now() - began) / 1000 / chunk.frames.length;
         this.#secondsPerFrame += 0.15 * (seconds - this.#secondsPerFrame);
       }
@@ -100,21 +99,21 @@ export class Tape {
     return step >= this.steps ? this.steps : step - (step % this.grid);
   }
 
-  #coming(step, stride) {
+  #coming(step, stride, batch) {
     const missing = [];
     let next = step - (step % stride);
-    for (let n = 0; n < FRAMES_AHEAD && next < this.steps && missing.length < BATCH; n++) {
+    for (let n = 0; n < FRAMES_AHEAD && next < this.steps && missing.length < batch; n++) {
       next = Math.min(next + stride, this.steps);
       if (!this.frameAt(next, stride - 1)) missing.push(next);
     }
     return missing;
   }
 
-  #trailHoles(step) {
+  #trailHoles(step, batch) {
     const holes = [];
     const spacing = this.grid * Math.ceil(this.pace / TRAIL_POINTS_PER_SECOND / this.grid);
     let known = this.hasTrails ? this.#snap(step) : 0;
-    for (let earlier = known - 1; earlier > 0 && holes.length < BATCH; earlier--) {
+    for (let earlier = known - 1; earlier > 0 && holes.length < batch; earlier--) {
       if (this.trails[earlier]) known = earlier;
       else if (known - earlier >= spacing && earlier % this.grid === 0) holes.push((known = earlier));
     }

@@ -5,6 +5,7 @@ import { Pane } from "viewer/pane.js";
 import { Person } from "viewer/person.js";
 
 const SPEEDS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16];
+const BATCH = 8; // frames in one request
 const REST_SECONDS = 2; // on the last frame, before the episode starts again
 const LONGEST_TICK = 0.1; // seconds; the clock does not run while the tab is hidden
 
@@ -51,7 +52,10 @@ export class Theatre {
     if (ready && this.inGame) this.#followPerson(seconds * rate);
     else if (ready && this.playing && frames().every(Boolean)) this.#run(seconds, rate);
     frames().forEach((frame, n) => this.panes[n].draw(frame, n ? "" : this.#banner()));
-    for (const { tape } of this.panes) tape?.fetchAround(this.step, tape.stride(rate), slack(tape));
+    for (const { tape } of this.panes.filter((pane) => pane.tape)) {
+      // In a game, a move must never wait behind a long request.
+      tape.fetchAround(this.step, tape.stride(rate), slack(tape), this.inGame ? 1 : BATCH);
+    }
   }
 
   seek(step) {
@@ -125,7 +129,7 @@ export class Theatre {
       return this.#seat(this.#rolesBeforeGame);
     }
     this.#rolesBeforeGame = this.panes.map((pane) => pane.role);
-    this.#seatPerson(this.active.role);
+    this.#seatPerson(this.panes[0].role);
   }
 
   async reload() {

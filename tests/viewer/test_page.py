@@ -1,0 +1,239 @@
+"""The page in real headless Chromium."""
+
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+import torch
+
+import neuroevo
+from envs_torch.bees import Bees
+from envs_torch.city.rules import SHIPPED_MAP
+from envs_torch.snake import Snake
+from neuroevo.policies.mlp import MLP
+from neuroevo.subjects import Subject
+from tests.viewer.chromium import MISSING, find_browser, headless_browser
+from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, walker
+
+expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
+pytestmark = pytest.mark.skipif(not find_browser(), reason=MISSING)
+expect.set_options(timeout=60_000)
+
+PIXEL_IS = """([x, y, color]) => {
+    const canvas = document.querySelector(".stage canvas");
+    const pixel = canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1);
+    return color.every((part, n) => Math.abs(part - pixel.data[n]) <= 2);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with headless_browser() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the console shows an error."""
+    page, errors = browser.new_page(viewport={"width": 900, "height": 640}), []
+    page.set_default_timeout(60_000)
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
+
+
+@pytest.fixture
+def watch(page):
+    with ExitStack() as stack:
+
+        def start(subject, *overrides, **options):
+            viewer = neuroevo.watch(subject, *overrides, browser=False, **EAGER, **options)
+            page.goto(stack.enter_context(viewer).url)
+            expect(page.locator(".pane[data-step]").first).to_be_visible()
+            return viewer
+
+        yield start
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def expect_step(page, step, pane=0):
+    expect(page.locator(".pane").nth(pane)).to_have_attribute("data-step", str(step))
+
+
+def expect_pixel(page, x, y, color):
+    """At a point of the walk's field."""
+    for _ in range(1200):
+        if page.evaluate(PIXEL_IS, [x / 100, y / 50, color]):
+            return
+        page.wait_for_timeout(50)
+    pytest.fail(f"({x}, {y}) never became {color}")
+
+
+def expect_result(page, fitness, pane=0):
+    result = page.locator(".pane").nth(pane).locator(".result b")
+    expect(result).to_have_text(f"{fitness:.4g}")
+
+
+def score(subject, *overrides, episode=1, **options):
+    [scored] = neuroevo.compare([subject], *overrides, episodes=episode, **EAGER, **options)
+    return scored.fitness[-1].item()
+
+
+def untrained(name, world):
+    policy = MLP(world, hidden=(2,))
+    return Subject(name, {"env": name, "policy": "mlp"}, policy, torch.zeros(policy.genes))
+
+
+def test_it_draws_every_shape_and_follows_the_keys_and_the_mouse(page, watch):
+    watch(walker())
+    expect_result(page, score(walker()))
+    press(page, "End")
+    expect_step(page, 40)
+    expect_pixel(page, 10 + 80 * score(walker()), 40, [255, 0, 0])
+    expect_pixel(page, 10, 5, [0, 0, 255])
+    expect_pixel(page, 40, 5, [255, 255, 0])
+    expect_pixel(page, 75, 5, [0, 255, 255])
+    expect_pixel(page, 45, 40, [0, 128, 0])  # the trail, through frames that were never on show
+
+    press(page, "1")
+    expect_pixel(page, 75, 5, [0, 0, 0])
+    page.get_by_role("button", name="trail").click()
+    expect_pixel(page, 45, 40, [0, 0, 0])
+    for keys, step in ((",,", 38), (".", 39), ("j", 37), (["Home", "l"], 2)):
+        press(page, *keys)
+        expect_step(page, step)
+    page.locator("#scrubber").click()
+    expect_step(page, 20)
+    press(page, "ArrowUp", "ArrowUp", "ArrowDown", "Space")
+    expect(page.locator("#speed")).to_have_text("2×")
+    expect_step(page, 40)
+
+    press(page, "n", "n", "b")
+    expect_result(page, score(walker(), episode=2))
+    page.get_by_role("switch", name="wind").click()
+    expect_result(page, 0)
+    press(page, "t", "?")
+    expect(page.locator(".mind")).to_be_hidden()
+    expect(page.locator("#help")).to_contain_text("Play or pause")
+
+
+def test_generations_compare_and_the_chart_follows_the_run(page, watch, tmp_path):
+    train_walkers(tmp_path, 2)
+    watch(tmp_path, env=Walk)
+    expect(page.locator("#run-state")).to_have_text("2 generations, finished")
+    press(page, "c")
+    expect_result(page, score(tmp_path, env=Walk, generation=1), pane=1)
+    expect_result(page, score(tmp_path, env=Walk), pane=0)
+    neuroevo.resume(tmp_path, "stop.generations=5", env=Walk, progress=False)
+    expect(page.locator("#run-state")).to_have_text("5 generations, finished")
+    press(page, "ArrowLeft", "ArrowLeft")  # round to the champion, then to the last
+    expect(page.locator(".generation").nth(1)).to_have_value("5")
+    expect_result(page, score(tmp_path, env=Walk, generation=5), pane=1)
+    page.locator("#chart canvas").click()
+    expect(page.locator(".generation").nth(1)).to_have_value("3")
+
+
+def test_a_played_move_changes_the_game_of_snake(page, watch):
+    watch(untrained("snake", Snake(size=4, meal_reward=0)))  # it goes right, and crashes on step 2
+    page.get_by_role("button", name="Play it yourself").click()
+    expect(page.locator(".banner").first).to_contain_text("to start")
+    press(page, "ArrowUp")
+    expect(page.locator(".banner").first).to_contain_text("You win: 0.03 against 0.02")
+    press(page, "Enter")
+    expect_step(page, 0)
+    press(page, "ArrowDown")
+    expect(page.locator(".banner").first).to_contain_text("A draw")
+    press(page, "Escape")
+    expect(page.locator(".pane")).to_have_count(1)
+
+
+def test_a_held_key_counts_on_every_step(page, watch):
+    watch(walker(steps=8))
+    press(page, "y")
+    page.keyboard.down("d")
+    expect(page.locator(".banner").first).to_contain_text("You win: 1 against")
+
+
+def test_the_race_waits_for_each_key(page, watch):
+    watch("baseline:cruise", "env.races=1")
+    press(page, "y", "w", "s")
+    expect_step(page, 2)
+    page.wait_for_timeout(300)
+    expect_step(page, 2)
+    expect_step(page, 2, pane=1)
+
+
+def test_a_field_can_be_chosen(page, watch):
+    watch("baseline:strombom", "env.evaluation_ticks=2")
+    page.locator("#place").select_option("farm")
+    expect(page.locator(".caption")).to_have_text("farm")
+    expect_result(page, score("baseline:strombom", "env.evaluation_ticks=2", "env.field=farm"))
+
+
+def test_a_key_chooses_the_next_bee(page, watch):
+    watch(untrained("bees", Bees(longest_day=2)))
+    expect_result(page, 0)
+    press(page, "a")
+    expect(page.locator(".inputs h3")).to_have_text("Inputs of agent 2")
+
+
+def test_a_key_reloads_the_map_and_a_bad_map_keeps_the_old(page, watch, tmp_path):
+    town = tmp_path / "town.txt"
+    shutil.copy(SHIPPED_MAP, town)
+    watch("baseline:shortest", env={"map": town})
+    town.write_text("node a 0 0\nnode b 9 0\nroad a c\n")
+    press(page, "r")
+    expect(page.locator("#notice")).to_contain_text("line 3")
+    expect_result(page, score("baseline:shortest"))
+    town.write_text("node a 0 0\nnode b 9 0\nroad a b\nstart a\ngoal b\n")
+    press(page, "r")
+    expect_result(page, 100)
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+def test_names_stay_text(page, watch):
+    watch([walker(steps=2, word=MARKUP), replace(walker(steps=2), label="<b>other</b>")])
+    for place in (".subject", ".mind .title", ".figures dt", "#overlays button"):
+        expect(page.locator(place).filter(has_text=MARKUP).first).to_be_visible()
+    assert page.locator("img").count() == 0
+
+
+def test_a_fault_in_a_scene_and_a_stopped_server_are_told(page, watch):
+    viewer = watch(walker(broken=True))
+    expect(page.locator("#notice")).to_have_text("RuntimeError: the easel fell over")
+    viewer.close()
+    expect(page.locator("#notice")).to_contain_text("has stopped")
+
+
+def test_the_offline_file_needs_no_network(page, tmp_path):
+    file, requests = tmp_path / "walk.html", []
+    subject = walker(steps=401, word=MARKUP)
+    replay = neuroevo.replay(subject, file, picture={"frames": 202, "hide": [MARKUP]}, **EAGER)
+    page.on("request", lambda request: requests.append(request.url.partition(":")[0]))
+    page.goto(file.as_uri())
+    expect_result(page, replay.fitness)
+    press(page, "End")
+    expect_pixel(page, 10 + 80 * replay.fitness, 40, [255, 0, 0])
+    expect_pixel(page, 25, 40, [0, 128, 0])
+    expect_pixel(page, 75, 5, [0, 0, 0])
+    press(page, ",", ",")
+    expect_step(page, 398)
+    expect(page.get_by_role("button", name="Play it yourself")).to_be_hidden()
+    assert set(requests) <= {"file", "data"}
+
+
+def test_the_offline_file_of_a_run_compares_generations(page, tmp_path):
+    run = train_walkers(tmp_path / "run", 2)
+    neuroevo.replay(run, tmp_path / "run.html", env=Walk, **EAGER)
+    page.goto((tmp_path / "run.html").as_uri())
+    expect_result(page, score(run, env=Walk))
+    press(page, "c", "ArrowRight")
+    expect(page.locator(".generation").nth(1)).to_have_value("2")
+    expect_result(page, score(run, env=Walk, generation=2), pane=1)

@@ -1,0 +1,125 @@
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves
+
+import neuroevo
+from envs_torch.scene import Box, Disc, Scene
+from neuroevo.evaluation import Trial
+from neuroevo.hardware import Engines
+from neuroevo.policies.mlp import MLP
+from neuroevo.rendering.replay import record_episode
+from neuroevo.subjects import Subject
+from neuroevo.viewer.cast import Choice
+from neuroevo.viewer.chunks import ScenePacker
+from neuroevo.viewer.tapes import FUSED_BOOKMARK_STEPS
+from tests.toy_worlds import Darts
+from tests.viewer.helpers import EAGER, cast_of, walker
+
+
+def played(cast, **choice):
+    tape = cast.subject_tape(Choice(**choice))
+    tape.run_on(math.inf)
+    return tape
+
+
+def same(a, b):
+    return all(map(torch.equal, tree_leaves(a), tree_leaves(b)))
+
+
+def thoughts(chunk):
+    pairs = zip(chunk["layout"], chunk["frames"][0]["values"], strict=True)
+    return {(group["section"], group["title"]): values for group, values in pairs}
+
+
+@pytest.mark.parametrize(
+    ("engine", "steps"),
+    [("batched", 9), ("fused", 2 * FUSED_BOOKMARK_STEPS), ("fused", FUSED_BOOKMARK_STEPS + 5)],
+)
+def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
+    subject, settings = walker(steps=steps), {"engine": engine, "device": "cpu", "seed": 4}
+    tape = played(cast_of(subject, **settings), episode=3)
+    states = record_episode(subject, Trial(**settings), Engines(), 3).states
+    assert tape.steps == steps
+    assert all(same(tape.moment(n).state, states[n]) for n in torch.randperm(steps + 1).tolist())
+    [scored] = neuroevo.compare([subject], episodes=3, **settings)
+    assert tape.extent()["fitness"] == pytest.approx(scored.fitness[2].item(), rel=1e-6)
+    assert scored.fitness[2] != scored.fitness[1]
+
+
+def test_episodes_take_the_fields_in_turn_and_a_place_fixes_one():
+    dog = neuroevo.load("baseline:strombom", "env.field=[open,farm]", "env.evaluation_ticks=2")
+    cast, [scored] = cast_of(dog), neuroevo.compare([dog], episodes=4, **EAGER)
+    for episode, place in ((3, "open"), (4, "farm")):
+        tape = played(cast, episode=episode)
+        assert cast.caption(Choice(), tape.game.world)["place"] == place
+        assert tape.extent()["fitness"] == pytest.approx(scored.fitness[episode - 1].item())
+    alone = neuroevo.evaluate(dog, "env.field=obstacle", episodes=1, **EAGER)["fitness"]["mean"]
+    assert played(cast, place="obstacle").extent()["fitness"] == pytest.approx(alone)
+
+
+def test_a_slow_engine_shows_an_episode_before_it_has_ended():
+    tape = cast_of(walker(steps=10**6)).subject_tape(Choice())
+    tape.run_on(0.01)
+    assert 0 < tape.steps < 10**6
+    assert tape.extent() == {"steps": tape.steps, "ended": False, "fitness": None}
+
+
+def test_the_bars_are_the_numbers_behind_the_next_step():
+    tape = played(cast_of(walker(steps=4)))
+    now, after, shown = tape.moment(2).state, tape.moment(3).state, thoughts(tape.chunk([2]))
+    assert shown["inputs", "wind"] == [pytest.approx(now.wind.item(), abs=1e-3)]
+    assert shown["hidden", "layer 1"] == [pytest.approx(now.wind.tanh().item(), abs=1e-3)]
+    assert shown["outputs", ""] == [pytest.approx(4 * (after.x - now.x).item(), abs=1e-3)]
+    assert shown["figures", ""] == [pytest.approx(now.x.item()), pytest.approx(now.wind), "NaN"]
+
+
+def test_a_switch_means_what_it_means_to_ablate():
+    subject = walker(steps=4)
+    subject = replace(subject, genome=torch.tensor([0.3, 1.0, 0.2, 1.0, 0.0]))
+    tape = played(cast_of(subject), off=("wind",))
+    ablation = neuroevo.ablate(subject, episodes=1, **EAGER)
+    assert tape.extent()["fitness"] == pytest.approx(ablation.without["wind"].fitness.item())
+    assert tape.extent()["fitness"] < ablation.intact.fitness.item()
+    assert thoughts(tape.chunk([0]))["hidden", "layer 1"] == [round(math.tanh(0.2), 3)]
+
+
+def test_each_agent_has_thoughts_of_its_own():
+    policy = MLP(Darts(players=3), hidden=())
+    names = {"env": "tests.toy_worlds:Darts", "policy": "mlp"}
+    tape = played(cast_of(Subject("team", names, policy, torch.tensor([1.0, 0, 0, 1, 0, 0]))))
+    for agent, target in enumerate(tape.moment(0).state.target.tolist()):
+        assert thoughts(tape.chunk([0], agent))["outputs", ""] == pytest.approx(target, abs=6e-3)
+
+
+def test_a_choice_by_index_lights_one_output():
+    tape = cast_of("baseline:cruise", env={"races": 1}).subject_tape(Choice())
+    assert thoughts(tape.chunk([0]))["outputs", ""] == [0, 1, 0, 0, 0, 0, 0, 0]  # light throttle
+
+
+def test_a_person_meets_the_same_luck_as_the_subject():
+    cast = cast_of(walker(steps=4))
+    theirs, yours = played(cast, episode=2), cast.person_tape(Choice(episode=2))
+    for keys in (["d"], ["d", "unknown"], [], ["a"], ["d"]):
+        yours.move(keys)
+    assert yours.extent() == {"steps": 4, "ended": True, "fitness": 0.25}
+    assert all(yours.moment(n).state.wind == theirs.moment(n).state.wind for n in range(5))
+
+
+def test_a_chunk_holds_a_shared_shape_once_and_keeps_the_order():
+    ground, packer = Box((0, 0), (4, 2), color="#111111"), ScenePacker()
+    balls = [Disc([x, torch.tensor(1.0)], 0.5, color="#ffffff", overlay="ball") for x in (1, 3)]
+    first = packer.pack(Scene((4, 2), "#000000", [ground, balls[0]]))
+    second = packer.pack(Scene((4, 2), "#000000", [balls[1], ground], agent_spots=[(math.inf, 1)]))
+    assert (first["runs"], second["runs"]) == ([0, 1], [2, 2, 0, 0])
+    assert (second["size"], second["agents"]) == ([10000, 5000], [[None, 2500]])
+    assert packer.tables() == {
+        "styles": [("box", "#111111", None), ("disc", "#ffffff", "ball")],
+        "shapes": [
+            [0, "", 0, 0, 10000, 5000, 0],
+            [1, "", 2500, 2500, 1250],
+            [1, "", 7500, 2500, 1250],
+        ],
+    }
