@@ -24,7 +24,7 @@ TOYS = Path(__file__).with_name("toy_worlds.py")
 
 @pytest.fixture(scope="module")
 def snake(tmp_path_factory):
-    words = "search.population=200", "episodes=4", "stop.generations=60", "gif=false"
+    words = "search.population=500", "episodes=2", "stop.generations=60", "gif=false"
     return neuroevo.train(*words, out=tmp_path_factory.mktemp("snake"), progress=False)
 
 

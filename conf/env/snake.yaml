@@ -9,7 +9,9 @@ policy:
   hidden: [14, 8]
   activation: relu
 search:
-  population: 500
+  population: 2000
+  parents: 0.03
+  mutation_rate: 0.1
 episodes: 4
 stop:
   seconds: 60

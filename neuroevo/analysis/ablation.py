@@ -1,5 +1,6 @@
 """Switches off a subject's inputs, a group at a time, and scores it on the same episodes."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -12,15 +13,16 @@ from envs_torch import Observation, World
 from neuroevo.analysis.intervals import statistics
 from neuroevo.analysis.saturation import Unit, saturated_units
 from neuroevo.errors import UserError
-from neuroevo.evaluation import Evaluation, Trial, evaluate_subject, judging_engine
+from neuroevo.evaluation import Evaluation, Trial, evaluate_subject
 from neuroevo.hardware import Engines
 from neuroevo.policies import Policy
+from neuroevo.rendering.replay import record_episode
 from neuroevo.subjects import Subject, input_names
 
 Fill = Literal["zero", "mean"]
 
 WATCHED_EPISODES = 8
-MOMENTS_PER_EPISODE = 250
+MOMENTS_PER_EPISODE = 100
 
 
 @dataclass(frozen=True)
@@ -115,14 +117,11 @@ def ablate_subject(subject: Subject, trial: Trial, settings: AblationSettings) -
 
 def _ordinary_inputs(subject: Subject, trial: Trial, engines: Engines) -> Tensor:
     """`[moments, inputs]`, sampled evenly from the first test episodes."""
-    engine = judging_engine(subject, trial, engines)
-    keys = trial.keys[:WATCHED_EPISODES]
-    episodes, variants, rows = engine.reset(keys), engine.world.variants, []
-    for episode in range(len(keys)):
-        moments = engine.record(subject.genome, episodes, episode)
-        acted_on = moments[:-1] or moments
-        sample = acted_on[:: -(-len(acted_on) // MOMENTS_PER_EPISODE)]
-        states = tree_map(lambda *leaves: torch.stack(leaves), *(m.state for m in sample))
-        seen = torch.vmap(variants[episode % len(variants)].observe)(states)
-        rows.append(torch.cat([seen[group] for group in engine.world.inputs], -1).flatten(0, -2))
+    rows = []
+    for episode in range(1, min(trial.episodes, WATCHED_EPISODES) + 1):
+        replay = record_episode(subject, trial, engines, episode)
+        acted_on = max(1, len(replay.states) - 1)
+        sample = replay.states[: acted_on : math.ceil(acted_on / MOMENTS_PER_EPISODE)]
+        seen = torch.vmap(replay.world.observe)(tree_map(lambda *xs: torch.stack(xs), *sample))
+        rows.append(torch.cat([seen[group] for group in replay.world.inputs], -1).flatten(0, -2))
     return torch.cat(rows)

@@ -3,7 +3,7 @@
 import io
 import math
 import time
-from typing import Any
+from typing import Any, BinaryIO
 
 from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -13,7 +13,9 @@ from torch.utils.tensorboard.summary import custom_scalars, hparams
 
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import GrowingFile, Row
+from neuroevo.storage import write_atomically
 
+EVENTS_VERSION = "brain.Event:2"
 BAND = ["fitness/mean", "spread/mean_minus_sd", "spread/mean_plus_sd"]
 LAYOUT = {
     "fitness": {
@@ -26,27 +28,22 @@ LAYOUT = {
 class Board(GrowingFile):
     """Each sitting writes a file of its own, so that a TensorBoard left open follows a resume."""
 
-    def __init__(self, folder: RunFolder, lengths: dict[str, int], generation: int) -> None:
+    def __init__(
+        self, folder: RunFolder, lengths: dict[str, int], generation: int, settings: dict[str, Any]
+    ) -> None:
         for path in folder.event_files():
             if path.name in lengths:
                 GrowingFile(path, min(lengths[path.name], path.stat().st_size)).close()
             else:
                 path.unlink()
+        _describe(folder, settings)
         self._earlier = lengths
         super().__init__(folder.path / f"events.out.tfevents.{len(lengths):06d}.neuroevo", 0)
-        self._records = RecordWriter(self.file)
-        self._write(0, file_version="brain.Event:2")
-        self._write(generation + 1, session_log=SessionLog(status=SessionLog.START))
+        _write(self.file, 0, file_version=EVENTS_VERSION)
+        _write(self.file, generation + 1, session_log=SessionLog(status=SessionLog.START))
 
     def lengths(self) -> dict[str, int]:
         return self._earlier | {self.path.name: self.sync()}
-
-    def describe(self, settings: dict[str, Any], generation: int) -> None:
-        values = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
-        scores = dict.fromkeys(("fitness/validation", "fitness/test", "fitness/mean"), 0)
-        experiment, session, _ = hparams(values, scores)
-        for summary in (experiment, session, custom_scalars(LAYOUT)):
-            self._write(generation + 1, summary=summary)
 
     def add(self, row: Row, steps_per_second: float) -> None:
         scalars = {_tag(column): value for column, value in row.items() if column != "generation"}
@@ -63,15 +60,28 @@ class Board(GrowingFile):
         for tag, value in scalars.items():
             if math.isfinite(value):
                 summary.value.add(tag=tag, simple_value=value)
-        self._write(generation, summary=summary)
+        _write(self.file, generation, summary=summary)
 
     def add_gif(self, tag: str, gif: bytes, generation: int) -> None:
         width, height = Image.open(io.BytesIO(gif)).size
         image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
-        self._write(generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+        _write(self.file, generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
-    def _write(self, step: int, **content: Any) -> None:
-        self._records.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+
+def _describe(folder: RunFolder, settings: dict[str, Any]) -> None:
+    """TensorBoard keeps the first settings that it reads, so they go in a file that sorts first."""
+    values = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
+    scores = dict.fromkeys(("fitness/validation", "fitness/test", "fitness/mean"), 0)
+    experiment, session, _ = hparams(values, scores)
+    buffer = io.BytesIO()
+    _write(buffer, 0, file_version=EVENTS_VERSION)
+    for summary in (experiment, session, custom_scalars(LAYOUT)):
+        _write(buffer, 0, summary=summary)
+    write_atomically(folder.path / "events.out.tfevents.0.neuroevo", buffer.getvalue())
+
+
+def _write(file: BinaryIO, step: int, **content: Any) -> None:
+    RecordWriter(file).write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
 
 
 def _tag(column: str) -> str:

@@ -34,11 +34,13 @@ class Evolution:
         )
         self._searcher = config.search.start(task)
         self._start = [] if start is None else [Contender(start, 0)]
-        self.selection = Selection(run.validation, self.judge, run.seed)
+        self.selection = Selection(run.validation, self.judge, run.seed, 1 if run.compile else None)
         self.generation = 0
         self.steps = 0
         self.non_finite = 0
         self._metrics: dict[str, Tensor] = {}
+        if run.compile:
+            self._warm_up(task.origin)
 
     def advance(self) -> tuple[Row, Tensor]:
         """Plays a generation. Gives its figures and its best genome."""
@@ -95,6 +97,13 @@ class Evolution:
         self.non_finite = state["non_finite"]
         self._searcher.load_state_dict(state["search"])
         self.selection.load_state_dict(state["selection"])
+
+    def _warm_up(self, genome: Tensor) -> None:
+        """torch.compile works on first meeting a shape, which must precede the clock."""
+        run = self._config.run
+        keys = episode_keys(run.seed, Stream.TRAINING, run.episodes)
+        self.engine.play(genome.repeat(self._config.search.population, 1), self.engine.reset(keys))
+        self.selection.validate([Contender(genome, 0)])
 
     def _favourites(self) -> list[Contender]:
         start = self._start if self.generation == 1 else []

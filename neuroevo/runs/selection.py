@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from neuroevo.config.training import Validation
 from neuroevo.engines import Engine, Stream, episode_keys
@@ -26,7 +27,11 @@ class Contender(NamedTuple):
 class Selection:
     """Holds a round whenever training has paid for one, counted in steps so that it repeats."""
 
-    def __init__(self, settings: Validation, engine: Engine, seed: int) -> None:
+    def __init__(
+        self, settings: Validation, engine: Engine, seed: int, batch: int | None = None
+    ) -> None:
+        """`batch` fixes the finalists that play at once, where each new shape would compile."""
+        self._batch = batch
         self._settings = settings
         self._engine = engine
         self._episodes = engine.reset(episode_keys(seed, Stream.VALIDATION, settings.episodes))
@@ -73,7 +78,11 @@ class Selection:
         if not contenders:
             return [], 0
         genomes = torch.stack([contender.genome for contender in contenders])
-        scores = play_alone(self._engine, genomes, self._episodes)
+        parts = [
+            play_alone(self._engine, some, self._episodes)
+            for some in genomes.split(self._batch or len(genomes))
+        ]
+        scores = tree_map(lambda *leaves: torch.cat(leaves), *parts)
         means = scores.fitness.mean(1).nan_to_num(-torch.inf, -torch.inf, -torch.inf).tolist()
         validated = [c._replace(fitness=mean) for c, mean in zip(contenders, means, strict=True)]
         return validated, int(scores.steps.sum())

@@ -120,8 +120,8 @@ class Training:
         self._metrics = stack.enter_context(closing(MetricsLog(folder.metrics, generation)))
         champions = ChampionsLog(folder.champions, lengths["champions"])
         self._champions = stack.enter_context(closing(champions))
-        self._board = stack.enter_context(closing(Board(folder, lengths["events"], generation)))
-        self._board.describe(flatten(self._config.to_layer()), generation)
+        board = Board(folder, lengths["events"], generation, flatten(self._config.to_layer()))
+        self._board = stack.enter_context(closing(board))
 
     def _save(self) -> None:
         """The logs reach the disk first, so a checkpoint never counts a row that is not there."""

@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from envs_torch.settings import SettingError, require_range
+from neuroevo.search.adam import Adam
 from neuroevo.search.problem import TaskProblem, algorithms, distributions, scored, to_batch
 from neuroevo.search.search import Search, Searcher, Task
 
@@ -55,16 +56,18 @@ class PGPE(Search):
 
 class PGPESearcher(algorithms.PGPE):
     def __init__(self, settings: PGPE, task: Task) -> None:
-        self._adam = settings.optimizer == "adam"
-        adam = {"beta1": settings.momentum, "beta2": settings.beta2, "epsilon": settings.epsilon}
+        self._adam = None
+        if settings.optimizer == "adam":
+            rates = settings.learning_rate, settings.momentum, settings.beta2, settings.epsilon
+            self._adam = Adam(task.origin, *rates)
         clipup = {"momentum": settings.momentum, "max_speed": settings.max_speed}
         super().__init__(
             TaskProblem(task),
             popsize=settings.population,
             center_init=task.origin.clone(),
             center_learning_rate=settings.learning_rate,
-            optimizer=settings.optimizer,
-            optimizer_config=adam if self._adam else clipup,
+            optimizer=self._adam or "clipup",
+            optimizer_config=clipup,
             stdev_init=torch.full_like(task.origin, settings.sigma),
             stdev_learning_rate=settings.sigma_learning_rate,
             stdev_max_change=settings.sigma_max_change,
@@ -86,13 +89,12 @@ class PGPESearcher(algorithms.PGPE):
 
     def state_dict(self) -> dict[str, Any]:
         genomes, fitness = scored(self.population)
-        optimizer = self.optimizer
         return {
             "genomes": genomes,
             "fitness": fitness,
             "centre": self._distribution.mu,
             "sigma": self._distribution.sigma,
-            "optimizer": optimizer.state_dict()["state"] if self._adam else optimizer._velocity,
+            "optimizer": {0: self._adam.state} if self._adam else self.optimizer._velocity,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -103,9 +105,8 @@ class PGPESearcher(algorithms.PGPE):
             mu=state["centre"].to(device), sigma=state["sigma"].to(device)
         )
         if self._adam:
-            self.optimizer.load_state_dict(
-                self.optimizer.state_dict() | {"state": state["optimizer"]}
-            )
+            for name, tensor in state["optimizer"].get(0, {}).items():
+                self._adam.state[name].copy_(tensor)
         else:
             self.optimizer._velocity = state["optimizer"].to(device)
 

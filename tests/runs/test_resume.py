@@ -5,13 +5,14 @@ import signal
 
 import pytest
 import torch
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 import neuroevo
 from neuroevo import UserError
 from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
-from tests.runs.helpers import outcome, resume_darts, rows, train_darts
+from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import QUICK, Darts
 
 SEARCHES = {
@@ -104,6 +105,9 @@ def test_changed_settings_apply_and_are_recorded(tmp_path):
     run = resume_darts(tmp_path, "stop.generations=3", *changes)
     assert rows(run)[-1]["mutation_rate"] == "0.5"
     assert run.status["steps"] - first.status["steps"] == 30 * 4
+    [shown] = [v for _, v in events(run) if v.tag == "_hparams_/session_start_info"]
+    settings = parse_session_start_info_plugin_data(shown.metadata.plugin_data.content).hparams
+    assert settings["search.population"].number_value == 30
     assert run.status["changes"][0]["set"]["search.population"] == 30
     assert run.status["champion"]["score"]["validation"] < -100  # not the easier world's score
 

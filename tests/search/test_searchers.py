@@ -3,6 +3,7 @@ import torch
 
 from envs_torch.settings import SettingError
 from neuroevo.search import Task
+from neuroevo.search.adam import Adam
 from neuroevo.search.ga import GA
 from neuroevo.search.pgpe import PGPE
 
@@ -87,6 +88,15 @@ def test_counts_and_shares():
     assert (GA(200).breeders, GA(200, selection="tournament").breeders) == (20, 200)
     with pytest.raises(SettingError, match="no room"):
         GA(200, elites=1.0)
+
+
+def test_adam_takes_the_steps_of_torchs():
+    ours, position = Adam(torch.zeros(50), 0.05, 0.99, 0.999, 1e-8), torch.zeros(50)
+    theirs = torch.optim.Adam([position], 0.05, (0.99, 0.999), 1e-8)
+    for gradient in torch.randn(20, 50, generator=torch.Generator().manual_seed(0)):
+        position.zero_().grad = gradient
+        theirs.step()
+        assert torch.equal(ours.ascent(gradient), -position)
 
 
 def test_pgpe_mirrors_its_samples_and_obeys_its_rates():
