@@ -206,7 +206,7 @@ def replay(
 
 
 def watch(
-    subject: SubjectLike | list[SubjectLike],
+    subject: SubjectLike | Sequence[SubjectLike],
     *overrides: str,
     episode: int = 1,
     generation: int | None = None,
@@ -218,7 +218,7 @@ def watch(
     """Serves the viewer at `.url`, in the background. `.wait()` blocks; `.close()` stops it."""
     from neuroevo.viewer.server import Viewer  # aiohttp is slow to import
 
-    subjects = subject if isinstance(subject, list | tuple) else [subject]
+    subjects = [subject] if isinstance(subject, str | os.PathLike | Subject) else subject
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
     return Viewer(_cast(subjects, overrides, settings, config_dir), choice, port, browser)
 

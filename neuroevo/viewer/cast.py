@@ -81,7 +81,7 @@ class Cast:
 
     def history(self, subject: int) -> dict[str, Any] | None:
         folder = self._folders[subject]
-        return folder and read_history(folder)
+        return read_history(folder) if folder else None
 
     def subject_tape(self, choice: Choice) -> SubjectTape:
         subject = self._subject(choice)
