@@ -7,20 +7,20 @@ defaults:
 env:
   _target_: envs_torch.bees.Bees
   genomes: per_bee
-  day_growth: 15
+  day_growth: 20
   distance_reward: 0.1
-  nectar_reward: 2500
-  delivery_reward: 5000
+  nectar_reward: 5000
+  waste_reward: -10000
   sleep_reward: 0
-  survival_reward: 30000
+  survival_reward: 10000
 policy:
   hidden: [8]
   output_activation: tanh
   first_output: 0.3
 search:
   population: 192
-  sigma: 0.15
-  learning_rate: 0.03
+  sigma: 0.2
+  learning_rate: 0.04
   beta2: 0.99
 episodes: 1
 validation:

@@ -107,7 +107,7 @@ def _rays(state: BeesState, eyes: str) -> Iterator[Shape]:
             met = [(spot, kind) for spot, kind in zip(spots, kinds, strict=True) if kind != NOTHING]
             for spot, kind in met[:: eye.rays // 30]:
                 if kind != vision.FLOWER:
-                    yield Line([origin, spot], 0.6, color="#ff8a7a48", overlay="rays")
+                    yield Line([origin, spot], 0.6, color="#ffb0a070", overlay="rays")
             if flowers := [spot for spot, kind in met if kind == vision.FLOWER]:
                 nearest = min(flowers, key=lambda spot: math.dist(spot, origin))
                 yield Line([origin, nearest], 1.2, color="#d9ffb0d0", overlay="rays")

@@ -44,10 +44,10 @@ class Bees(World[BeesState]):
     # A bee's own fitness:
     distance_reward: float = 1.0
     nectar_reward: float = 10_000.0
-    delivery_reward: float = 0.0  # per nectar, on top, once the bee is asleep
     outside_reward: float = 1000.0
     sleep_reward: float = 1000.0
     survival_reward: float = 0.0  # for neither crashing nor stalling
+    waste_reward: float = 0.0  # per nectar that it does not deliver, on a day with a recall
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -126,7 +126,7 @@ class Bees(World[BeesState]):
         return look(state, self.vision)
 
     def recalled(self, state: BeesState) -> Tensor:
-        evening = (state.day >= SHORTEST_RECALLED_DAY) & (state.move >= state.day - RECALL)
+        evening = has_recall(state) & (state.move >= state.day - RECALL)
         return evening | ~state.in_bloom.any() if self.last_flower == "recall" else evening
 
     def done(self, state: BeesState) -> Tensor:
@@ -139,10 +139,10 @@ class Bees(World[BeesState]):
         fitness = (
             self.distance_reward * state.flown
             + self.nectar_reward * state.nectar
-            + self.delivery_reward * state.delivered
             + self.outside_reward * ((state.nectar > 0) | (state.position[:, 0] > 111))
             + self.sleep_reward * (state.task == Task.SLEEP)
             + self.survival_reward * state.alive
+            + self.waste_reward * (state.nectar - state.delivered) * has_recall(state)
         )
         went_to_bed = (state.task >= Task.HOME) & (state.task <= Task.SLEEP)
         idle = (state.nectar == 0) & moves.near_start(state) & ~went_to_bed
@@ -160,3 +160,7 @@ class Bees(World[BeesState]):
 
     def scene(self, state: BeesState) -> Scene:
         return draw(state, self.vision)
+
+
+def has_recall(state: BeesState) -> Tensor:
+    return state.day >= SHORTEST_RECALLED_DAY
