@@ -39,6 +39,8 @@ def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
         if size < BYTES_FOR_GENERATIONS and generation != opening.generation:
             choice = replace(opening, generation=generation)
             archive.append(_record(cast, choice, pace, settings.frames, overlays))
+    if subject["history"]:
+        subject["history"]["state"] = None  # it would say "training" for ever
     # The file is for passing on, and its reader has no business with the writer's folders.
     subject["label"] = PurePath(subject["label"]).name or subject["world"]
     subject |= {"controls": None, "switches": [], "places": []}

@@ -1,11 +1,11 @@
 """Packs scenes for the page. A shape that several scenes of a chunk share is sent once."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from envs_torch.scene import Box, Disc, Line, Point, Polygon, Scene, Shape, Text, Trail
+from envs_torch.scene import Box, Disc, Line, Polygon, Scene, Shape, Text, Trail
 
 GRID = 10_000  # lengths are whole numbers, of which this many make a scene's longer side
 
@@ -14,7 +14,7 @@ class ScenePacker:
     """A shape is `[style, text, *lengths]`, and a style is `[kind, color, overlay]`."""
 
     def __init__(self) -> None:
-        self._styles: dict[tuple[str, str, str | None], int] = {}
+        self._styles: dict[tuple[Any, ...], int] = {}
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._shapes: list[list[Any]] = []
 
@@ -40,34 +40,30 @@ class ScenePacker:
         return {"styles": list(self._styles), "shapes": self._shapes}
 
     def _number(self, shape: Shape, scale: float) -> int:
-        kind, text, lengths = _parts(shape)
-        style = kind, shape.color, shape.overlay
-        number = self._numbers.setdefault((style, text, lengths), len(self._shapes))
+        parts = _parts(shape)
+        number = self._numbers.setdefault(parts, len(self._shapes))
         if number == len(self._shapes):
-            style_number = self._styles.setdefault(style, len(self._styles))
-            self._shapes.append([style_number, text, *_on_grid(lengths, scale)])
+            style = self._styles.setdefault(parts[:3], len(self._styles))
+            self._shapes.append([style, parts[3], *_on_grid(parts[4:], scale)])
         return number
 
 
-def _parts(shape: Shape) -> tuple[str, str, tuple[float, ...]]:
-    match shape:
-        case Disc():
-            return "disc", "", (*shape.centre, shape.radius)
-        case Line():
-            return "line", "", (shape.width, *_flat(shape.points))
-        case Box():
-            return "box", "", (*shape.corner, *shape.size, shape.rounding)
-        case Polygon():
-            return "polygon", "", tuple(_flat(shape.points))
-        case Trail():
-            return "trail", shape.name, (*shape.point, shape.width)
-        case Text():
-            return "text", shape.text, (*shape.corner, shape.height)
+def _parts(shape: Shape) -> tuple[Any, ...]:
+    """The style, the text and the lengths in one flat tuple, which is quick to look up."""
+    color, overlay = shape.color, shape.overlay
+    if isinstance(shape, Disc):
+        return "disc", color, overlay, "", *shape.centre, shape.radius
+    if isinstance(shape, Line):
+        return "line", color, overlay, "", shape.width, *chain(*shape.points)
+    if isinstance(shape, Box):
+        return "box", color, overlay, "", *shape.corner, *shape.size, shape.rounding
+    if isinstance(shape, Polygon):
+        return "polygon", color, overlay, "", *chain(*shape.points)
+    if isinstance(shape, Trail):
+        return "trail", color, overlay, shape.name, *shape.point, shape.width
+    if isinstance(shape, Text):
+        return "text", color, overlay, shape.text, *shape.corner, shape.height
     raise TypeError(f"a scene cannot hold a {type(shape).__name__}")
-
-
-def _flat(points: Sequence[Point]) -> Iterable[float]:
-    return chain.from_iterable(points)
 
 
 def _on_grid(lengths: Iterable[float], scale: float) -> list[int | None]:

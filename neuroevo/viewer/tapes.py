@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import Observation, World
-from neuroevo.analysis.ablation import Blindfolded
+from neuroevo.analysis.ablation import blindfold
 from neuroevo.engines.game import Game, Progress
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.evaluation import Trial, judging_engine
@@ -78,7 +78,10 @@ class SubjectTape(Tape):
     def __init__(
         self, subject: Subject, trial: Trial, engines: Engines, episode: int, off: Collection[str]
     ) -> None:
-        player = _blindfolded(subject, off) if off else subject
+        inputs = subject.world.inputs
+        for group in set(off) - set(inputs):
+            raise UserError(f"There is no input group {group}. {did_you_mean(group, inputs)}")
+        player = blindfold(subject, off) if off else subject
         engine = judging_engine(player, trial, engines)
         turn = (episode - 1) % len(engine.world.variants)
         episodes = engine.reset(replace(trial, episodes=episode).keys[-1 - turn :])
@@ -143,13 +146,3 @@ class _Hand(Policy):
         self, genome: Tensor, observation: Observation, memory: Any, key: Tensor
     ) -> tuple[Any, Any]:
         return memory, ()
-
-
-def _blindfolded(subject: Subject, off: Collection[str]) -> Subject:
-    world = subject.world.for_evaluation()
-    for group in set(off) - set(world.inputs):
-        raise UserError(f"There is no input group {group}. {did_you_mean(group, world.inputs)}")
-    policy = Blindfolded(world, replace(subject.policy, world=world))  # type: ignore[type-var]
-    switches = torch.tensor([group in off for group, names in world.inputs.items() for _ in names])
-    genome = torch.cat([subject.genome, switches, torch.zeros(len(switches))])
-    return replace(subject, policy=policy, genome=genome)

@@ -2,6 +2,8 @@
 
 import { notify } from "viewer/dom.js";
 
+const STOPPED = "The viewer has stopped. Start it again with neuroevo watch.";
+
 /** The server, which answers requests in the order that they were made. */
 export class Server {
   live = true;
@@ -11,7 +13,7 @@ export class Server {
     this.socket = new WebSocket(`ws://${location.host}/socket`);
     this.opened = new Promise((resolve) => (this.socket.onopen = resolve));
     this.socket.onmessage = ({ data }) => this.#waiting.shift()(JSON.parse(data));
-    this.socket.onclose = () => notify("The viewer has stopped. Start it again with neuroevo watch.", true);
+    this.socket.onclose = () => notify(STOPPED, true);
   }
 
   /** Once the server is gone, no answer ever comes. */
@@ -20,6 +22,7 @@ export class Server {
     const reply = await new Promise((resolve) => {
       this.#waiting.push(resolve);
       if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(request));
+      else notify(STOPPED, true);
     });
     if (reply.error) throw new Error(reply.error);
     return reply;

@@ -96,7 +96,7 @@ export class Pane {
   /** Draws the frame, if there is one and anything has changed. */
   draw(frame, banner) {
     const waiting = this.opening && performance.now() > this.since + PATIENCE_MS;
-    const message = waiting ? "Compiling the episode…" : banner;
+    const message = waiting ? "Preparing the episode…" : banner;
     update(this.parts.banner, { hidden: !message, textContent: message });
     if (this.tape?.ended !== this.#labelledEnd) this.#label();
 

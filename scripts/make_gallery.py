@@ -1,0 +1,80 @@
+"""Draws the GIFs of the shipped champions, and the viewer's screenshot, into docs/media.
+
+    python -m scripts.make_gallery [NAME ...]
+
+Each GIF is the champion's first test episode, or the start of it. The screenshot needs Chromium.
+"""
+
+import argparse
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+import neuroevo
+from neuroevo.evaluation import Trial
+from neuroevo.hardware import Engines
+from neuroevo.rendering.gif import GifSettings, encode_gif
+from neuroevo.rendering.replay import record_episode
+from tests.viewer.chromium import headless_browser
+
+MEDIA = Path(__file__).parents[1] / "docs" / "media"
+
+
+class Clip(NamedTuple):
+    picture: GifSettings
+    steps: int | None = None  # the whole episode, if not set
+    overrides: tuple[str, ...] = ()
+
+
+CLIPS = {
+    "snake": Clip(GifSettings(320, frames=1000), steps=999),
+    "bees": Clip(GifSettings(420, frames=160, hide=("rays", "trails", "way_points")), steps=1600),
+    "sheepdog": Clip(GifSettings(420, frames=220), overrides=("env.field=farm",)),
+    "city": Clip(GifSettings(420)),
+    "race": Clip(GifSettings(420, frames=400), steps=798),
+    "swingup": Clip(GifSettings(420), steps=500),
+    "waterworld": Clip(GifSettings(320, frames=130), steps=256),
+}
+
+
+def draw_clip(name: str) -> Path:
+    clip, file = CLIPS[name], MEDIA / f"{name}.gif"
+    replay = record_episode(neuroevo.load(f"champion:{name}", *clip.overrides), Trial(), Engines())
+    states = replay.states[: clip.steps and clip.steps + 1]
+    file.write_bytes(encode_gif(replace(replay, states=states), clip.picture))
+    return file
+
+
+def photograph_viewer() -> Path:
+    file = MEDIA / "viewer.png"
+    viewer = neuroevo.watch("champion:sheepdog", "env.field=farm", browser=False)
+    with viewer, headless_browser() as browser:
+        page = browser.new_page(viewport={"width": 1360, "height": 760}, device_scale_factor=1.5)
+        page.set_default_timeout(180_000)
+        page.goto(viewer.url)
+        page.locator(".result b").wait_for()
+        for key in ("Home", *"l" * 8):
+            page.keyboard.press(key)
+        page.wait_for_timeout(10_000)  # for the trail to fill in
+        picture = Image.open(io.BytesIO(page.screenshot()))
+    picture.save(file, optimize=True)
+    return file
+
+
+def main() -> None:
+    names = [*CLIPS, "viewer"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+    chosen = parser.parse_args().names or names
+    for name in set(chosen) - set(names):
+        parser.error(f"{name} is not one of {', '.join(names)}")
+    for name in chosen:
+        file = photograph_viewer() if name == "viewer" else draw_clip(name)
+        print(f"{file.name}: {file.stat().st_size / 1000:,.0f} kB")
+
+
+if __name__ == "__main__":
+    main()
