@@ -9,7 +9,6 @@ import torch
 
 from envs_torch.bees import flight, meadow, vision
 from envs_torch.bees.state import BEES, CAPACITY, BeesState, Task
-from envs_torch.raycast import NOTHING
 from envs_torch.scene import Box, Disc, Line, Point, Polygon, Scene, Shape, Text, Trail
 
 PANEL = 95  # the strip under the meadow, with the map and the gauge
@@ -22,6 +21,7 @@ KINDS = {
     vision.BEE: "#ffc531",
     vision.FLOWER: "#c77dff",
 }
+STEREO_COLORS = {reading: KINDS[kind] for kind, reading in vision.STEREO_READINGS.items()}
 MOURNING = 100  # moves for which a removed bee's outline stays
 MAP_SCALE = 0.135
 
@@ -66,8 +66,9 @@ def _hive() -> Iterator[Shape]:
 
 
 def _flowers(state: BeesState) -> Iterator[Shape]:
+    in_bloom = state.in_bloom.tolist()
     for number, spot in enumerate(state.flowers.tolist()):
-        if not state.in_bloom[number]:
+        if not in_bloom[number]:
             yield Disc(spot, 1.6, color="#3f733c")
             continue
         for petal in _ring(complex(*spot), 5, 3.0, turn=number):
@@ -89,28 +90,28 @@ def _trees(state: BeesState) -> Iterator[Shape]:
 def _trails(state: BeesState) -> Iterator[Shape]:
     for bee, position in enumerate(state.position.tolist()):
         rgb = colorsys.hsv_to_rgb(bee / BEES, 0.45, 1.0)
-        color = "#" + bytes(round(255 * part) for part in rgb).hex() + "38"
+        color = "#" + bytes(round(255 * part) for part in rgb).hex() + "60"
         yield Trail(f"bee {bee}", position, 1.0, color=color, overlay="trails")
 
 
 def _rays(state: BeesState, eyes: str) -> Iterator[Shape]:
-    """Some of the rays that meet an obstacle, and the one to the nearest flower."""
-    lookers = vision.uses_eyes(state).nonzero()[:, 0]
-    if not len(lookers):
-        return
-    poses, things = (state.position[lookers], flight.facing(state)[lookers]), vision.visible(state)
-    for eye in vision.EYES[eyes].values():
-        hits = torch.vmap(vision.scan, in_dims=(None, None, 0, 0, 0))(eye, things, lookers, *poses)
-        ends = eye.endpoints(*poses, hits).tolist()
-        origins = eye.aim(*poses)[0].tolist()
-        for origin, spots, kinds in zip(origins, ends, hits.kind.tolist(), strict=True):
-            met = [(spot, kind) for spot, kind in zip(spots, kinds, strict=True) if kind != NOTHING]
-            for spot, kind in met[:: eye.rays // 30]:
-                if kind != vision.FLOWER:
-                    yield Line([origin, spot], 0.6, color="#ffb0a070", overlay="rays")
-            if flowers := [spot for spot, kind in met if kind == vision.FLOWER]:
-                nearest = min(flowers, key=lambda spot: math.dist(spot, origin))
-                yield Line([origin, nearest], 1.2, color="#d9ffb0d0", overlay="rays")
+    """What the networks read. Two eyes read no distances, so theirs is an arc of coloured dots."""
+    lidars = vision.EYES[eyes].values()
+    for eye, view in zip(lidars, state.view.chunk(len(lidars), -1), strict=True):
+        shown = (view > 0) | ((view < 0) & (torch.arange(eye.rays) % (eye.rays // 30) == 0))
+        origins, directions = eye.aim(state.position, flight.facing(state))
+        origins, readings = origins[shown.nonzero()[:, 0]], view[shown]
+        lengths = vision.distances_read(readings) if eyes == "mono" else torch.tensor([18.0])
+        ends = origins + lengths[:, None] * directions[shown]
+        for origin, end, reading in zip(
+            origins.tolist(), ends.tolist(), readings.tolist(), strict=True
+        ):
+            if eyes == "stereo":
+                yield Disc(end, 1.1, color=STEREO_COLORS[round(reading, 1)], overlay="rays")
+            elif reading > 0:
+                yield Line([origin, end], 1.2, color="#d9ffb0d0", overlay="rays")
+            else:
+                yield Line([origin, end], 0.6, color="#ffb0a070", overlay="rays")
 
 
 def _way_points(state: BeesState) -> Iterator[Shape]:

@@ -1,7 +1,6 @@
 """What a bee sees, with one eye or with two."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from math import radians
 
@@ -14,7 +13,6 @@ from envs_torch.bees.state import BEES, BeesState, Task
 from envs_torch.control import branch, each
 from envs_torch.lidar import Lidar, stereo_eyes
 from envs_torch.raycast import NOTHING, Hits
-from envs_torch.shapes import Shapes
 
 WALL, TREE, BEE, FLOWER = range(4)  # the kinds of hit
 REACH = 74.0
@@ -29,32 +27,17 @@ EYES = {
 }
 
 
-def visible(state: BeesState) -> list[Shapes]:
-    """Everything there is to see, by kind."""
-    return [meadow.walls(), meadow.trees(state), meadow.bodies(state), meadow.flowers(state)]
-
-
-def scan(
-    eye: Lidar, things: Sequence[Shapes], bee: Tensor, position: Tensor, heading: Tensor
-) -> Hits:
-    """What one bee's eye sees of everything but that bee."""
-    bodies = things[BEE]
-    assert bodies.present is not None
-    others = replace(bodies, present=bodies.present & (torch.arange(BEES) != bee))
-    return eye.scan(position, heading, [*things[:BEE], others, *things[BEE + 1 :]])
-
-
-def uses_eyes(state: BeesState) -> Tensor:
-    return (state.task <= Task.HOME) & (state.sipping == 0)
-
-
 def look(state: BeesState, vision: str) -> BeesState:
     """The state with the views on which the bees will make their next move."""
-    eyes, things = EYES[vision].values(), visible(state)
+    eyes = EYES[vision].values()
     read = _read_distances if vision == "mono" else _read_kinds
+    walls, trees, bodies = meadow.walls(), meadow.trees(state), meadow.bodies(state)
+    bees = torch.arange(BEES, dtype=torch.int32)
 
     def see(bee: Tensor, position: Tensor, heading: Tensor) -> tuple[Tensor, Tensor]:
-        hits = [scan(eye, things, bee, position, heading) for eye in eyes]
+        others = replace(bodies, present=state.alive & (bees != bee))
+        things = [walls, trees, others, meadow.flowers(state)]
+        hits = [eye.scan(position, heading, things) for eye in eyes]
         blocked = torch.stack([_blocked(*sight) for sight in zip(eyes, hits, strict=True)])
         return torch.cat([read(seen) for seen in hits]), blocked.any()
 
@@ -65,8 +48,8 @@ def look(state: BeesState, vision: str) -> BeesState:
             lambda: (torch.zeros(sum(eye.rays for eye in eyes)), torch.tensor(False)),
         )
 
-    bees = torch.arange(BEES, dtype=torch.int32)
-    view, blocked = each(see_if, uses_eyes(state), bees, state.position, facing(state))
+    uses_eyes = (state.task <= Task.HOME) & (state.sipping == 0)
+    view, blocked = each(see_if, uses_eyes, bees, state.position, facing(state))
     return state._replace(view=view, way_blocked=blocked)
 
 
@@ -87,6 +70,11 @@ def _read_distances(hits: Hits) -> Tensor:
     nearest_flower = (torch.arange(len(share)) == flower_distance.argmin()) & (hits.kind == FLOWER)
     obstacle = torch.where(seen & _obstacles(hits), (share - 1) * (1 / 3), 0.0)
     return torch.where(nearest_flower, share, obstacle)
+
+
+def distances_read(readings: Tensor) -> Tensor:
+    """The distances that one eye's readings stand for."""
+    return FULL_SCALE * torch.where(readings > 0, readings, 1 + 3 * readings)
 
 
 def _read_kinds(hits: Hits) -> Tensor:

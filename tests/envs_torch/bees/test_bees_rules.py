@@ -233,10 +233,17 @@ def test_the_published_fitness():
     assert fitness[:5].tolist() == [0, 50, 1050, 21050, 82050]
 
 
-def test_the_scene_has_its_layers():
-    state = stage((400, 260, 0), (500, 300, 0), trees=[(450, 280)], task=Task.HOME, nectar=8)
-    overlays = {shape.overlay for shape in MONO.scene(state).shapes}
+@pytest.mark.parametrize("world", [MONO, Bees(vision="stereo")])
+def test_the_scene_has_its_layers(world):
+    state = stage((400, 260, 0), trees=[(450, 280)], world=world, task=Task.HOME, nectar=8)
+    overlays = {shape.overlay for shape in world.scene(state).shapes}
     assert overlays == {None, "rays", "trails", "map", "nectar", "way_points"}
+
+
+def test_drawn_rays_end_on_what_they_meet():
+    shapes = MONO.scene(stage((400, 260, 0), trees=[(450, 280)])).shapes
+    ends = [shape.points[1] for shape in shapes if shape.overlay == "rays"]
+    assert [math.dist(end, (450, 280)) for end in ends] == pytest.approx([20] * 5, abs=0.01)
 
 
 @pytest.mark.parametrize("setting", [{"vision": "x"}, {"first_day": 0}, {"sleep_reward": math.nan}])
