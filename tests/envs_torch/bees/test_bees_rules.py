@@ -243,7 +243,7 @@ def test_the_scene_has_its_layers(world):
 def test_drawn_rays_end_on_what_they_meet():
     shapes = MONO.scene(stage((400, 260, 0), trees=[(450, 280)])).shapes
     ends = [shape.points[1] for shape in shapes if shape.overlay == "rays"]
-    assert [math.dist(end, (450, 280)) for end in ends] == pytest.approx([20] * 5, abs=0.01)
+    assert [math.dist(end, (450, 280)) for end in ends] == pytest.approx([20] * 6, abs=0.01)
 
 
 @pytest.mark.parametrize("setting", [{"vision": "x"}, {"first_day": 0}, {"sleep_reward": math.nan}])
