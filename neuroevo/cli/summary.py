@@ -26,6 +26,7 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
         best = ranked[0].path
         out.print("\nNext:", style="bold")
         for words in (
+            ("neuroevo", "watch", best, *reminders),
             ("neuroevo", "eval", best, *reminders, "--episodes", 1000),
             ("neuroevo", "replay", best, *reminders, "-o", "champion.gif"),
             ("neuroevo", "export", best, *reminders, "-o", "champion.pt"),

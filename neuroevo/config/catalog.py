@@ -5,7 +5,7 @@ import sys
 import traceback
 import zlib
 from collections.abc import Sequence
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -178,6 +178,12 @@ def _check_class(part: str, found: Any) -> type:
     if not (isinstance(found, type) and issubclass(found, base) and is_dataclass(found)):
         name = getattr(found, "__name__", found)
         raise UserError(f"{part}: {name} must be a dataclass that extends {base.__name__}.")
+    reserved = ("name",) if part == "policy" else ("name", "world")
+    for field in fields(found):
+        if field.name in reserved:
+            raise UserError(
+                f"{part}.{field.name} is reserved. Rename that field of {found.__name__}."
+            )
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise UserError(f"{part}: {found.__name__} must define {', '.join(missing)}.")
     return found

@@ -40,7 +40,7 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
             if isinstance(value, str | type):
                 value = {"name": value}
             elif is_dataclass(value):
-                value = {"name": type(value), **plain(value, key)}
+                value = {**plain(value, key), "name": type(value)}
             else:
                 raise UserError(f"{key} must be a name or a dataclass, not {value!r}")
         for outer in reversed(key.split(".")):

@@ -1,5 +1,7 @@
 """The states of one test episode."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +11,7 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import World
 from envs_torch.scene import Scene
-from neuroevo.engines import Engine
+from neuroevo.engines import Engine, Progress
 from neuroevo.evaluation import Trial, judging_engine
 from neuroevo.hardware import Engines
 from neuroevo.subjects import Subject
@@ -31,7 +33,7 @@ class Replay:
 
 
 class Recording(Sequence[Any]):
-    """The states of the last episode of `keys`, on the CPU.
+    """The states of the last episode of `keys`, on the CPU, as far as `run_on` has played it.
 
     A fused kernel replays a hundred steps faster than Python can store them, so only bookmarks are
     kept. The batched engine's states are all kept.
@@ -39,31 +41,41 @@ class Recording(Sequence[Any]):
 
     def __init__(self, engine: Engine, genome: Tensor, keys: Tensor) -> None:
         turn = (len(keys) - 1) % len(engine.games)
-        game, self._runner = engine.games[turn], engine.runners[turn]
-        self.world = game.world
-        self._teams = genome.to(engine.device).expand(1, *game.team_shape)
+        self.game, self._runner = engine.games[turn], engine.runners[turn]
+        self._teams = genome.to(engine.device).expand(1, *self.game.team_shape)
         self._spacing = FUSED_BOOKMARK_STEPS if engine.name == "fused" else 1
-        marks = [game.begin(self._teams, *engine.reset(keys[-1 - turn :]).starts[turn])]
-        while int(marks[-1].steps) == self._spacing * (len(marks) - 1):
-            marks.append(self._runner.advance(self._teams, marks[-1], self._spacing))
-        self._bookmarks = marks
+        start = engine.reset(keys[-1 - turn :]).starts[turn]
+        self._bookmarks = [self.game.begin(self._teams, *start)]
+        self.steps = 0
+        self.ended = False
 
-    def __len__(self) -> int:
-        return int(self._bookmarks[-1].steps) + 1
+    def run_on(self, seconds: float = math.inf) -> None:
+        """Plays further, to the end or for about this long."""
+        deadline = time.perf_counter() + seconds
+        while not self.ended and time.perf_counter() < deadline:
+            mark = self._runner.advance(self._teams, self._bookmarks[-1], self._spacing)
+            self._bookmarks.append(mark)
+            self.ended = int(mark.steps) < self.steps + self._spacing
+            self.steps = int(mark.steps)
 
-    def __getitem__(self, index: Any) -> Any:
-        step = range(len(self))[index]
-        if isinstance(step, range):
-            return [self[one] for one in step]
+    def moment(self, step: int) -> Progress:
         bookmark, beyond = divmod(step, self._spacing)
         progress = self._bookmarks[bookmark]
         if beyond:
             progress = self._runner.advance(self._teams, progress, beyond)
-        return tree_map(lambda leaf: leaf[0, 0].cpu(), progress.state)
+        return tree_map(lambda leaf: leaf[0, 0].cpu(), progress)
+
+    def __len__(self) -> int:
+        return self.steps + 1
+
+    def __getitem__(self, index: Any) -> Any:
+        step = range(len(self))[index]
+        return [self[one] for one in step] if isinstance(step, range) else self.moment(step).state
 
 
 def record_episode(subject: Subject, trial: Trial, engines: Engines, episode: int = 1) -> Replay:
     """The very episode that an evaluation scores in this place, counting from 1."""
     engine = judging_engine(subject, trial, engines)
     recording = Recording(engine, subject.genome, replace(trial, episodes=episode).keys)
-    return Replay(recording.world, recording)
+    recording.run_on()
+    return Replay(recording.game.world, recording)

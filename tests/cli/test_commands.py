@@ -33,7 +33,8 @@ def test_the_commands_that_train_suggests_work(cli, tmp_path):
     printed = cli("train", DARTS, *SMALL, "stop.generations=2", "out=[bold] é=1")
     assert "batched engine on" in printed.err and "steps/s" in printed.err
     assert "[bold] é=1/best.pt" in printed.out
-    suggested = [line for line in printed.out.splitlines() if line.startswith("  neuroevo")]
+    watch, *suggested = [line for line in printed.out.splitlines() if line.startswith("  neuroevo")]
+    assert shlex.split(watch) == ["neuroevo", "watch", "[bold] é=1", DARTS]
     evaluated, *_ = [cli(*shlex.split(line)[1:], "engine=batched") for line in suggested]
     assert "over 1,000 unseen episodes" in evaluated.out
     assert Image.open(tmp_path / "champion.gif").n_frames == 2

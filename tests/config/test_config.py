@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from envs_torch.snake import Snake
 from neuroevo import UserError
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
@@ -169,6 +170,15 @@ def test_a_broken_config_file_is_named(tmp_path, text, message):
     catalog = own_catalog(tmp_path, {"env/mine.yaml": text, "env/broken.py": "\n1 / 0"})
     with pytest.raises(UserError, match=message):
         config("env=mine", catalog=catalog)
+
+
+def test_a_setting_cannot_take_the_place_of_a_parts_name():
+    @dataclass(frozen=True)
+    class Named(Snake):
+        name: str = "wind"
+
+    with pytest.raises(UserError, match=r"env\.name is reserved"):
+        user_layer({"env": Named}, SHIPPED)
 
 
 def test_nested_settings_keep_the_rest_of_their_default():
