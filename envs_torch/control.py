@@ -37,18 +37,19 @@ def compiled_by(compiler: Compiler) -> Iterator[None]:
         _compiler.reset(token)
 
 
-def _native() -> Compiler | None:
+def native_compiler() -> Compiler | None:
+    """The compiler that would turn a loop or branch at this point into real jumps, if any."""
     # Inside a vmap there is a test per batch entry, which no single jump can follow.
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return None
     return _compiler.get()
 
 
-def _possible(test: Tensor) -> bool:
-    """False only if `test` is known to fail throughout the batch, so that work can be skipped."""
+def batch_maximum(count: Tensor) -> int | None:
+    """The largest value throughout the batch, so that work can be skipped. None when traced."""
     if torch.compiler.is_compiling() or _compiler.get() is not None:
-        return True
-    return bool(torch.func.debug_unwrap(test).any())
+        return None
+    return int(torch.func.debug_unwrap(count).max())
 
 
 def select(test: Tensor, then: T, otherwise: T) -> T:
@@ -61,9 +62,9 @@ def branch(test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T
 
     Both return tensors of the same shapes and dtypes, and must be safe to run when not chosen.
     """
-    if compiler := _native():
+    if compiler := native_compiler():
         return compiler.branch(test, then, otherwise)
-    return select(test, then(), otherwise()) if _possible(test) else otherwise()
+    return otherwise() if batch_maximum(test) == 0 else select(test, then(), otherwise())
 
 
 def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, limit: int) -> T:
@@ -71,7 +72,7 @@ def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, lim
 
     `body` keeps the shapes and dtypes of `carry`, and must be safe to run once the loop is over.
     """
-    if compiler := _native():
+    if compiler := native_compiler():
         _, carry = compiler.loop(
             lambda counted: (counted[0] < limit) & condition(counted[1]),
             lambda counted: (counted[0] + 1, body(counted[1])),
@@ -80,7 +81,7 @@ def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, lim
         return carry
     for _ in range(limit):
         going = condition(carry)
-        if not _possible(going):
+        if batch_maximum(going) == 0:
             break
         carry = select(going, body(carry), carry)
     return carry
@@ -91,7 +92,7 @@ def each(function: Callable[..., T], *arguments: Any) -> T:
 
     When compiled, the rows run one after another, and each skips its own work.
     """
-    compiler = _native()
+    compiler = native_compiler()
     if compiler is None:
         return torch.vmap(function)(*arguments)
     count = len(tree_leaves(arguments)[0])

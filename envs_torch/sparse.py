@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from envs_torch.control import _compiler, _native, loop, select
+from envs_torch.control import batch_maximum, loop, native_compiler, select
 
 
 def min_where(
@@ -21,7 +21,7 @@ def min_where(
     queue = torch.where(wanted, indices, count)
     best = ceiling, torch.zeros_like(ceiling, dtype=torch.int32)
 
-    if _native():
+    if native_compiler():
 
         def visit(
             carry: tuple[Tensor, tuple[Tensor, Tensor]],
@@ -34,10 +34,10 @@ def min_where(
         return loop(lambda carry: carry[0] < count, visit, (queue.amin(), best), count)[1]
 
     # A batch pads every list to its longest. Traced code cannot know that length, and takes all.
-    if not torch.compiler.is_compiling() and _compiler.get() is None:
-        longest = int(torch.func.debug_unwrap(wanted.sum()).max())
-        if not longest:
-            return best
+    longest = batch_maximum(wanted.sum())
+    if longest == 0:
+        return best
+    if longest:
         queue = queue.topk(longest, largest=False).values
         indices = queue.clamp(max=count - 1)
     least, place = torch.where(queue < count, values(indices), torch.inf).min(-1)
