@@ -1,7 +1,6 @@
 """Episodes in which the page can seek: a subject's, or one that a person is playing."""
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
 from envs_torch import Observation, World
 from neuroevo.analysis.ablation import blindfold
@@ -19,12 +17,10 @@ from neuroevo.errors import UserError, did_you_mean
 from neuroevo.evaluation import Trial, judging_engine
 from neuroevo.hardware import Engines
 from neuroevo.policies import Policy
-from neuroevo.rendering.replay import Replay
+from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.subjects import Subject
 from neuroevo.viewer.chunks import ScenePacker
 from neuroevo.viewer.thoughts import Group, MindReader, figures
-
-FUSED_BOOKMARK_STEPS = 128
 
 
 class Tape(ABC):
@@ -55,10 +51,6 @@ class Tape(ABC):
         layout = [group.layout() for group in groups]
         return {"frames": frames, "layout": layout, **packer.tables(), **self.extent()}
 
-    def replay(self) -> Replay:
-        self.run_on(math.inf)
-        return Replay(self.game.world, [self.moment(n).state for n in range(self.steps + 1)])
-
     def extent(self) -> dict[str, Any]:
         fitness = self._final_fitness if self.ended else None
         return {"steps": self.steps, "ended": self.ended, "fitness": fitness}
@@ -69,11 +61,7 @@ class Tape(ABC):
 
 
 class SubjectTape(Tape):
-    """The very episode that an evaluation scores in this place, with the `off` inputs at zero.
-
-    A fused kernel replays a hundred steps faster than Python can store them, so only bookmarks are
-    kept. The batched engine's moments are all kept.
-    """
+    """The very episode that an evaluation scores in this place, with the `off` inputs at zero."""
 
     def __init__(
         self, subject: Subject, trial: Trial, engines: Engines, episode: int, off: Collection[str]
@@ -83,32 +71,24 @@ class SubjectTape(Tape):
             raise UserError(f"There is no input group {group}. {did_you_mean(group, inputs)}")
         player = blindfold(subject, off) if off else subject
         engine = judging_engine(player, trial, engines)
-        turn = (episode - 1) % len(engine.world.variants)
-        episodes = engine.reset(replace(trial, episodes=episode).keys[-1 - turn :])
-        self.game, self._runner = engine.games[turn], engine.runners[turn]
-        self._teams = player.genome.to(engine.device).expand(1, *self.game.team_shape)
-        self._spacing = FUSED_BOOKMARK_STEPS if engine.name == "fused" else 1
-        self._bookmarks = [self.game.begin(self._teams, *episodes.starts[turn])]
+        self._recording = Recording(engine, player.genome, replace(trial, episodes=episode).keys)
+        self.game = self._recording.game
         policy = replace(subject.policy, world=engine.world)  # type: ignore[type-var]
         self._reader = MindReader(Game(self.game.world, policy), subject.genome.cpu(), off)
 
     def run_on(self, seconds: float) -> None:
-        deadline = time.perf_counter() + seconds
-        while not self.ended and time.perf_counter() < deadline:
-            mark = self._runner.advance(self._teams, self._bookmarks[-1], self._spacing)
-            self._bookmarks.append(mark)
-            self.ended = int(mark.steps) < self.steps + self._spacing
-            self.steps = int(mark.steps)
+        self._recording.run_on(seconds)
+        self.steps, self.ended = self._recording.steps, self._recording.ended
 
     def moment(self, step: int) -> Progress:
-        bookmark, beyond = divmod(step, self._spacing)
-        progress = self._bookmarks[bookmark]
-        if beyond:
-            progress = self._runner.advance(self._teams, progress, beyond)
-        return tree_map(lambda leaf: leaf[0, 0].cpu(), progress)
+        return self._recording.moment(step)
 
     def thoughts(self, moment: Progress, agent: int) -> list[Group]:
         return [figures(self.game, moment), *self._reader.read(moment, agent)]
+
+    def replay(self) -> Replay:
+        self.run_on(math.inf)
+        return Replay(self.game.world, self._recording)
 
 
 class PersonTape(Tape):

@@ -7,14 +7,13 @@ from torch.utils._pytree import tree_leaves
 
 import neuroevo
 from envs_torch.scene import Box, Disc, Scene
+from neuroevo.engines import Engine
 from neuroevo.evaluation import Trial
-from neuroevo.hardware import Engines
 from neuroevo.policies.mlp import MLP
-from neuroevo.rendering.replay import record_episode
+from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
 from neuroevo.viewer.cast import Choice
 from neuroevo.viewer.chunks import ScenePacker
-from neuroevo.viewer.tapes import FUSED_BOOKMARK_STEPS
 from tests.toy_worlds import Darts
 from tests.viewer.helpers import EAGER, cast_of, walker
 
@@ -41,9 +40,10 @@ def thoughts(chunk):
 def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
     subject, settings = walker(steps=steps), {"engine": engine, "device": "cpu", "seed": 4}
     tape = played(cast_of(subject, **settings), episode=3)
-    states = record_episode(subject, Trial(**settings), Engines(), 3).states
+    scorer = Engine(subject.world, subject.policy, engine)
+    moments = scorer.record(subject.genome, scorer.reset(Trial(episodes=3, seed=4).keys), 2)
     assert tape.steps == steps
-    assert all(same(tape.moment(n).state, states[n]) for n in torch.randperm(steps + 1).tolist())
+    assert all(same(tape.moment(n), moments[n]) for n in torch.randperm(steps + 1).tolist())
     [scored] = neuroevo.compare([subject], episodes=3, **settings)
     assert tape.extent()["fitness"] == pytest.approx(scored.fitness[2].item(), rel=1e-6)
     assert scored.fitness[2] != scored.fitness[1]
