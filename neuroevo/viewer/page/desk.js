@@ -53,8 +53,8 @@ export class Desk {
     if (document.activeElement !== find("#episode")) update(find("#episode"), { value: `${episode}` });
     if (this.#placesFor !== subject) {
       this.#placesFor = subject;
-      const options = subject.places.map((name) => new Option(words(name), name));
-      find("#place").replaceChildren(new Option("Its own fields", ""), ...options);
+      const options = subject.places.map((name) => new Option(`Field: ${words(name)}`, name));
+      find("#place").replaceChildren(new Option("Field: its own", ""), ...options);
     }
     update(find("#place"), { hidden: !subject.places.length });
     if (document.activeElement !== find("#place")) update(find("#place"), { value: place ?? "" });

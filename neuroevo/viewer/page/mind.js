@@ -4,6 +4,7 @@ import { COLORS, SMALL_FONT, clamp, figure, fitCanvas, keyRows, make, update, wo
 
 const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
 const ROW = 14; // as in style.css
+const CROWDED = 30; // rows of inputs, headings included, from which the panel widens
 const NUMBER_WIDTH = 36;
 const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Outputs" };
 
@@ -132,6 +133,9 @@ export class Mind {
     }
     if (keys) blocks.push(block("keys", "Your keys", make("dl", {}, ...keyRows(keys))));
     this.element.replaceChildren(...blocks);
+    const inputs = layout.filter(({ section, size }) => section === "inputs" && size <= MAX_ROWS);
+    this.element.classList.toggle("crowded", inputs.reduce((rows, { size }) => rows + size + 1.5, 0) > CROWDED);
+    this.element.style.setProperty("--strips", Math.max(1, this.#parts.filter((part) => part.dense).length));
   }
 
   #switchFor({ section, title }) {

@@ -69,11 +69,12 @@ export class Tape {
     }
   }
 
-  /** Fetches what is most needed next: this step, those to come, then the trails' past. */
+  /** Fetches this step, those to come, and the trails' past, which goes first in a pause. */
   async fetchAround(step, stride, slack, batch) {
     if (this.#busy || this.idle) return;
     const coming = this.#coming(step, stride, batch);
     let steps = this.frameAt(step, slack) ? [] : [this.#snap(step), ...coming.slice(0, slack ? 2 : 0)];
+    if (!steps.length && !slack) steps = this.#trailHoles(step, batch);
     if (!steps.length && (coming.length === batch || coming.at(-1) === this.steps)) steps = coming;
     if (!steps.length) steps = this.#trailHoles(step, batch);
     if (!steps.length && (this.ended || this.byPerson)) return;
