@@ -1,6 +1,7 @@
 """The rules of snake."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -16,6 +17,19 @@ from envs_torch.snake.state import MAX_ENERGY, MOVES, RAYS, SnakeState
 from envs_torch.world import Observation, World
 
 NEVER = -1
+BASIC = {
+    "food_offset": ("x", "y"),
+    "food_side": tuple(MOVES),
+    "rays": tuple(RAYS),
+    "heading": tuple(MOVES),
+}
+KEEN = {
+    "danger": tuple(MOVES),
+    "wall_at_1": tuple(MOVES),
+    "wall_at_2": tuple(MOVES),
+    "parity": ("x", "y"),
+    "length": ("share",),
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +37,8 @@ class Snake(World[SnakeState]):
     """Eat, grow, and keep off the walls and yourself.
 
     Observation: the food's offset and side, the distance to an obstacle along eight rays, and the
-    heading. Action: a value per direction; the snake takes the largest that is not the reverse.
+    heading; with keen senses, also what is next to the head, and the snake's length.
+    Action: a value per direction; the snake takes the largest that is not the reverse.
     Score: the rewards below, summed. End: a crash, no energy left, or a full board.
     """
 
@@ -34,6 +49,7 @@ class Snake(World[SnakeState]):
     crash_reward: float = 0.0
     boxed_in_penalty: float = 0.0  # taken off for a crash with no safe move left
     instincts: bool = False  # never crash while a safe move is left
+    senses: Literal["basic", "keen"] = "basic"
 
     def __post_init__(self) -> None:
         require_range(self, "size", low=2, high=256)
@@ -43,12 +59,7 @@ class Snake(World[SnakeState]):
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
-        return {
-            "food_offset": ("x", "y"),
-            "food_side": tuple(MOVES),
-            "rays": tuple(RAYS),
-            "heading": tuple(MOVES),
-        }
+        return BASIC | KEEN if self.senses == "keen" else BASIC
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -80,11 +91,22 @@ class Snake(World[SnakeState]):
 
     def observe(self, state: SnakeState) -> Observation:
         offset = state.food - state.head
-        return {
+        basic = {
             "food_offset": offset / self.size,
             "food_side": ((_vectors(MOVES) * offset).sum(-1) > 0).float(),
             "rays": self.ray_lengths(state) / self.size,
             "heading": (torch.arange(len(MOVES)) == state.heading).float(),
+        }
+        return basic | self.keen_senses(state) if self.senses == "keen" else basic
+
+    def keen_senses(self, state: SnakeState) -> Observation:
+        near, far = (state.head + cells * _vectors(MOVES) for cells in (1, 2))
+        return {
+            "danger": self.blocked(state, near, since=state.tail_entered + 1).float(),
+            "wall_at_1": self.outside(near).float(),
+            "wall_at_2": self.outside(far).float(),
+            "parity": state.head % 2 * 2.0 - 1,
+            "length": state.length[None] / self.size**2,
         }
 
     def step(self, state: SnakeState, action: Tensor, key: Tensor) -> SnakeState:
@@ -140,10 +162,12 @@ class Snake(World[SnakeState]):
     def cell(self, point: Tensor) -> Tensor:
         return point[..., 1] * self.size + point[..., 0]
 
+    def outside(self, points: Tensor) -> Tensor:
+        return ((points < 0) | (points >= self.size)).any(-1)
+
     def blocked(self, state: SnakeState, points: Tensor, since: Tensor) -> Tensor:
         """Whether each point is off the board, or was entered on step `since` or later."""
-        outside = ((points < 0) | (points >= self.size)).any(-1)
-        return outside | (take(state.entered, self.cell(points)) >= since)
+        return self.outside(points) | (take(state.entered, self.cell(points)) >= since)
 
     def ray_lengths(self, state: SnakeState) -> Tensor:
         """The cells from the head to the first wall or body part, along each ray."""

@@ -58,6 +58,19 @@ def test_inputs_see_the_true_walls_and_the_body():
     assert inputs.tolist() == pytest.approx([-0.2, -0.6, 0, 1, 1, 0, *rays, 0, 0, 0, 1])
 
 
+def test_keen_senses_follow_the_basic_ones():
+    world = Snake(senses="keen")
+    seen = world.observe(position([(1, 9), (1, 8), (2, 8), (2, 9)], "down", (0, 3)))
+    assert list(world.inputs)[:4] == list(Snake().inputs)
+    assert {group: seen[group].tolist() for group in list(world.inputs)[4:]} == {
+        "danger": [0, 1, 0, 1],  # the tail, to the right, is leaving
+        "wall_at_1": [0, 0, 0, 1],
+        "wall_at_2": [0, 0, 1, 1],
+        "parity": [1, 1],
+        "length": [pytest.approx(0.04)],
+    }
+
+
 def test_a_meal_keeps_the_tail_and_gives_energy():
     world, before = Snake(), position([(5, 5), (4, 5)], "right", (6, 5))
     after = world.step(before, prefer("right"), KEY)
