@@ -35,7 +35,7 @@ CLIPS = {
     "sheepdog": Clip(GifSettings(420, frames=220), overrides=("env.field=farm",)),
     "city": Clip(GifSettings(420)),
     "race": Clip(GifSettings(420, frames=400), steps=798),
-    "swingup": Clip(GifSettings(420), steps=500),
+    "swingup": Clip(GifSettings(560), steps=300),
     "waterworld": Clip(GifSettings(320, frames=130), steps=256),
 }
 
