@@ -70,7 +70,9 @@ def old_town(title: str, recipe: str, seeds: int, limit: dict[str, float]) -> No
     found = [r for r in found if r.seconds <= limit.get("seconds", r.seconds)]
     by_chance = [random_search(City(), r.journeys, seed) for seed, r in enumerate(results)]
     print(f"\n{title}, {limit}. The shortest route keeps {shortest}, and the safest {safest}.")
+    healths = [result.health for result in results]
     print(f"Found by {len(found)} of {seeds} seeds.")
+    print(f"  health: median {statistics.median(healths):g}, least {min(healths):g}")
     for measure in ("journeys", "seconds") if found else ():
         values = [getattr(result, measure) for result in found]
         print(f"  {measure}: median {statistics.median(values):g}, most {max(values):g}")

@@ -97,3 +97,13 @@ def test_a_run_and_its_export_outlive_their_map_file(tmp_path):
     file.unlink()
     resumed = neuroevo.resume(run, "stop.generations=2", progress=False)
     assert resumed.status["generation"] == 2 and resumed.score >= run.score
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    for name, generations in (("broken", 2), ("whole", 4)):
+        neuroevo.train("env=city", f"stop.generations={generations}", out=tmp_path / name, **QUIET)
+    neuroevo.resume(tmp_path / "broken", "stop.generations=4", progress=False)
+    pools = [
+        torch.load(tmp_path / name / "checkpoint.pt")["search"] for name in ("broken", "whole")
+    ]
+    torch.testing.assert_close(*pools, rtol=0, atol=0)
