@@ -1,6 +1,5 @@
 """Everything that a training run is set to do."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +17,7 @@ from neuroevo.evaluation import MAX_EPISODES, MAX_SEED
 from neuroevo.hardware import Hardware
 from neuroevo.policies import Policy
 from neuroevo.search import Search
+from neuroevo.search.memory import memory_of, require_memory
 from neuroevo.subjects import locate, read_subject
 
 
@@ -119,7 +119,7 @@ def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:
 
 
 def _check_fit(config: Config) -> None:
-    world, genes, population = config.world, config.policy.genes, config.search.population
+    world, genes = config.world, config.policy.genes
     if not genes:
         name = config.names["policy"]
         raise UserError(f"policy={name} has no genes to evolve. Try: neuroevo eval baseline:{name}")
@@ -128,9 +128,5 @@ def _check_fit(config: Config) -> None:
             config.search.check_teams(world.agents)
         except SettingError as error:
             raise UserError(f"search.{error}") from error
-    needed = 4 * population * (3 * genes + 4 * config.run.episodes)  # parents, children, scores
-    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
-        raise UserError(
-            f"search.population={population} with {genes} genes and episodes="
-            f"{config.run.episodes} needs {needed / 2**30:.0f} GB, more than this machine has."
-        )
+    capacity = memory_of(config.run.torch_device)
+    require_memory(config.search, config.names["search"], genes, config.run.episodes, capacity)

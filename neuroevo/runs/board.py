@@ -11,11 +11,14 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import custom_scalars, hparams
 
+from envs_torch.scene import Scene
+from neuroevo.rendering.painter import Painter
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import GrowingFile, Row
 from neuroevo.storage import write_atomically
 
 EVENTS_VERSION = "brain.Event:2"
+SCENE_PIXELS = 480
 BAND = ["fitness/mean", "spread/mean_minus_sd", "spread/mean_plus_sd"]
 LAYOUT = {
     "fitness": {
@@ -62,9 +65,17 @@ class Board(GrowingFile):
                 summary.value.add(tag=tag, simple_value=value)
         _write(self.file, generation, summary=summary)
 
-    def add_gif(self, tag: str, gif: bytes, generation: int) -> None:
-        width, height = Image.open(io.BytesIO(gif)).size
-        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
+    def add_scenes(self, scenes: dict[str, Scene], generation: int) -> None:
+        for tag, scene in scenes.items():
+            png = io.BytesIO()
+            Painter(scene.size, SCENE_PIXELS).paint(scene).save(png, "PNG")
+            self.add_image(tag, png.getvalue(), generation)
+
+    def add_image(self, tag: str, encoded: bytes, generation: int) -> None:
+        width, height = Image.open(io.BytesIO(encoded)).size
+        image = Summary.Image(
+            width=width, height=height, colorspace=3, encoded_image_string=encoded
+        )
         _write(self.file, generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from envs_torch.scene import Scene
 from neuroevo.config.training import Config
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.hardware import Engines, torch_threads
 from neuroevo.runs.logs import Row
 from neuroevo.runs.selection import Contender, Selection
-from neuroevo.search import Task
+from neuroevo.search import Illustrated, Task
 
 DIVERSITY_SAMPLE = 32
 
@@ -82,6 +83,9 @@ class Evolution:
             assert self.selection.champion
             return self.selection.champion
         return self.selection.winner(self._favourites())[0]
+
+    def pictures(self) -> dict[str, Scene]:
+        return self._searcher.pictures() if isinstance(self._searcher, Illustrated) else {}
 
     def state_dict(self) -> dict[str, Any]:
         return {

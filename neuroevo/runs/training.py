@@ -125,6 +125,7 @@ class Training:
 
     def _save(self) -> None:
         """The logs reach the disk first, so a checkpoint never counts a row that is not there."""
+        self._board.add_scenes(self._evolution.pictures(), self._evolution.generation)
         self._metrics.sync()
         checkpoint = {
             "config": self._config.to_layer(),
@@ -160,7 +161,7 @@ class Training:
             self._board.add_scalars({"fitness/test": test["fitness"]["mean"]}, generation)
         if run.gif:
             gif = encode_gif(record_episode(subject, trial, self._engines), THUMBNAIL)
-            self._board.add_gif("champion", gif, generation)
+            self._board.add_image("champion", gif, generation)
         self._board.sync()
         self._write_status("finished", stopped_by=self._limit_reached(), champion=subject.origin)
 

@@ -57,11 +57,20 @@ def cross(
 
 
 def mutate(
-    kind: Mutation, genomes: Tensor, rate: float, scale: float, shift: float, generator: Generator
+    kind: Mutation,
+    genomes: Tensor,
+    rate: float | Tensor,
+    scale: float,
+    shift: float,
+    generator: Generator,
 ) -> None:
-    """Changes each gene with probability `rate`, in place."""
+    """Changes each gene with probability `rate`, in place. Each genome may have its own rate."""
     genes = genomes.view(-1)
-    places = _sample_places(len(genes), rate, generator)
+    if isinstance(rate, Tensor):
+        lots = torch.rand(genomes.shape, generator=generator, device=genomes.device)
+        places = (lots < rate[:, None]).view(-1).nonzero()[:, 0]
+    else:
+        places = _sample_places(len(genes), rate, generator)
     noise = draw(kind == "gaussian", genes.new_empty(len(places)), scale, generator).add_(shift)
     if kind == "uniform_replace":
         genes.index_copy_(0, places, noise)

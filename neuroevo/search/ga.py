@@ -9,6 +9,7 @@ from torch import Tensor
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search import breeding
 from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
+from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
 
 TRUNCATION_SHARE = 0.1
@@ -31,6 +32,13 @@ class GA(Search):
     mutation_shift: float = 0.0  # the noise's mean
     first_population: Literal["gaussian", "uniform"] = "gaussian"
     first_scale: float = 0.5
+    schedule: ScheduleName = "constant"  # of the mutation rate
+    decay_half_life: float = 100.0  # in generations
+    decay_floor: float = 0.1  # as a share of mutation_rate
+    adaptation: float = 0.2  # the deviation of the logarithm of a child's rate from its parent's
+    shake_patience: int = 25  # generations with no better score before a shake-up
+    shake_length: int = 3  # in generations
+    shake_factor: float = 4.0  # on mutation_rate
 
     INSTEAD: ClassVar[dict[str, str]] = {"sigma": "mutation_scale", "popsize": "population"}
 
@@ -41,6 +49,10 @@ class GA(Search):
         require_range(self, "tournament_size", low=1, high=1000)
         require_range(self, "mutation_scale", "first_scale", low=0, high=1e9)
         require_range(self, "mutation_shift", low=-1e9, high=1e9)
+        require_range(self, "decay_floor", low=0, high=1)
+        require_range(self, "adaptation", low=0, high=5)
+        require_range(self, "decay_half_life", low=1)
+        require_range(self, "shake_patience", "shake_length", "shake_factor", low=1)
         require_range(self, "elites", low=0, high=self.population - 1)
         if self.parents is not None:
             require_range(self, "parents", low=1e-9, high=self.population)
@@ -81,6 +93,7 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         self._task = task
         self.population: SolutionBatch = None
         self._standing = torch.empty(0)  # what genomes are ranked on
+        self._schedule = SCHEDULES[settings.schedule](settings, len(task.origin))
 
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
         self.problem.manual_seed(seed)
@@ -91,15 +104,18 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         return [scored(self.population)[0][self._standing.argmax()]]
 
     def figures(self) -> dict[str, float]:
-        return {"mutation_rate": self._settings.mutation_rate}
+        return {"mutation_rate": self._schedule.rate}
 
     def state_dict(self) -> dict[str, Any]:
         genomes, fitness = scored(self.population)
-        return {"genomes": genomes, "fitness": fitness, "standing": self._standing}
+        state = {"genomes": genomes, "fitness": fitness, "standing": self._standing}
+        schedule = self._schedule.state
+        return state | ({self._settings.schedule: schedule} if schedule else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.population = to_batch(self.problem, state["genomes"], state["fitness"])
         self._standing = state["standing"].to(self.problem.device)
+        self._schedule.state = dict(state.get(self._settings.schedule, {}))
 
     def _step(self) -> None:
         batch = SolutionBatch(self.problem, self._settings.population, empty=True)
@@ -114,12 +130,13 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         memory = self._settings.score_memory
         standing[resting:] = memory * standing[resting:] + (1 - memory) * fitness[resting:]
         self.population, self._standing = batch, _failures_last(standing, fitness)
+        self._schedule.observe(fitness)
 
     def _populate(self, genomes: Tensor) -> None:
         settings = self._settings
         if self._task.trained:
             genomes[:] = self._task.origin
-            self._mutate(genomes[1:])
+            self._mutate(genomes[1:], settings.mutation_rate)
         else:
             gaussian = settings.first_population == "gaussian"
             breeding.draw(gaussian, genomes, settings.first_scale, self.problem.generator)
@@ -142,12 +159,12 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         if settings.crossover != "none":
             mates = old_genomes.index_select(0, second)
             breeding.cross(settings.crossover, genomes[elites:], mates, pool[ranks], generator)
-        self._mutate(genomes[elites:])
+        self._mutate(genomes[elites:], self._schedule.rates(sources, elites, generator))
         return self._standing[sources], elites
 
-    def _mutate(self, genomes: Tensor) -> None:
+    def _mutate(self, genomes: Tensor, rate: float | Tensor) -> None:
         settings = self._settings
-        noise = settings.mutation_rate, settings.mutation_scale, settings.mutation_shift
+        noise = rate, settings.mutation_scale, settings.mutation_shift
         breeding.mutate(settings.mutation, genomes, *noise, self.problem.generator)
 
 

@@ -1,14 +1,17 @@
 """MAP-Elites (Mouret and Clune 2015), on a grid that stretches over what has been found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.search import breeding
+from neuroevo.search.heat_map import heat_map
 from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored
 from neuroevo.search.search import Search, Searcher, Task
 
@@ -53,6 +56,7 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         self._settings = settings
         self._task = task
         self._pool: dict[str, Tensor] = {}  # genomes, fitness and traits
+        self._axes: Sequence[str] = ()
 
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
         self.problem.manual_seed(seed)
@@ -64,6 +68,12 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
 
     def figures(self) -> dict[str, float]:
         return {"niches": len(self._pool["fitness"]) - self._settings.population}
+
+    def pictures(self) -> dict[str, Scene]:
+        if not self._axes:  # nobody has played in this sitting, or the world has no metrics
+            return {}
+        fitness, traits, bins = self._pool["fitness"], self._pool["traits"], self._settings.bins
+        return {"archive": heat_map(fitness, traits, _places(traits, bins), bins, self._axes)}
 
     def state_dict(self) -> dict[str, Any]:
         return dict(self._pool)
@@ -111,7 +121,7 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
     def _traits(self, fitness: Tensor) -> Tensor:
         """`[genomes, axes]` metrics of the genomes that have just played."""
         metrics = self._task.metrics()
-        axes = self._settings.axes or list(metrics)[:2]
+        self._axes = axes = self._settings.axes or list(metrics)[:2]
         for axis in axes:
             if axis not in metrics:
                 hint = did_you_mean(axis, metrics)
@@ -121,13 +131,17 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
 
 def best_of_each_niche(fitness: Tensor, traits: Tensor, bins: int) -> Tensor:
     """Their indices, from best to worst. An undefined trait has a bin of its own."""
-    defined = traits.isfinite()
-    low = torch.where(defined, traits, torch.inf).amin(0)
-    span = torch.where(defined, traits, -torch.inf).amax(0) - low
-    places = ((traits - low) / span * bins).nan_to_num().clamp(0, bins - 1).long()
     digits = (bins + 1) ** torch.arange(traits.shape[1], device=traits.device)
-    niches = (torch.where(defined, places, bins) * digits).sum(1)
+    niches = (_places(traits, bins) * digits).sum(1)
     ranking = fitness.argsort(descending=True, stable=True)
     grouped, ranks = niches[ranking].sort(stable=True)
     leads = torch.cat([grouped.new_ones(1, dtype=torch.bool), grouped[1:] != grouped[:-1]])
     return ranking[ranks[leads].sort().values]
+
+
+def _places(traits: Tensor, bins: int) -> Tensor:
+    defined = traits.isfinite()
+    low = torch.where(defined, traits, torch.inf).amin(0)
+    span = torch.where(defined, traits, -torch.inf).amax(0) - low
+    places = ((traits - low) / span * bins).nan_to_num().clamp(0, bins - 1).long()
+    return torch.where(defined, places, bins)

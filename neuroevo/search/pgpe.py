@@ -8,12 +8,13 @@ from torch import Generator, Tensor
 
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search.adam import Adam
-from neuroevo.search.problem import TaskProblem, algorithms, distributions, scored, to_batch
-from neuroevo.search.search import Search, Searcher, Task
+from neuroevo.search.gaussian import GaussianSearch, GaussianSearcher
+from neuroevo.search.problem import TaskProblem, algorithms, distributions
+from neuroevo.search.search import Searcher, Task
 
 
 @dataclass(frozen=True)
-class PGPE(Search):
+class PGPE(GaussianSearch):
     """Samples mirrored pairs around a centre, and moves it along the gradient of their ranks."""
 
     optimizer: Literal["clipup", "adam"] = "adam"
@@ -28,12 +29,7 @@ class PGPE(Search):
     sigma_min: float = 1e-6
     sigma_max: float | None = None
 
-    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("population", "optimizer", "sigma")
-    INSTEAD: ClassVar[dict[str, str]] = {
-        "mutation_rate": "sigma",
-        "mutation_scale": "sigma",
-        "popsize": "population",
-    }
+    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("optimizer", "sigma")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,7 +50,7 @@ class PGPE(Search):
         return PGPESearcher(self, task)
 
 
-class PGPESearcher(algorithms.PGPE):
+class PGPESearcher(GaussianSearcher, algorithms.PGPE):
     def __init__(self, settings: PGPE, task: Task) -> None:
         self._adam = None
         if settings.optimizer == "adam":
@@ -74,41 +70,19 @@ class PGPESearcher(algorithms.PGPE):
             stdev_min=settings.sigma_min,
             stdev_max=settings.sigma_max,
         )
-        self._distribution: Any = _MirroredGaussian(self._distribution.parameters)
-
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self.problem.manual_seed(seed)
-        self.step()
-        return scored(self.population)
-
-    def favourites(self) -> list[Tensor]:
-        return [self._distribution.mu]
-
-    def figures(self) -> dict[str, float]:
-        return {"sigma": float(self._distribution.sigma.mean())}
+        self._distribution = _MirroredGaussian(self._distribution.parameters)
 
     def state_dict(self) -> dict[str, Any]:
-        genomes, fitness = scored(self.population)
-        return {
-            "genomes": genomes,
-            "fitness": fitness,
-            "centre": self._distribution.mu,
-            "sigma": self._distribution.sigma,
-            "optimizer": {0: self._adam.state} if self._adam else self.optimizer._velocity,
-        }
+        optimizer = {0: self._adam.state} if self._adam else self.optimizer._velocity
+        return super().state_dict() | {"optimizer": optimizer}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        device = self.problem.device
-        self._population = to_batch(self.problem, state["genomes"], state["fitness"])
-        self._first_iter = False
-        self._distribution = self._distribution.modified_copy(
-            mu=state["centre"].to(device), sigma=state["sigma"].to(device)
-        )
+        super().load_state_dict(state)
         if self._adam:
             for name, tensor in state["optimizer"].get(0, {}).items():
                 self._adam.state[name].copy_(tensor)
         else:
-            self.optimizer._velocity = state["optimizer"].to(device)
+            self.optimizer._velocity = state["optimizer"].to(self.problem.device)
 
 
 class _MirroredGaussian(distributions.SymmetricSeparableGaussian):

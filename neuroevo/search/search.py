@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
+from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
 
 
@@ -40,6 +41,13 @@ class Searcher(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
+@runtime_checkable
+class Illustrated(Protocol):
+    """A searcher that has something to show in TensorBoard."""
+
+    def pictures(self) -> dict[str, Scene]: ...
+
+
 @dataclass(frozen=True)
 class Search(ABC):
     """A frozen dataclass of a search's settings."""
@@ -48,6 +56,9 @@ class Search(ABC):
 
     FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ()
     INSTEAD: ClassVar[dict[str, str]] = {}  # its own setting for one that other searches have
+    COPIES: ClassVar[int] = 3  # of the population, in memory at its peak
+    MATRICES: ClassVar[int] = 0  # of genes × genes, likewise
+    LEANER: ClassVar[str] = "ga"  # the search to use where those do not fit
 
     def __post_init__(self) -> None:
         require_range(self, "population", low=2, high=2**24)

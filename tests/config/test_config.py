@@ -53,7 +53,8 @@ def test_every_shipped_recipe_is_valid_and_survives_being_stored(word):
 
 @pytest.mark.parametrize("world", SHIPPED.names("env"))
 @pytest.mark.parametrize("search", SHIPPED.names("search"))
-def test_every_search_goes_with_every_world(world, search):
+def test_every_search_goes_with_every_world(world, search, monkeypatch):
+    monkeypatch.setattr("neuroevo.config.training.memory_of", lambda device: float("inf"))
     assert config(f"env={world}", f"search={search}").names["search"] == search
 
 

@@ -114,7 +114,7 @@ def test_changed_settings_apply_and_are_recorded(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    ["seed=1", "policy.activation=relu", "search=ga", "search.population=20", "env.sees_wind=true"],
+    ["seed=1", "policy.activation=relu", "search=ga", "search.sigma=0.2", "env.sees_wind=true"],
 )
 def test_changes_that_would_spoil_the_run_are_refused(tmp_path, change):
     train_darts(tmp_path, "stop.generations=1", "search=pgpe")

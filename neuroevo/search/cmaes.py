@@ -1,0 +1,128 @@
+"""EvoTorch's CMA-ES (Hansen and Ostermeier 2001), full or separable (Ros and Hansen 2008)."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from envs_torch.settings import require_range
+from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch
+from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
+from neuroevo.search.search import Searcher, Task
+
+STATE = ("m", "sigma", "C", "A", "p_sigma", "p_c")
+
+
+@dataclass(frozen=True)
+class CMAES(GaussianSearch):
+    """Adapts a full covariance and a step size to the path that its centre has taken."""
+
+    sigma: float = 0.2
+    active: bool = True  # also narrows the search away from the worst samples
+    sigma_min: float = 1e-6
+
+    COPIES: ClassVar[int] = 7
+    MATRICES: ClassVar[int] = 8
+    LEANER: ClassVar[str] = "sep_cmaes"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "population", low=4)
+        require_range(self, "sigma_min", low=1e-12)
+        require_range(self, "sigma", low=self.sigma_min, high=MAX_SIGMA)
+
+    def start(self, task: Task) -> Searcher:
+        return CMAESSearcher(self, task, separable=False)
+
+
+@dataclass(frozen=True)
+class SeparableCMAES(CMAES):
+    """Adapts only each gene's variance, and so learns faster and fits any network."""
+
+    MATRICES: ClassVar[int] = 0
+
+    def start(self, task: Task) -> Searcher:
+        return CMAESSearcher(self, task, separable=True)
+
+
+class CMAESSearcher(algorithms.CMAES):
+    """In EvoTorch's names: `m` is the centre, `C` the covariance and `A` its root."""
+
+    C: Tensor
+    A: Tensor
+    sigma: Tensor
+    p_c: Tensor
+    c_mu: Tensor
+
+    def __init__(self, settings: CMAES, task: Task, separable: bool) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "__array_wrap__", DeprecationWarning)
+            super().__init__(
+                TaskProblem(task),
+                popsize=settings.population,
+                center_init=task.origin.tolist(),
+                stdev_init=settings.sigma,
+                active=settings.active,
+                separable=separable,
+            )
+        self._sigma_min = settings.sigma_min
+        if self.c_1 + self.c_mu > 1:  # EvoTorch's separable rate has no cap, and negates variances
+            self.c_mu = 1 - self.c_1
+            self.weights[self.mu :] = 0
+
+    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+        if len(self.population) != self.popsize:  # resumed with another size
+            self._population = SolutionBatch(self.problem, self.popsize, empty=True)
+        self.problem.manual_seed(seed)
+        self.step()
+        return scored(self.population)
+
+    def favourites(self) -> list[Tensor]:
+        return [self.m]
+
+    def figures(self) -> dict[str, float]:
+        return {"sigma": float(self.sigma * self._variances.sqrt().mean())}
+
+    def state_dict(self) -> dict[str, Any]:
+        genomes, fitness = scored(self.population)
+        state = {name: getattr(self, name) for name in STATE}
+        return state | {"genomes": genomes, "fitness": fitness, "steps": self._steps_count}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in STATE:
+            setattr(self, name, state[name].to(self.problem.device))
+        self._steps_count = state["steps"]
+        self._population = to_batch(self.problem, state["genomes"], state["fitness"])
+
+    def update_C(self, zs: Tensor, ys: Tensor, weights: Tensor, h_sig: Tensor) -> None:
+        """EvoTorch's update, by one matrix product where that holds a matrix for each sample."""
+        if self.separable:
+            super().update_C(zs, ys, weights, h_sig)
+            return
+        weights = torch.where(weights > 0, weights, weights / zs.square().mean(1))
+        forgotten = self.c_1 * (1 - (1 - h_sig) * self.c_c * (2 - self.c_c))
+        kept = 1 - forgotten - self.c_mu * self.weights.sum()
+        steps = torch.cat([ys, self.p_c[None]])
+        rates = torch.cat([self.c_mu * weights, self.c_1[None]])
+        self.C = (kept * self.C).addmm_(steps.T * rates, steps)
+
+    def decompose_C(self) -> None:
+        """Also moves the scale of `C` into `sigma`: left alone, the two drift apart unboundedly."""
+        if self.separable:
+            self.C = self.C.clamp(min=1e-12)
+            self.A = self.C.sqrt()
+        else:
+            root, failed = torch.linalg.cholesky_ex(self.C)
+            if failed:  # rounding has made it indefinite, so go back to the last good one
+                self.C = self.A @ self.A.T
+            else:
+                self.A = root
+        scale = self._variances.mean().sqrt()
+        self.C, self.A, self.p_c = self.C / scale**2, self.A / scale, self.p_c / scale
+        self.sigma = (self.sigma * scale).clamp(self._sigma_min, MAX_SIGMA)
+
+    @property
+    def _variances(self) -> Tensor:
+        return self.C if self.separable else self.C.diagonal()

@@ -1,0 +1,111 @@
+"""EvoTorch's CoSyNE: cooperative synapse neuroevolution (Gomez et al. 2008)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from envs_torch.settings import require_range
+from neuroevo.errors import UserError
+from neuroevo.search import breeding
+from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
+from neuroevo.search.search import Search, Searcher, Task
+
+
+@dataclass(frozen=True)
+class CoSyNE(Search):
+    """Shuffles each gene among the survivors, most among the worst, and breeds from the best.
+
+    `population` genomes play in a generation: the elites, a third as children, and the rest as
+    shuffled survivors.
+    """
+
+    elites: int = 1  # the best, who also pass on unshuffled
+    tournament_size: int = 4  # among the best quarter of the survivors
+    mutation_rate: float = 0.1  # per gene
+    mutation_scale: float = 0.3  # the deviation of Gaussian noise
+    permute_all: bool = False  # shuffles every gene, whatever its genome scored
+    first_scale: float = 0.5  # the deviation of the first population
+
+    COPIES: ClassVar[int] = 10
+    INSTEAD: ClassVar[dict[str, str]] = {"sigma": "mutation_scale", "popsize": "population"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_range(self, "population", low=12)
+        require_range(self, "elites", low=0, high=self.population // 6)
+        require_range(self, "tournament_size", low=1, high=1000)
+        require_range(self, "mutation_rate", low=0, high=1)
+        require_range(self, "mutation_scale", "first_scale", low=0, high=1e9)
+
+    @property
+    def children(self) -> int:
+        return (self.population - self.elites) // 6 * 2  # crossover makes pairs
+
+    @property
+    def survivors(self) -> int:
+        return self.population - self.elites - self.children
+
+    def start(self, task: Task) -> Searcher:
+        if len(task.origin) < 2:
+            raise UserError("search=cosyne needs two genes to cross. Use search=ga.")
+        return CoSyNESearcher(self, task)
+
+
+class CoSyNESearcher(algorithms.Cosyne):
+    """Its state is all that played last, from which each step takes the survivors afresh."""
+
+    def __init__(self, settings: CoSyNE, task: Task) -> None:
+        super().__init__(
+            TaskProblem(task),
+            popsize=settings.survivors,
+            num_elites=settings.elites,
+            num_children=settings.children,
+            tournament_size=settings.tournament_size,
+            mutation_stdev=settings.mutation_scale,
+            mutation_probability=settings.mutation_rate,
+            permute_all=settings.permute_all,
+        )
+        self._settings, self._task = settings, task
+        self._first_generation = False
+        self._played: SolutionBatch = None
+        self.problem.before_eval_hook.append(lambda batch: setattr(self, "_played", batch))
+
+    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+        self.problem.manual_seed(seed)
+        if self._played is None:
+            self.problem.evaluate(self._first_population())
+        else:
+            genomes, fitness = scored(self._played)
+            ranking = fitness.argsort(descending=True, stable=True)
+            # A population that has grown on resuming is filled up with copies.
+            kept = ranking[torch.arange(self._settings.survivors) % len(ranking)]
+            self._population = to_batch(self.problem, genomes[kept], fitness[kept])
+            self.step()
+        return scored(self._played)
+
+    def favourites(self) -> list[Tensor]:
+        genomes, fitness = scored(self._played)
+        return [genomes[fitness.argmax()]]
+
+    def figures(self) -> dict[str, float]:
+        return {"mutation_rate": self._settings.mutation_rate}
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(zip(("genomes", "fitness"), scored(self._played), strict=True))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._played = to_batch(self.problem, state["genomes"], state["fitness"])
+
+    def _first_population(self) -> SolutionBatch:
+        settings, generator = self._settings, self.problem.generator
+        batch = SolutionBatch(self.problem, settings.population, empty=True)
+        genomes = scored(batch)[0]
+        if self._task.trained:
+            genomes[:] = self._task.origin
+            noise = settings.mutation_rate, settings.mutation_scale, 0.0
+            breeding.mutate("gaussian", genomes[1:], *noise, generator)
+        else:
+            breeding.draw(True, genomes, settings.first_scale, generator).add_(self._task.origin)
+        return batch

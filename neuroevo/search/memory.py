@@ -1,0 +1,42 @@
+"""Refuses a search that cannot fit in memory, before it starts."""
+
+import math
+import os
+from pathlib import Path
+
+import torch
+
+from neuroevo.errors import UserError
+from neuroevo.search.search import Search
+
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def require_memory(search: Search, name: str, genes: int, episodes: int, capacity: float) -> None:
+    matrices = 4 * search.MATRICES * genes**2
+    per_genome = 4 * (search.COPIES * genes + 4 * episodes)
+    needed = matrices + search.population * per_genome
+    if needed <= capacity:
+        return
+    shortage = f"needs {needed / 2**30:,.1f} GB, more than this machine has"
+    shortage += f" ({capacity / 2**30:,.1f} GB)"
+    if matrices > capacity / 2:
+        raise UserError(
+            f"search={name} keeps {genes:,} × {genes:,} covariances and {shortage}. "
+            f"Use search={search.LEANER}, which keeps one variance a gene, or a smaller policy."
+        )
+    raise UserError(
+        f"search.population={search.population} with {genes} genes and episodes={episodes} "
+        f"{shortage}. Use at most {int((capacity - matrices) // per_genome):,} genomes."
+    )
+
+
+def memory_of(device: torch.device) -> float:
+    """In bytes; infinite where the system does not say."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
+    return installed if limit == "max" else min(installed, int(limit))
