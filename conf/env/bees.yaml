@@ -7,25 +7,25 @@ defaults:
 env:
   _target_: envs_torch.bees.Bees
   genomes: per_bee
-  day_growth: 20
+  day_growth: 15
   distance_reward: 0.1
   nectar_reward: 5000
-  waste_reward: -10000
+  waste_reward: -7500
   sleep_reward: 0
-  survival_reward: 10000
+  survival_reward: 15000
 policy:
   hidden: [8]
   output_activation: tanh
   first_output: 0.3
 search:
-  population: 192
-  sigma: 0.2
-  learning_rate: 0.04
+  population: 288
+  sigma: 0.15
+  learning_rate: 0.025
   beta2: 0.99
 episodes: 1
 validation:
-  episodes: 32
+  episodes: 48
   finalists: 1
-  share: 0.08
+  share: 0.06
 stop:
   seconds: 120

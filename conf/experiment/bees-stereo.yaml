@@ -5,9 +5,17 @@ defaults:
 
 env:
   vision: stereo
+  day_growth: 5
+  distance_reward: 2
+  survival_reward: 20000
+  waste_reward: -2500 # while most nectar is lost, a greater cost would teach bees to collect none
 policy:
   hidden: [10]
-  smoothing: 5
-  input_scale: {left_eye: 0.15, right_eye: 0.15}
+  smoothing: 4
+  input_scale: {left_eye: 0.2, right_eye: 0.2}
+  first_output: 0.5
+search:
+  population: 384
+  learning_rate: 0.04
 stop:
-  generations: 1000
+  seconds: 120
