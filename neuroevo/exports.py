@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from neuroevo.errors import UserError
+from neuroevo.policies.module import example_inputs
 from neuroevo.storage import write_atomically, write_tensors
 from neuroevo.subjects import Subject
 
@@ -27,11 +28,15 @@ def write_pt(subject: Subject, path: Path) -> None:
 
 def _program(subject: Subject) -> torch.export.ExportedProgram:
     network = subject.module()
-    first_layer = next(part for part in network.modules() if isinstance(part, torch.nn.Linear))
-    example = torch.zeros(2, first_layer.in_features)  # one row would freeze the batch size
-    return torch.export.export(
-        network, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},)
-    )
+    example, batch = example_inputs(network, subject.world), torch.export.Dim("batch")
+    shapes = torch.export.ShapesCollection()
+    for tensor in example:
+        shapes[tensor] = {0: batch}
+    try:
+        return torch.export.export(network, example, dynamic_shapes=shapes)
+    except Exception as error:  # a user's module can fail to trace in many ways
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"torch cannot export this network: {cause} Export it as .pt.") from error
 
 
 def _write_pt2(subject: Subject, path: Path) -> None:
@@ -44,9 +49,10 @@ def _write_onnx(subject: Subject, path: Path) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise UserError("ONNX export needs an extra: pip install 'neuroevo[onnx]'")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns about torchvision
+    traced = _program(subject)
+    count = len(traced.graph_signature.user_inputs)
+    inputs, outputs = ["observation", "memory"][:count], ["action", "next_memory"][:count]
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            _program(subject), input_names=["observation"], output_names=["action"], verbose=False
-        )
+        program = torch.onnx.export(traced, input_names=inputs, output_names=outputs, verbose=False)
     assert program is not None
     write_atomically(path, program.model_proto.SerializeToString())

@@ -16,7 +16,8 @@ from neuroevo.config.layers import BareNetwork, Complete, Layer
 from neuroevo.config.schema import plain
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
-from neuroevo.policies.mlp import MLP
+from neuroevo.policies.module import ModulePolicy
+from neuroevo.policies.network import Network
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import read_generation_champion
 from neuroevo.storage import check_version, read_tensors
@@ -140,13 +141,18 @@ def build_subject(
 
 
 def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) -> Tensor:
-    """The stored genome for this policy. An MLP gets zero weights for inputs that are new to it."""
+    """The stored genome for this policy. A network gets zero weights for its new inputs."""
     old, new, genome = stored.architecture, _architecture(policy), stored.genome
     misfit = f"{stored.label} does not fit this world and policy:"
     for was, now in zip_longest(old.get("outputs", new["outputs"]), new["outputs"]):
         if was != now:
             raise UserError(f"{misfit} its outputs differ, with {was} in place of {now}.")
-    if "sizes" in new and "sizes" in old:
+    if "sizes" in old and "sizes" in new and old.get("cell") != new.get("cell"):
+        was, now = (side.get("cell", "Linear") for side in (old, new))
+        raise UserError(f"{misfit} its layers are {was}, not {now}.")
+    if isinstance(policy, ModulePolicy) and "parameters" in old:
+        _require_same_module(stored, policy, misfit)
+    if isinstance(policy, Network) and "sizes" in old:
         named = all(len(side.get("inputs", ())) == side["sizes"][0] for side in (old, new))
         if old["sizes"][named:] != new["sizes"][named:]:
             raise UserError(f"{misfit} its layers are {old['sizes']}, not {new['sizes']}.")
@@ -154,20 +160,36 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
             lost = [name for name in old["inputs"] if name not in new["inputs"]]
             if lost and not may_drop_inputs:
                 raise UserError(f"{misfit} it reads {len(lost)} other inputs, such as {lost[0]}.")
-            genome = _match_inputs(genome, old["inputs"], new["inputs"], units=new["sizes"][1])
+            units = len(policy.first_layer(policy.first_genome())[0])
+            genome = _match_inputs(genome, old["inputs"], new["inputs"], units)
     if len(genome) != policy.genes:
         raise UserError(f"{misfit} it has {len(genome)} genes, not {policy.genes}.")
     return genome
 
 
 def starting_point(stored: Stored, policy: Policy) -> Tensor:
-    """The genome to train on from. An MLP acts as before, also under another input scaling."""
-    if isinstance(policy, MLP) and stored.folded is not None:
+    """The genome to train on from. A network acts as before, whatever its input scaling."""
+    if isinstance(policy, Network) and stored.folded is not None:
         old, new = stored.layer["policy"], plain(policy)
         if any(old.get(key, {}) != new[key] for key in ("input_centre", "input_scale")):
             folded = replace(stored, genome=stored.folded)
             return policy.unfolded(fit_genome(folded, policy, may_drop_inputs=True))
     return fit_genome(stored, policy, may_drop_inputs=True)
+
+
+def _require_same_module(stored: Stored, policy: ModulePolicy, misfit: str) -> None:
+    """The user's code may have changed since, and only the genes come from the file."""
+    old, new = stored.architecture, _architecture(policy)
+    for was, now in (old["inputs"], new["inputs"]), (old["parameters"], new["parameters"]):
+        for a, b in zip_longest(*(s.items() if isinstance(s, dict) else s for s in (was, now))):
+            if a != b:
+                raise UserError(f"{misfit} it has {a} in place of {b}.")
+    rebuilt = _concatenate(policy.module(stored.genome).state_dict())
+    if stored.folded is not None and not (
+        rebuilt.shape == stored.folded.shape
+        and torch.allclose(rebuilt, stored.folded, atol=1e-6, equal_nan=True)
+    ):
+        raise UserError(f"{misfit} its buffers or frozen parameters differ from this module's.")
 
 
 def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) -> Tensor:
@@ -178,13 +200,8 @@ def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) ->
 
 
 def _architecture(policy: Policy) -> dict[str, Any]:
-    architecture: dict[str, Any] = {
-        "inputs": input_names(policy.world),
-        "outputs": list(policy.world.outputs),
-    }
-    if isinstance(policy, MLP):
-        architecture |= {"sizes": list(policy.sizes), "activations": list(policy.activations)}
-    return architecture
+    world = policy.world
+    return {"inputs": input_names(world), "outputs": list(world.outputs), **policy.architecture()}
 
 
 def _concatenate(weights: dict[str, Tensor]) -> Tensor:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from neuroevo.policies.mlp import ACTIVATIONS, MLP
+from neuroevo.policies.mlp import MLP
+from neuroevo.policies.network import ACTIVATIONS
 from neuroevo.subjects import Subject
 
 FLAT = 0.1  # of the activation's steepest slope: a tanh beyond ±0.95, a ReLU that is off

@@ -23,6 +23,7 @@ from yaml import YAMLError
 
 import neuroevo.conf  # type: ignore[import-not-found, unused-ignore]
 from neuroevo.errors import UserError, did_you_mean
+from neuroevo.policies.module import as_policy
 
 PARTS = ("env", "policy", "search")
 RECIPES = ("env", "experiment")  # their files hold top-level keys; the others hold one part's
@@ -81,7 +82,7 @@ class Catalog:
             if ":" in choice and (part, identity(choice)) not in self._classes:
                 self._classes[part, identity(choice)] = _import_class(part, choice, Path())
             return choice
-        _check_class(part, choice)
+        choice = _check_class(part, choice)
         for name in self.names(part):
             target = self.presets(part, name).get("_target_", "")
             if target.endswith(choice.__name__) and self.find_class(part, name) is choice:
@@ -175,9 +176,12 @@ def _import_file(path: Path) -> Any:
 
 def _check_class(part: str, found: Any) -> type:
     base = resolve_name(BASES[part])
+    if part == "policy" and isinstance(found, type):
+        found = as_policy(found)
     if not (isinstance(found, type) and issubclass(found, base) and is_dataclass(found)):
         name = getattr(found, "__name__", found)
-        raise UserError(f"{part}: {name} must be a dataclass that extends {base.__name__}.")
+        also = ", or a class that extends nn.Module" if part == "policy" else ""
+        raise UserError(f"{part}: {name} must be a dataclass that extends {base.__name__}{also}.")
     reserved = ("name",) if part == "policy" else ("name", "world")
     for field in fields(found):
         if field.name in reserved:

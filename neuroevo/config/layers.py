@@ -14,6 +14,7 @@ from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.schema import build, flatten, plain
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
+from neuroevo.policies.module import as_policy
 
 Layer = dict[str, Any]
 
@@ -37,6 +38,7 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
     layer: Layer = {}
     for key, value in overrides.items():
         if key in PARTS and not isinstance(value, Mapping):
+            value = as_policy(value) if key == "policy" else value
             if isinstance(value, str | type):
                 value = {"name": value}
             elif is_dataclass(value):

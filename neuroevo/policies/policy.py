@@ -27,6 +27,10 @@ class Policy(ABC):
         """The genome around which a search spreads its first population."""
         return torch.zeros(self.genes)
 
+    def architecture(self) -> dict[str, Any]:
+        """Plain values that tell the reader of an export what the genes are."""
+        return {}
+
     def start(self, genome: Tensor) -> Any:
         """The memory at the start of an episode: tensors, in tuples or dicts."""
         return ()

@@ -52,7 +52,7 @@ class MindReader:
             yield Group("inputs", group, names, observation[group])
         if isinstance(self._network, nn.Sequential):
             inputs = torch.cat([seen[group] for group in world.inputs])
-            yield from _hidden_layers(self._network, inputs)
+            yield from _hidden_layers(self._network, inputs[None])
         elif self._network is not None:
             units = _leaves("hidden", "memory", memory)
             yield from (group for group in units if group.values.numel() <= MAX_MEMORY_UNITS)

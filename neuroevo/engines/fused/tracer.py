@@ -90,9 +90,11 @@ class Tracer(TorchDispatchMode):
             return op(*args, **kwargs)
         if name in ("_local_scalar_dense", "equal", "is_nonzero"):
             raise FusionError(_READS_VALUES)
-        if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+        composite = torch._C.DispatchKey.CompositeImplicitAutograd
+        # The op's own test also counts Python kernels, on which `_op_dk` crashes.
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
             with self:
-                return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+                return op._op_dk(composite, *args, **kwargs)
         if op._schema.is_mutable:
             return self._write_in_place(op, name, args, kwargs)
         if op.is_view and name != "as_strided" and op._overloadname != "dtype":

@@ -1,0 +1,182 @@
+"""Makes a policy of any `nn.Module`."""
+
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, make_dataclass
+from functools import cache, cached_property, partial
+from threading import RLock
+from typing import Any, ClassVar, get_type_hints
+
+import torch
+from torch import Tensor, nn
+
+from envs_torch import Observation, World
+from neuroevo.config.schema import plain
+from neuroevo.errors import UserError
+from neuroevo.policies.cells import PlainCells
+from neuroevo.policies.network import cut, input_count
+from neuroevo.policies.policy import Policy
+
+GIVEN = ("inputs", "outputs", "world")  # to a constructor that names them
+_swapping = RLock()  # functional_call swaps a module's parameters for as long as it runs
+
+
+@dataclass(frozen=True)
+class ModulePolicy(Policy):
+    """The genome is the module's trainable parameters, in order.
+
+    It runs in eval mode, from `[batch, inputs]` to `[batch, outputs]`. If it has a `memory_size`,
+    it also takes and returns a `[batch, memory_size]` memory, which starts at zero.
+    """
+
+    world: World
+
+    MAKE: ClassVar[Callable[..., nn.Module]]
+
+    def __post_init__(self) -> None:
+        _ = self._stand_in, self._layout  # now, so that a fault shows and no engine traces this
+
+    @property
+    def genes(self) -> int:
+        return sum(part.numel() for part in self._evolved(self._network).values())
+
+    def first_genome(self) -> Tensor:
+        parts = [part.detach().flatten() for part in self._evolved(self._network).values()]
+        return torch.cat([torch.zeros(0), *parts])
+
+    def architecture(self) -> dict[str, Any]:
+        evolved = self._evolved(self._network)
+        return {"parameters": {name: list(part.shape) for name, part in evolved.items()}}
+
+    def start(self, genome: Tensor) -> Any:
+        size = memory_size(self._network)
+        return genome.new_zeros(size) if size else ()
+
+    def act(
+        self, genome: Tensor, observation: Observation, memory: Any, key: Tensor
+    ) -> tuple[Tensor, Any]:
+        signal = torch.cat([observation[group] for group in self.world.inputs])
+        given = (signal[None], memory[None]) if memory_size(self._network) else (signal[None],)
+        fixed, shapes = self._layout
+        weights = {name: tensor.to(genome.device) for name, tensor in fixed.items()}
+        weights |= dict(zip(shapes, cut(genome, list(shapes.values())), strict=True))
+        with _swapping, PlainCells():
+            result = torch.func.functional_call(self._stand_in, weights, given)
+        return (result[0][0], result[1][0]) if len(given) == 2 else (result[0], memory)
+
+    def module(self, genome: Tensor) -> nn.Module:
+        network = deepcopy(self._network)
+        parameters = list(self._evolved(network).values())
+        genes = cut(genome.cpu(), [part.shape for part in parameters])
+        for parameter, part in zip(parameters, genes, strict=True):
+            parameter.detach().copy_(part)
+        return network
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        make, world = type(self).MAKE, self.world
+        given = dict(zip(GIVEN, (input_count(world), len(world.outputs), world), strict=True))
+        settings = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "world"}
+        settings |= {name: given[name] for name in GIVEN if name in _arguments(make)}
+        wanted = f"[batch, {given['inputs']}] observations to [batch, {given['outputs']}] actions"
+        try:
+            with torch.random.fork_rng(devices=()), torch.no_grad():
+                torch.default_generator.manual_seed(0)  # the same first weights in every run
+                network = make(**settings).to("cpu", torch.float32).eval()
+                example = example_inputs(network, world)
+                result = network(*example)  # which also gives lazy layers their sizes
+        except Exception as error:  # the user's module can raise anything
+            cause = f"{type(error).__name__}: {error}"
+            raise UserError(f"policy: {type(self).__name__} must map {wanted}. {cause}") from error
+        results = result if isinstance(result, tuple | list) else [result]
+        shapes = [list(getattr(part, "shape", ())) for part in results]
+        expected = [[2, given["outputs"]], *(list(memory.shape) for memory in example[1:])]
+        if shapes != expected or (len(example) == 1 and results is result):
+            raise UserError(
+                f"policy: {type(self).__name__} must map {wanted}, with a memory only if it has a "
+                f"memory_size. For a batch of 2 it returns the shapes {shapes}, not {expected}."
+            )
+        return network
+
+    @cached_property
+    def _stand_in(self) -> nn.Module:
+        """The copy whose parameters `act` swaps."""
+        return deepcopy(self._network)
+
+    @cached_property
+    def _layout(self) -> tuple[dict[str, Tensor], dict[str, torch.Size]]:
+        """The tensors that do not evolve, and the shapes of those that do."""
+        network, evolved = self._network, self._evolved(self._network)
+        tensors = [*network.named_parameters(), *network.named_buffers()]
+        fixed = {name: tensor for name, tensor in tensors if name not in evolved}
+        return fixed, {name: part.shape for name, part in evolved.items()}
+
+    @staticmethod
+    def _evolved(network: nn.Module) -> dict[str, nn.Parameter]:
+        return {name: part for name, part in network.named_parameters() if part.requires_grad}
+
+
+def memory_size(network: nn.Module) -> int:
+    return getattr(network, "memory_size", 0)
+
+
+def example_inputs(network: nn.Module, world: World) -> tuple[Tensor, ...]:
+    """A batch of two, since an export takes a batch of one to be a fixed size."""
+    observation, size = torch.zeros(2, input_count(world)), memory_size(network)
+    return (observation, torch.zeros(2, size)) if size else (observation,)
+
+
+def as_policy(choice: Any) -> Any:
+    """The policy class for a module or a module's class. Anything else is returned as it is."""
+    if isinstance(choice, nn.Module):
+        frozen = deepcopy(choice)
+        return _policy_class(type(choice), lambda: deepcopy(frozen), [])
+    if isinstance(choice, type) and issubclass(choice, nn.Module):
+        return _from_constructor(choice)
+    return choice
+
+
+@cache
+def _from_constructor(kind: type[nn.Module]) -> type:
+    """The constructor's arguments become settings, where a config can hold their defaults."""
+    try:
+        hints = get_type_hints(kind.__init__)
+    except NameError:  # a type that is imported only for checkers
+        hints = {}
+    settings: list[tuple[str, Any, Any]] = []
+    for name, argument in _arguments(kind).items():
+        default, hint = argument.default, hints.get(name, Any)
+        if name in GIVEN or name == "name" or hasattr(ModulePolicy, name):
+            continue
+        if default is argument.empty:
+            settings.append((name, hint, field()))
+        elif _is_plain(default):
+            settings.append((name, hint, field(default_factory=partial(deepcopy, default))))
+    return _policy_class(kind, kind, settings)
+
+
+def _policy_class(kind: type, make: Callable[..., nn.Module], settings: list[Any]) -> type:
+    made = make_dataclass(
+        kind.__name__,
+        settings,
+        bases=(ModulePolicy,),
+        namespace={"MAKE": staticmethod(make)},
+        frozen=True,
+        kw_only=True,
+    )
+    made.__module__ = kind.__module__
+    return made
+
+
+def _arguments(make: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    named = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    return {n: one for n, one in inspect.signature(make).parameters.items() if one.kind in named}
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        plain(value)
+    except UserError:
+        return False
+    return True
