@@ -14,6 +14,7 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete, Layer
 from neuroevo.config.schema import plain
+from neuroevo.engines.hosted import HostedWorld
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.module import ModulePolicy
@@ -88,6 +89,12 @@ def input_names(world: World) -> list[str]:
 
 def champion_names() -> list[str]:
     return sorted(file.stem for file in CHAMPIONS.glob("*.pt"))
+
+
+def torch_worlds(catalog: Catalog) -> list[str]:
+    """The worlds that are written in torch, and so play on every engine."""
+    names = catalog.names("env")
+    return [name for name in names if not issubclass(catalog.find_class("env", name), HostedWorld)]
 
 
 def baseline_worlds(catalog: Catalog) -> dict[str, str]:

@@ -31,6 +31,7 @@ from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game, Runner
+from neuroevo.subjects import torch_worlds
 
 REPEATS = 3
 # The batched engine is timed on an episode's first steps. Its batch is fullest there, so this
@@ -121,7 +122,7 @@ def main() -> None:
     device = torch.device(options.device)
 
     table = Table(title="Live steps a second", caption=hardware(device))
-    for case in options.cases or [f"env={name}" for name in Catalog().names("env")]:
+    for case in options.cases or [f"env={name}" for name in torch_worlds(Catalog())]:
         rates = time_case(case, options.seconds, device, options.compile)
         if not table.columns:
             for heading in ("case", *rates, "fused / eager"):

@@ -15,13 +15,13 @@ from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import FusedRunner, first_difference
 from neuroevo.engines.game import Game
-from neuroevo.subjects import baseline_worlds, champion_names
+from neuroevo.subjects import baseline_worlds, champion_names, torch_worlds
 from tests.engines.fused.sm90 import assert_builds
 from tests.engines.fused.targets import device_of, needs_triton
 
 CATALOG = Catalog()
 CASES = [
-    *(f"env={name}" for name in CATALOG.names("env")),
+    *(f"env={name}" for name in torch_worlds(CATALOG)),
     *(f"baseline:{name}" for name in baseline_worlds(CATALOG)),
     *(f"champion:{name}" for name in champion_names()),
 ]

@@ -11,6 +11,7 @@ from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game, Progress, Runner, Scores
+from neuroevo.engines.hosted import HostedWorld
 from neuroevo.policies import Policy
 
 EngineName = Literal["auto", "fused", "batched"]
@@ -47,7 +48,9 @@ class Engine:
                 if engine == "fused":
                     raise
                 self.name, self.reason = "batched", " ".join(str(error).split())
-        if self.name == "batched":
+        if isinstance(world, HostedWorld):
+            self.runners = [world.runner(game) for game in self.games]
+        elif self.name == "batched":
             self.runners = [BatchedRunner(game, compile) for game in self.games]
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
@@ -111,6 +114,10 @@ class Engine:
 
 def _choose(engine: EngineName, policy: Policy, compile: bool) -> tuple[str, str]:
     """The engine to try first, and why. The rule is fixed, so that a run can be repeated."""
+    if isinstance(policy.world, HostedWorld):
+        if engine == "fused":
+            raise FusionError("This world runs outside torch, so it cannot fuse. Use engine=auto.")
+        return "batched", "the world runs outside torch"
     if engine != "auto":
         return engine, "as asked"
     if compile:

@@ -24,6 +24,7 @@ def run(arguments: Namespace) -> int:
     from neuroevo.config import layers, overrides
     from neuroevo.config.catalog import Catalog
     from neuroevo.config.schema import build, plain
+    from neuroevo.engines.hosted import HostedWorld
     from neuroevo.hardware import Hardware
 
     if arguments.steps < 1:
@@ -35,6 +36,8 @@ def run(arguments: Namespace) -> int:
     hardware = build(Hardware, settings)
     whole = layers.stack([catalog.base(), layers.recipe("env", user["env"]["name"], catalog), user])
     world = layers.build_part("env", whole["env"], catalog)
+    if isinstance(world, HostedWorld):
+        raise UserError(f"{name} runs outside torch, and check is for worlds written in it.")
     policy = layers.build_policy(whole["policy"], world, catalog)
 
     out = text.console()

@@ -1,0 +1,236 @@
+"""Any world as a Gymnasium `Env` and `VectorEnv`."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from envs_torch import World, random
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog
+from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines.hosted import HostedWorld
+from neuroevo.errors import UserError
+from neuroevo.policies.network import input_count
+from neuroevo.rendering.painter import Painter
+
+PIXELS = 400
+CERTAIN = 1e4  # the output of a discrete choice, so that a world that samples actions takes it
+LARGEST = float(np.finfo(np.float32).max)
+
+Info = dict[str, Any]
+
+
+class _Episodes:
+    """Episodes of one of a world's variants, stepped together."""
+
+    def __init__(self, world: World, keys: Tensor) -> None:
+        self.world = world
+        self._state, self._keys = self._start(keys)
+        self._steps = torch.zeros(len(keys), dtype=torch.int32)
+        self._score = torch.zeros(len(keys), dtype=torch.float64)
+        self._painters: dict[int, Painter] = {}
+
+    def restart(self, rows: Tensor, keys: Tensor) -> None:
+        old = self._state, self._keys
+        new = tree_map(lambda a, b: a.index_put((rows,), b), old, self._start(keys))
+        self._state, self._keys = new
+        self._steps[rows], self._score[rows] = 0, 0
+        for row in rows.tolist():
+            self._painters.pop(row, None)
+
+    def observe(self) -> Tensor:
+        seen = torch.vmap(self.world.observe)(self._state)
+        blank = torch.zeros(len(self._keys), *_agent_axis(self.world), 0)
+        return torch.cat([blank, *(seen[group] for group in self.world.inputs)], -1)
+
+    def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The rewards, which add up to the fitness; who has terminated; and who is truncated."""
+        keys = random.fold(self._keys, 2 * self._steps)  # the engines' keys for the world
+        self._state = torch.vmap(self.world.step)(self._state, actions, keys)
+        self._steps += 1
+        fitness = torch.vmap(self.world.fitness)(self._state).double()
+        before, self._score = self._score, fitness.reshape(len(keys), -1).mean(1)
+        terminated = torch.vmap(self.world.done)(self._state)
+        return self._score - before, terminated, ~terminated & (self._steps >= self.world.max_steps)
+
+    def metrics(self, row: int) -> dict[str, float]:
+        return {name: float(x) for name, x in self.world.metrics(self._one(row)).items()}
+
+    def render(self, row: int) -> np.ndarray:
+        scene = self.world.scene(self._one(row))
+        painter = self._painters.setdefault(row, Painter(scene.size, PIXELS))
+        return np.array(painter.paint(scene))
+
+    def _one(self, row: int) -> Any:
+        return tree_map(lambda leaf: leaf[row], self._state)
+
+    def _start(self, keys: Tensor) -> tuple[Any, Tensor]:
+        reset_keys, play_keys = random.split(keys, 2)
+        return self.world.reset(reset_keys, 1), play_keys
+
+
+class _Host:
+    """What the single and the vector environment share."""
+
+    np_random: np.random.Generator
+    metadata: dict[str, Any]
+    render_mode: str | None
+
+    def _set_up(
+        self, world: World | str, discrete: bool, render_mode: str | None, settings: Info
+    ) -> tuple[gymnasium.Space, gymnasium.Space]:
+        if render_mode not in (None, "rgb_array"):
+            raise UserError(f"render_mode must be rgb_array or None, not {render_mode}.")
+        self.world = _world(world, settings).for_evaluation()
+        self.render_mode, self._discrete = render_mode, discrete
+        self._seed: int | None = None
+        if render_mode:
+            first = _Episodes(self.world.variants[0], episode_keys(0, Stream.TEST, 1))
+            speed = first.world.scene(first._one(0)).steps_per_second
+            self.metadata = self.metadata | {"render_fps": speed}
+        agents, outputs = _agent_axis(self.world), len(self.world.outputs)
+        seen = Box(-LARGEST, LARGEST, (*agents, input_count(self.world)))
+        if not discrete:
+            return seen, Box(-1, 1, (*agents, outputs))
+        return seen, MultiDiscrete([outputs] * agents[0]) if agents else Discrete(outputs)
+
+    def _reseed(self, seed: int | None) -> None:
+        if seed is not None or self._seed is None:
+            self._seed = int(self.np_random.integers(2**63)) if seed is None else seed
+            self._draws = 0
+
+    def _draw_keys(self, count: int) -> Tensor:
+        """The first after seeding are those of `neuroevo eval` under the same seed."""
+        assert self._seed is not None
+        self._draws += 1
+        return episode_keys(self._seed, Stream.TEST, count, self._draws - 1)
+
+    def _outputs(self, action: Any, space: gymnasium.Space) -> Tensor:
+        if self._seed is None:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        given, count = torch.tensor(np.asarray(action)), len(self.world.outputs)
+        if given.shape != space.shape or (self._discrete and not space.contains(action)):
+            raise UserError(f"An action must be of the space {space}, not {action!r}.")
+        if self._discrete:
+            return CERTAIN * torch.nn.functional.one_hot(given.long(), count).float()
+        return given.float()
+
+
+class WorldEnv(_Host, gymnasium.Env):
+    """A world, or a world's name and settings, as it is when champions are judged."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+
+    def __init__(
+        self,
+        world: World | str,
+        discrete: bool = False,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        spaces = self._set_up(world, discrete, render_mode, settings)
+        self.observation_space, self.action_space = spaces
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        super().reset(seed=seed)
+        self._reseed(seed)
+        variant = self.world.variants[self._draws % len(self.world.variants)]
+        self._episode = _Episodes(variant, self._draw_keys(1))
+        return self._episode.observe()[0].numpy(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        outputs = self._outputs(action, self.action_space)
+        reward, terminated, truncated = self._episode.step(outputs[None])
+        info = {"metrics": self._episode.metrics(0)} if terminated or truncated else {}
+        observation = self._episode.observe()[0].numpy()
+        return observation, float(reward), bool(terminated), bool(truncated), info
+
+    def render(self) -> Any:
+        return self._episode.render(0) if self.render_mode else None
+
+
+class WorldVectorEnv(_Host, VectorEnv):
+    """Many episodes in one batch of torch ops. Each restarts on the step after its last."""
+
+    metadata = WorldEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        world: World | str,
+        num_envs: int = 1,
+        discrete: bool = False,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if num_envs < 1:
+            raise UserError(f"num_envs must be at least 1, not {num_envs}.")
+        spaces = self._set_up(world, discrete, render_mode, settings)
+        self.num_envs = num_envs
+        self.single_observation_space, self.single_action_space = spaces
+        self.observation_space, self.action_space = (batch_space(one, num_envs) for one in spaces)
+        variants = self.world.variants[:num_envs]
+        self._rows = [torch.arange(n, num_envs, len(variants)) for n in range(len(variants))]
+        self._order = torch.cat(self._rows).argsort()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        if options and "reset_mask" in options:
+            raise UserError("reset_mask is not supported: episodes restart by themselves.")
+        super().reset(seed=seed)
+        self._reseed(seed)
+        keys = self._draw_keys(self.num_envs)
+        shares = zip(self.world.variants, self._rows, strict=False)
+        self._groups = [_Episodes(variant, keys[rows]) for variant, rows in shares]
+        self._over = torch.zeros(self.num_envs, dtype=torch.bool)
+        return self._observe(), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
+        outputs = self._outputs(actions, self.action_space)
+        shares = list(zip(self._groups, self._rows, strict=True))
+        results = [group.step(outputs[rows]) for group, rows in shares]
+        reward, terminated, truncated = (
+            torch.cat(parts)[self._order].masked_fill(self._over, 0)
+            for parts in zip(*results, strict=True)
+        )
+        if self._over.any():
+            keys = self._draw_keys(self.num_envs)
+            for group, rows in shares:
+                if len(over := self._over[rows].nonzero()[:, 0]):
+                    group.restart(over, keys[rows[over]])
+        self._over = terminated | truncated
+        info: Info = {}
+        for env in self._over.nonzero()[:, 0].tolist():
+            row, turn = divmod(env, len(shares))
+            info = self._add_info(info, {"metrics": self._groups[turn].metrics(row)}, env)
+        return self._observe(), reward.numpy(), terminated.numpy(), truncated.numpy(), info
+
+    def render(self) -> Any:
+        if not self.render_mode:
+            return None
+        places = (divmod(env, len(self._groups)) for env in range(self.num_envs))
+        return tuple(self._groups[turn].render(row) for row, turn in places)
+
+    def _observe(self) -> np.ndarray:
+        return torch.cat([group.observe() for group in self._groups])[self._order].numpy()
+
+
+def _world(world: World | str, settings: Info) -> World:
+    if isinstance(world, str):
+        catalog = Catalog()
+        section = layers.user_layer({"env": {"name": world, **settings}}, catalog)["env"]
+        world = layers.build_part("env", section, catalog)
+    elif settings:
+        raise UserError(f"Give {', '.join(settings)} to the world itself, or name the world.")
+    if not isinstance(world, World) or isinstance(world, HostedWorld):
+        raise UserError(f"Name a world that is written in torch, or pass one, not {world!r}.")
+    return world
+
+
+def _agent_axis(world: World) -> tuple[int, ...]:
+    return (world.agents,) if world.agents else ()
