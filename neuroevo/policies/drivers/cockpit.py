@@ -8,7 +8,7 @@ from torch import Tensor
 from envs_torch import Observation, random
 from envs_torch.race.car import STRAIGHT_ACTIONS, TURN_LEFT, TURN_RIGHT
 from envs_torch.race.state import Outcome
-from envs_torch.race.track import LEFT, RIGHT
+from envs_torch.race.track import LEFT, MAX_SIZE, RIGHT
 
 
 class View(NamedTuple):
@@ -21,9 +21,13 @@ class View(NamedTuple):
     safety_car: Tensor
     recalled_turn: Tensor
     new_race: Tensor
+    cell: Tensor
+    luck: Tensor  # the season's first key
 
     @staticmethod
-    def of(observation: Observation) -> "View":
+    def of(observation: Observation, last: "View", key: Tensor) -> "View":
+        row, column, _ = observation["position"]
+        race, moves, _ = observation["clock"]
         ahead, right, _, left = observation["free_cells"]
         drs_open, drs_cell, safety_car = observation["flags"] > 0
         return View(
@@ -35,14 +39,16 @@ class View(NamedTuple):
             drs_cell=drs_cell,
             safety_car=safety_car,
             recalled_turn=observation["junction_memory"][0],
-            new_race=observation["clock"][1] == 0,
+            new_race=moves == 0,
+            cell=row * MAX_SIZE + column,
+            luck=torch.where((race == 0) & (moves == 0), key, last.luck),
         )
 
     @staticmethod
     def before_the_season() -> "View":
         """At rest, facing a wall: a move from which there is nothing to learn."""
         zero, no = torch.zeros(()), torch.tensor(False)
-        return View(zero, zero.int(), no, no, no, no, no, zero, no)
+        return View(zero, zero.int(), no, no, no, no, no, zero, no, zero.int(), zero.long())
 
     @property
     def at_wall(self) -> Tensor:
@@ -61,9 +67,10 @@ class View(NamedTuple):
         """A car that is moving at a dead end's wall has to stop first."""
         return self.at_wall & (self.side_open | (self.speed == 0))
 
-    def turn(self, key: Tensor) -> Tensor:
+    def turn(self) -> Tensor:
         """To the only open side, or right if there is none; at a junction, as remembered."""
-        coin = torch.where(random.uniform(key) < 0.5, LEFT, RIGHT)
+        # Every driver of a season has the same luck at a junction, so comparisons stay sharp.
+        coin = torch.where(random.uniform(random.fold(self.luck, self.cell)) < 0.5, LEFT, RIGHT)
         guess = torch.where(self.recalled_turn == 0, coin, self.recalled_turn)
         left = self.left_open & (~self.right_open | (guess == LEFT))
         return torch.where(left, TURN_LEFT, TURN_RIGHT).int()

@@ -33,7 +33,7 @@ class Cruise(Policy):
     def act(
         self, genome: Tensor, observation: Observation, memory: Memory, key: Tensor
     ) -> tuple[Tensor, Memory]:
-        view = View.of(observation)
+        view = View.of(observation, memory.last, key)
         speed, blind = view.speed, may_end_blind(memory.blind, memory.last, view)
         # The speed from which light braking in the moves after this one is enough for a dead end.
         slowing = STOPPING_SPEED / WEAKEST_LIGHT_BRAKE ** (view.ahead - 1).clamp(max=5)
@@ -46,4 +46,4 @@ class Cruise(Policy):
         action = torch.where(throttled <= ceiling, LIGHT_THROTTLE, action)
         hard = view.at_wall | (speed * WEAKEST_LIGHT_BRAKE > ceiling)
         action = torch.where(hard, HEAVY_BRAKE, action).int()
-        return torch.where(view.must_turn, view.turn(key), action), Memory(view, blind)
+        return torch.where(view.must_turn, view.turn(), action), Memory(view, blind)

@@ -82,11 +82,11 @@ class QLearner(Policy):
     def act(
         self, genome: Tensor, observation: Observation, memory: Memory, key: Tensor
     ) -> tuple[Tensor, Memory]:
-        view, outcome = View.of(observation), last_outcome(observation)
+        view, outcome = View.of(observation, memory.last, key), last_outcome(observation)
         known = branch(
             memory.last_action >= 0, lambda: self._learn(memory, outcome, view), lambda: memory
         )
-        choice_key, explore_key, turn_key = random.split(key, 3)
+        choice_key, explore_key = random.split(key, 2)
         situation = self._situation(view)
         values = self._values(known.values, situation)
         explores = random.uniform(explore_key) < known.exploration
@@ -96,7 +96,7 @@ class QLearner(Policy):
         action = torch.where(too_fast, LIGHT_BRAKE, action)
         exploration = (known.exploration * self.exploration_decay).clamp(min=self.exploration_floor)
         return (
-            torch.where(action == TURN, view.turn(turn_key), action),
+            torch.where(action == TURN, view.turn(), action),
             known._replace(exploration=exploration, last=view, last_action=action),
         )
 

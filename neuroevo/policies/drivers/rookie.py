@@ -86,12 +86,10 @@ class Rookie(Policy):
     def act(
         self, genome: Tensor, observation: Observation, memory: Memory, key: Tensor
     ) -> tuple[Command, Memory]:
-        view = View.of(observation)
+        view = View.of(observation, memory.last, key)
         memory = self._learn(memory, last_outcome(observation), view)
         target = self.target(memory, view, view.ahead + view.must_turn)
-        action = branch(
-            view.must_turn, lambda: view.turn(key), lambda: self._drive(memory, view, target, key)
-        )
+        action = branch(view.must_turn, view.turn, lambda: self._drive(memory, view, target, key))
         exploration = memory.exploration * torch.where(view.must_turn, 1, self.exploration_decay)
         memory = memory._replace(exploration=exploration, last=view, last_action=action)
         return Command(action, target), memory

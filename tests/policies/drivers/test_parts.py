@@ -84,7 +84,7 @@ def test_the_best_action_is_the_fastest_within_the_target(speed, target, best):
 
 def test_steering_takes_the_open_side_or_the_remembered_one():
     def turns(**fields):
-        return {ACTIONS[n] for n in view(**fields).turn(random.fold(KEY, torch.arange(30)))}
+        return {ACTIONS[n] for n in view(**fields, cell=range(30)).turn()}
 
     assert turns(left_open=True, recalled_turn=RIGHT) == {"turn_left"}
     assert turns(right_open=True, recalled_turn=LEFT) == turns() == {"turn_right"}
