@@ -20,7 +20,9 @@ def to_action(space: Space, outputs: np.ndarray) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(map(to_action, space, _split(outputs, list(map(spaces.flatdim, space)))))
     if isinstance(space, spaces.Dict):
-        return dict(zip(space.keys(), to_action(spaces.Tuple(space.values()), outputs), strict=True))
+        return dict(
+            zip(space.keys(), to_action(spaces.Tuple(space.values()), outputs), strict=True)
+        )
     raise TypeError(f"a network cannot act in {space}")
 
 
@@ -29,7 +31,9 @@ def _within(space: spaces.Box, outputs: np.ndarray) -> np.ndarray:
     low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
     action = (high / 2 + low / 2) + (high / 2 - low / 2) * outputs
     whole = not np.issubdtype(space.dtype, np.floating)
-    return np.asarray((action.round() if whole else action).clip(space.low, space.high), space.dtype)
+    return np.asarray(
+        (action.round() if whole else action).clip(space.low, space.high), space.dtype
+    )
 
 
 def _split(outputs: np.ndarray, sizes: Any) -> list[np.ndarray]:

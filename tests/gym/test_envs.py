@@ -70,7 +70,9 @@ def test_finished_episodes_restart_on_the_next_step_and_leave_the_others_alone()
         was_over = terminated | truncated
         if was_over.any():
             assert np.array_equal(info["_metrics"], was_over)
-            ends += zip(info["episode"]["l"][was_over], info["metrics"]["steps"][was_over], strict=True)
+            ends += zip(
+                info["episode"]["l"][was_over], info["metrics"]["steps"][was_over], strict=True
+            )
     assert len(ends) > 12
     assert len({length - steps for length, steps in ends}) == 1
 

@@ -52,7 +52,10 @@ def test_scores_are_the_environments_own(name, kind):
 def test_a_genome_that_outputs_nan_has_no_score():
     engine = Engine(GymTask(), MLP(GymTask(), ()))
     genomes = torch.tensor([[torch.nan], [0]]).expand(2, 10)
-    assert engine.play(genomes, engine.reset(KEYS[:1])).fitness.isnan().tolist() == [[True], [False]]
+    assert engine.play(genomes, engine.reset(KEYS[:1])).fitness.isnan().tolist() == [
+        [True],
+        [False],
+    ]
 
 
 def test_outputs_become_actions_of_every_kind():
