@@ -13,10 +13,13 @@ policy:
     cart: [1, 0.5]
     pole: [2, 2, 0.3]
 search:
-  population: 256
+  population: 128
   optimizer: clipup
-  learning_rate: 0.25
+  learning_rate: 0.2
   sigma: 0.1
-episodes: 1
+episodes: 8
+validation:
+  episodes: 2000 # enough to notice a fall in one start of a hundred
+  finalists: 1
 stop:
   generations: 1000

@@ -1,12 +1,14 @@
 """The rules of cart-pole swing-up."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from envs_torch import random
+from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
 from envs_torch.settings import require_range
 from envs_torch.swingup.drawing import draw
@@ -45,6 +47,11 @@ class SwingUp(World[SwingUpState]):
     @property
     def max_steps(self) -> int:
         return self.steps
+
+    @property
+    def controls(self) -> Controls:
+        keys = {"ArrowLeft": "push left", "ArrowRight": "push right"}
+        return Controls(keys, _push_by_keys, steps_per_second=40)
 
     def reset(self, keys: Tensor, generation: int) -> SwingUpState:
         if self.hard:
@@ -100,3 +107,7 @@ def _accelerations(state: SwingUpState, force: Tensor) -> tuple[Tensor, Tensor]:
     cart = 4 * push + (3 * POLE_MASS * GRAVITY * sin * cos - 2 * whirl)
     pole = 6 * cos * push + (6 * TOTAL_MASS * GRAVITY * sin - 3 * whirl * cos)
     return cart / inertia, pole / (POLE_LENGTH * inertia)
+
+
+def _push_by_keys(state: SwingUpState, keys: Collection[str]) -> Tensor:
+    return torch.tensor([float("ArrowRight" in keys) - float("ArrowLeft" in keys)])

@@ -1,5 +1,6 @@
 """The rules of WaterWorld."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from envs_torch import random
 from envs_torch.control import take
 from envs_torch.geometry import dot
+from envs_torch.keyboard import Controls
 from envs_torch.lidar import Lidar
 from envs_torch.raycast import Hits
 from envs_torch.scene import Scene
@@ -18,6 +20,7 @@ from envs_torch.waterworld.state import RADIUS, SIZE, WaterWorldState
 from envs_torch.world import Observation, World
 
 THRUSTS = {"up": (0.0, -1.0), "down": (0.0, 1.0), "left": (-1.0, 0.0), "right": (1.0, 0.0)}
+KEYS = {f"Arrow{direction.title()}": direction for direction in THRUSTS}
 DRAG = 0.95
 ITEM_SPEED = 2.5  # at most, along each axis
 LIDAR = Lidar(rays=30, reach=120.0)
@@ -52,6 +55,10 @@ class WaterWorld(World[WaterWorldState]):
     @property
     def max_steps(self) -> int:
         return self.steps
+
+    @property
+    def controls(self) -> Controls:
+        return Controls(KEYS, _logits_by_keys, steps_per_second=25)
 
     def reset(self, keys: Tensor, generation: int) -> WaterWorldState:
         agent, places, speeds, kinds = random.split(keys, 4)
@@ -116,3 +123,8 @@ def _kept_inside(points: Tensor) -> tuple[Tensor, Tensor]:
     """The points within the walls, and which of their coordinates had to change."""
     inside = points.clamp(1, SIZE - 1)
     return inside, inside != points
+
+
+def _logits_by_keys(state: WaterWorldState, keys: Collection[str]) -> Tensor:
+    """A thrust is drawn among the keys that are down, or among all four if none is."""
+    return torch.tensor([100.0 * (key in keys) for key in KEYS])
