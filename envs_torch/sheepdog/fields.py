@@ -1,4 +1,4 @@
-"""The four fields, and how each is laid out afresh for an episode."""
+"""The fields, and how each is laid out afresh for an episode."""
 
 import math
 from typing import NamedTuple
@@ -27,13 +27,18 @@ class Field(NamedTuple):
     personalities: bool
     obstacles: bool
     collie_pace: float = 1.0
+    midway: bool = False  # the flock starts gathered, with a few strays left behind
 
 
-FIELDS = {
+PUBLISHED_FIELDS = {
     "open": Field(30, 68, personalities=False, obstacles=False),
     "awkward": Field(36, 68, personalities=True, obstacles=False, collie_pace=0.8),
     "obstacle": Field(30, 38, personalities=False, obstacles=True),
     "farm": Field(60, 40, personalities=True, obstacles=True),
+}
+# A drill for the situations that are rare on the farm, and that lose a flock there.
+FIELDS = PUBLISHED_FIELDS | {
+    "strays": Field(48, 50, personalities=True, obstacles=True, midway=True)
 }
 
 DOG_START = (5.0, 75.0)
@@ -45,16 +50,23 @@ SHEEP_DRAWS = 50
 
 def lay_out(field: Field, ewes: bool, keys: Tensor) -> SheepdogState:
     """The start of one episode for each key."""
-    obstacle_keys, trait_keys, place_keys, heading_keys = random.split(keys, 4)
+    obstacle_keys, trait_keys, place_keys, heading_keys, midway_keys = random.split(keys, 5)
     obstacles = _obstacles(obstacle_keys) if field.obstacles else ()
     count, flock = len(keys), torch.zeros(len(keys), field.sheep)
     headings = direction(random.uniform(heading_keys, (field.sheep,), high=math.tau))
     dog = Dog(*(torch.tensor(v).repeat(count, 1) for v in (DOG_START, (1.0, 0.0), (0.0, 0.0))))
+    traits = _traits(field, ewes, trait_keys)
+    low, high = torch.tensor([[6.0, 6.0], [field.start_x, 74.0]])
+    if field.midway:
+        dog_keys, huddle_keys = random.split(midway_keys, 2)
+        dog = dog._replace(position=_points(dog_keys, 1, x=(30, 80), y=(15, 65))[:, 0])
+        low, high = _huddles(field, traits.kind, huddle_keys)
+    places = _places(field.sheep, low, high, obstacles, place_keys)
     zero = torch.zeros(count, dtype=torch.int32)
     return SheepdogState(
-        traits=_traits(field, ewes, trait_keys),
+        traits=traits,
         obstacles=obstacles,
-        sheep=Sheep(_places(field, obstacles, place_keys), headings, flock, flock),
+        sheep=Sheep(places, headings, flock, flock),
         dog=dog,
         drift=torch.zeros(count, 2),
         ticks=zero,
@@ -97,9 +109,21 @@ def _clearance(points: Tensor, centres: Tensor, radii: Tensor) -> Tensor:
     return discs.clearances(points).amin(-1)
 
 
-def _places(field: Field, obstacles: Obstacles | tuple[()], keys: Tensor) -> Tensor:
+def _huddles(field: Field, kind: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The corners of each sheep's box. The leaders and the first sheep are the strays."""
+    flock_keys, stray_keys = random.split(keys, 2)
+    strayed = ((kind == Kind.LEADER) | (torch.arange(field.sheep) == 0))[..., None]
+    flock = _points(flock_keys, 1, x=(55, 80), y=(28, 52))
+    strays = _points(stray_keys, 1, x=(5, field.start_x), y=(5, 75))
+    centres, reach = torch.where(strayed, strays, flock), torch.where(strayed, 4.0, 8.0)
+    return centres - reach, centres + reach
+
+
+def _places(
+    count: int, low: Tensor, high: Tensor, obstacles: Obstacles | tuple[()], keys: Tensor
+) -> Tensor:
     def draw(attempt: int) -> Tensor:
-        return _points(random.fold(keys, attempt), field.sheep, x=(6, field.start_x), y=(6, 74))
+        return random.uniform(random.fold(keys, attempt), (count, 2), low, high)
 
     places = draw(0)
     if not obstacles:

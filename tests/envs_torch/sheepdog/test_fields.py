@@ -96,6 +96,16 @@ def test_two_or_three_ordinary_sheep_become_old_ewes(farms):
     assert not Sheepdog("obstacle", ewes=True).reset(KEYS[:5], 1).traits.stubbornness.any()
 
 
+def test_the_drill_starts_with_the_flock_gathered_and_its_leaders_left_behind():
+    state = Sheepdog("strays").reset(KEYS, 1)
+    x, y = state.sheep.position.unbind(-1)
+    strayed = (state.traits.kind == Kind.LEADER) | (torch.arange(48) == 0)
+    assert x[strayed].max() < 54 and x[~strayed].min() > 47
+    assert (y.masked_fill(strayed, 0).amax(1) - y.masked_fill(strayed, 80).amin(1)).max() <= 16
+    x, y = torch.cat([state.sheep.position.flatten(0, 1), state.dog.position]).T
+    assert ((y - 40).abs() < 12 + (96 - x) * 29 / 28).all()  # inside the funnel
+
+
 def test_a_list_of_fields_is_played_in_turn_and_judged_over_5400_ticks():
     world = Sheepdog(("farm", "open"), training_ticks=100)
     assert [variant.field for variant in world.variants] == ["farm", "open"]
