@@ -4,6 +4,11 @@ defaults:
   - override /env: snake
   - override /search: ga
 
+env:
+  step_reward: 0.01
+policy:
+  input_centre: {rays: 0}
+  input_scale: {rays: 1}
 search:
   population: 500
   elites: 0.1
