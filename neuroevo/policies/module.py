@@ -10,6 +10,7 @@ from typing import Any, ClassVar, get_type_hints
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from envs_torch import Observation, World
 from neuroevo.config.schema import plain
@@ -35,7 +36,18 @@ class ModulePolicy(Policy):
     MAKE: ClassVar[Callable[..., nn.Module]]
 
     def __post_init__(self) -> None:
-        _ = self._stand_in, self._layout  # now, so that a fault shows and no engine traces this
+        """Plays a step, so that a fault shows at once and no engine traces the construction."""
+        genomes = self.first_genome().expand(2, -1)
+        seen = {group: torch.zeros(len(names)) for group, names in self.world.inputs.items()}
+        try:
+            with torch.no_grad():
+                torch.vmap(lambda g: self.act(g, seen, self.start(g), torch.tensor(0))[0])(genomes)
+        except Exception as error:  # the user's module can raise anything
+            raise UserError(
+                f"policy: {type(self).__name__} cannot run for many genomes at once. It must draw "
+                "no random numbers, and use torch.where in place of `if` or .item() on a tensor. "
+                f"{type(error).__name__}: {str(error).partition('. ')[0]}"
+            ) from error
 
     @property
     def genes(self) -> int:
@@ -61,7 +73,7 @@ class ModulePolicy(Policy):
         fixed, shapes = self._layout
         weights = {name: tensor.to(genome.device) for name, tensor in fixed.items()}
         weights |= dict(zip(shapes, cut(genome, list(shapes.values())), strict=True))
-        with _swapping, PlainCells():
+        with _swapping, PlainCells(), sdpa_kernel(SDPBackend.MATH):  # forms that vmap batches
             result = torch.func.functional_call(self._stand_in, weights, given)
         return (result[0][0], result[1][0]) if len(given) == 2 else (result[0], memory)
 
@@ -102,7 +114,11 @@ class ModulePolicy(Policy):
     @cached_property
     def _stand_in(self) -> nn.Module:
         """The copy whose parameters `act` swaps."""
-        return deepcopy(self._network)
+        network = deepcopy(self._network)
+        for layer in network.modules():
+            if isinstance(layer, nn.RNNBase):  # on a GPU it would repack them for cuDNN
+                vars(layer)["flatten_parameters"] = lambda: None
+        return network
 
     @cached_property
     def _layout(self) -> tuple[dict[str, Tensor], dict[str, torch.Size]]:

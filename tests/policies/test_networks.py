@@ -14,7 +14,7 @@ from neuroevo.policies.recurrent import GRU, Elman
 from neuroevo.subjects import Subject
 from tests.engines.fused.targets import device_of, needs_triton
 from tests.policies import networks
-from tests.policies.networks import Cells, Residual
+from tests.policies.networks import Attention, Cells, Convolution, Peeking, Residual, Sequences
 from tests.runs.helpers import outcome
 from tests.toy_worlds import QUICK, Darts
 
@@ -25,6 +25,8 @@ POLICIES = {
     "gru": GRU(WORLD, (6,), **SCALING),
     "residual": as_policy(Residual)(WORLD),
     "cells": as_policy(Cells)(WORLD),
+    "attention": as_policy(Attention)(WORLD),
+    "sequences": as_policy(Sequences)(WORLD),
 }
 KEYS = episode_keys(0, Stream.TEST, 2)
 SMALL = {**QUICK, "env": Darts, "search": {"population": 12}, "validation": {"episodes": 8}}
@@ -87,6 +89,14 @@ def test_a_gru_steps_alike_on_the_triton_target():
     torch.testing.assert_close(memory, engine.runners[0].advance(genomes, start, 2).memory)
 
 
+def test_a_module_that_cannot_fuse_plays_batched_and_is_shown_its_line():
+    policy = as_policy(Convolution(1, 1, 5))(WORLD)
+    engine = Engine(WORLD, policy)
+    assert engine.name == "batched"
+    assert f"{networks.__file__}:" in engine.reason
+    assert engine.play(genomes_of(policy), engine.reset(KEYS)).fitness.isfinite().all()
+
+
 def test_a_recurrent_export_loads_into_torchs_layers_and_takes_new_inputs(tmp_path):
     words = "policy=gru", "policy.hidden=[3]", "stop.generations=2"
     run = neuroevo.train(*words, "policy.input_scale.target=2", out=tmp_path, **SMALL)
@@ -135,6 +145,7 @@ def test_a_module_object_is_the_starting_point_and_is_left_untouched(tmp_path):
     [
         (nn.Linear(3, 2), r"Linear must map \[batch, 2\] observations .* cannot be multiplied"),
         (nn.Linear(2, 5), r"shapes \[\[2, 5\]\], not \[\[2, 2\]\]"),
+        (Peeking(2, 2), "use torch.where"),
         (nn.GRU(2, 2), "memory_size"),
         (nn.Linear, "policy.in_features has no default"),
     ],

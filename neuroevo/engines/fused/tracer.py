@@ -202,6 +202,7 @@ def authors_line(error: BaseException) -> str:
     ours = [Path(torch.__file__).parent, Path(__file__).parent, Path(control.__file__)]
     ours.append(Path(sysconfig.get_path("stdlib")) / "contextlib.py")
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if not any(Path(frame.filename).is_relative_to(path) for path in ours):
+        passing = frame.name == "__torch_function__"  # a mode that only hands the op on
+        if not (passing or any(Path(frame.filename).is_relative_to(path) for path in ours)):
             return f"{frame.filename}:{frame.lineno}: {frame.line}"
     return "an unknown line"
