@@ -29,7 +29,7 @@ def write_pt(subject: Subject, path: Path) -> None:
 def _program(subject: Subject) -> torch.export.ExportedProgram:
     network = subject.module()
     example, batch = example_inputs(network, subject.world), torch.export.Dim("batch")
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()
     for tensor in example:
         shapes[tensor] = {0: batch}
     try:

@@ -39,7 +39,9 @@ def _drives(
     bias_hh: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     seen, recalled = signal @ weight_ih.T, memory @ weight_hh.T
-    return (seen, recalled) if bias_ih is None else (seen + bias_ih, recalled + bias_hh)
+    if bias_ih is None or bias_hh is None:
+        return seen, recalled
+    return seen + bias_ih, recalled + bias_hh
 
 
 def _sequence(

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, fields, make_dataclass
 from functools import cache, cached_property, partial
 from threading import RLock
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, cast, get_type_hints
 
 import torch
 from torch import Tensor, nn
@@ -149,7 +149,7 @@ def as_policy(choice: Any) -> Any:
         frozen = deepcopy(choice)
         return _policy_class(type(choice), lambda: deepcopy(frozen), [])
     if isinstance(choice, type) and issubclass(choice, nn.Module):
-        return _from_constructor(choice)
+        return _from_constructor(cast(Any, choice))
     return choice
 
 

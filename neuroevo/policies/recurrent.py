@@ -69,8 +69,8 @@ class Elman(Network):
     def module(self, genome: Tensor) -> nn.Module:
         """The same network in plain torch layers, from observation and memory to both anew."""
         layers = [type(self).CELL(*sizes, device="meta") for sizes in pairwise(self.sizes[:-1])]
-        layers += [nn.Linear(*self.sizes[-2:], device="meta"), ACTIVATIONS[self.output_activation]]
-        network = RecurrentModule(layers)
+        head = nn.Linear(self.hidden[-1], self.sizes[-1], device="meta")
+        network = RecurrentModule([*layers, head, ACTIVATIONS[self.output_activation]])
         parameters = (part.clone() for part in self._parameters(self.folded(genome)))
         weights = dict(zip(network.state_dict(), parameters, strict=True))
         network.load_state_dict(weights, assign=True)

@@ -24,7 +24,7 @@ class CMAES(GaussianSearch):
     sigma_min: float = 1e-6
 
     COPIES: ClassVar[int] = 7
-    MATRICES: ClassVar[int] = 8
+    MATRICES: ClassVar[int] = 7
     LEANER: ClassVar[str] = "sep_cmaes"
 
     def __post_init__(self) -> None:
@@ -59,10 +59,11 @@ class CMAESSearcher(algorithms.CMAES):
     def __init__(self, settings: CMAES, task: Task, separable: bool) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "__array_wrap__", DeprecationWarning)
+            warnings.filterwarnings("ignore", "To copy construct", UserWarning)
             super().__init__(
                 TaskProblem(task),
                 popsize=settings.population,
-                center_init=task.origin.tolist(),
+                center_init=task.origin.clone(),
                 stdev_init=settings.sigma,
                 active=settings.active,
                 separable=separable,

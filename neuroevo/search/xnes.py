@@ -21,7 +21,7 @@ class XNES(GaussianSearch):
     sigma_learning_rate: float = 1.0  # as a multiple of the paper's rate for this many genes
 
     COPIES: ClassVar[int] = 6
-    MATRICES: ClassVar[int] = 5
+    MATRICES: ClassVar[int] = 4
     LEANER: ClassVar[str] = "snes"
 
     def __post_init__(self) -> None:

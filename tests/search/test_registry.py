@@ -24,6 +24,7 @@ NAMES = CATALOG.names("search")
 SEARCHES = {name: CATALOG.find_class("search", name)(population=64) for name in NAMES}
 SEARCHES |= {name: GA(64, schedule=name, shake_patience=2) for name in list(SCHEDULES)[1:]}
 every_search = pytest.mark.parametrize("search", SEARCHES.values(), ids=list(SEARCHES))
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @cache
