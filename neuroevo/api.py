@@ -6,7 +6,7 @@ Each function takes overrides as the command line does (`"search.population=100"
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -15,7 +15,6 @@ from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer, user_layer
 from neuroevo.config.schema import build
-from neuroevo.config.training import compose
 from neuroevo.errors import UserError
 from neuroevo.evaluation import Evaluation, Trial, evaluate_subject, load_subjects
 from neuroevo.exports import writer_for
@@ -24,29 +23,24 @@ from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import Replay, record_episode
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.jobs import Run, carry_on, resumed_config, start_run
+from neuroevo.runs.jobs import Run, resume_run, start_run
 from neuroevo.runs.ranking import top_subjects
-from neuroevo.runs.sweeps import resume_sweep, start_sweep
+from neuroevo.runs.shards import hosted
+from neuroevo.runs.venue import Venue
 from neuroevo.storage import write_atomically
 from neuroevo.subjects import Subject
+from neuroevo.sweeps.standings import winner
+from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
 from neuroevo.viewer.archive import PageSettings, encode_page
 from neuroevo.viewer.cast import Cast, Choice
 
 if TYPE_CHECKING:
+    from neuroevo.sweeps.report import Report
     from neuroevo.viewer.server import Viewer
 
 PathLike = str | os.PathLike[str]
 SubjectLike = PathLike | Subject
 ConfigDirs = PathLike | Sequence[PathLike]
-
-
-@dataclass(frozen=True)
-class Sweep:
-    path: Path
-    runs: list[Run]
-
-    def __fspath__(self) -> str:
-        return str(self.path)
 
 
 def train(
@@ -55,20 +49,17 @@ def train(
     """Evolves a champion."""
     catalog, words = _catalog(config_dir), grammar.parse(overrides) | settings
     out = _out(words.pop("out", None))
-    config = compose(user_layer(words, catalog), catalog)
-    return start_run(config, out, catalog, _display(progress, overrides, catalog))
+    display = _display(progress, overrides, catalog)
+    return hosted(partial(start_run, user_layer(words, catalog), out, catalog, display), catalog)
 
 
 def sweep(
     *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
 ) -> Sweep:
     """Trains each combination of the values in overrides such as `"seed=0,1,2"`."""
-    catalog, (jobs, swept) = _catalog(config_dir), grammar.parse_sweep(overrides)
-    if fixed := [key for key in swept if key in settings]:
-        raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
-    jobs = [job | settings for job in jobs]
-    out, *_ = [_out(job.pop("out", None)) for job in jobs]
-    return Sweep(*start_sweep(jobs, swept, out, catalog, _display(progress, overrides, catalog)))
+    catalog = _catalog(config_dir)
+    display = _display(progress, overrides, catalog)
+    return hosted(partial(start_sweep, overrides, settings, catalog, display), catalog)
 
 
 def resume(
@@ -79,13 +70,23 @@ def resume(
     **settings: Any,
 ) -> Run | Sweep:
     """Carries a run or a sweep on from its last checkpoints."""
-    catalog, user = _request(overrides, settings, config_dir)
-    folder, display = RunFolder(Path(path).expanduser()), _display(progress, overrides, catalog)
-    if folder.sweep.exists():
-        return Sweep(folder.path, resume_sweep(folder, user, catalog, display))
-    config = resumed_config(folder, user, catalog)
-    with display.offering_resume(folder.path):
-        return carry_on(folder, config, catalog, Engines(), display)
+    catalog, folder = _catalog(config_dir), RunFolder(Path(path).expanduser())
+    display = _display(progress, overrides, catalog)
+
+    def carry_on(venue: Venue) -> Run | Sweep:
+        if folder.sweep.exists():
+            return resume_sweep(folder, overrides, settings, catalog, display, venue)
+        user = user_layer(grammar.parse(overrides) | settings, catalog)
+        return resume_run(folder, user, catalog, display, venue)
+
+    return hosted(carry_on, catalog)
+
+
+def report(sweep: PathLike) -> "Report":
+    """Writes report.html and summary.csv in a sweep's folder."""
+    from neuroevo.sweeps.report import write_report  # matplotlib is slow to import
+
+    return write_report(RunFolder(Path(sweep).expanduser()))
 
 
 def load(
@@ -259,7 +260,13 @@ def _cast(
     settings: dict[str, Any],
     config_dir: ConfigDirs,
 ) -> Cast:
-    return Cast(subjects, lambda some, age: _subjects(some, overrides, settings, age, config_dir))
+    runs = [_winner_if_sweep(subject) for subject in subjects]  # the viewer shows a run's history
+    return Cast(runs, lambda some, age: _subjects(some, overrides, settings, age, config_dir))
+
+
+def _winner_if_sweep(subject: SubjectLike) -> SubjectLike:
+    folder = None if isinstance(subject, Subject) else RunFolder(Path(subject).expanduser())
+    return winner(folder).folder.path if folder and folder.sweep.exists() else subject
 
 
 def _out(value: PathLike | None) -> Path | None:

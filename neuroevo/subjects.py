@@ -22,6 +22,7 @@ from neuroevo.policies.network import Network
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import read_generation_champion
 from neuroevo.storage import check_version, read_tensors
+from neuroevo.sweeps.standings import subject_folder
 
 CHAMPIONS = Path(__file__).with_name("champions")
 
@@ -126,7 +127,8 @@ def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> 
             raise UserError(f"There is no {name}. {did_you_mean(short, champion_names())}")
         return _read_file(name, CHAMPIONS / f"{short}.pt")
     if path.is_dir():
-        return _read_run(name, RunFolder(path), generation)
+        folder = subject_folder(path)
+        return _read_run(name if folder.path == path else str(folder.path), folder, generation)
     if not path.exists():
         raise UserError(
             f"{name} does not exist. Name a run folder, a .pt file, champion:NAME or baseline:NAME."
@@ -224,9 +226,6 @@ def _read_baseline(name: str, catalog: Catalog) -> Stored:
 
 
 def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
-    if folder.sweep.exists():
-        job = folder.jobs()[0].path
-        raise UserError(f"{label} is a sweep. Name one of its runs, such as {job}.")
     if not folder.best.exists():
         raise UserError(f"{label} holds no best.pt, so it is no run or has no champion yet.")
     best = _read_file(label, folder.best)

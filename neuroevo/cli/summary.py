@@ -1,31 +1,40 @@
 """What `train` and `resume` print when they end."""
 
-import math
 from collections.abc import Sequence
 
 from neuroevo import text
 from neuroevo.api import Sweep
+from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
+from neuroevo.runs.shards import is_follower
+from neuroevo.sweeps.comparison import compare_settings, conclusion
+from neuroevo.sweeps.standings import Job, read_jobs, validation_score
+from neuroevo.sweeps.tables import JOB_HEADER, SETTING_HEADER, caveats, job_row, setting_row
 
 
 def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
     """Prints the scores and the commands to type next. Gives the exit status."""
+    if is_follower():
+        return 0
     out = text.console()
     runs = result.runs if isinstance(result, Sweep) else [result]
     failed = [run for run in runs if run.status["state"] != "finished"]
-    ranked = sorted((run for run in runs if run not in failed), key=_validation, reverse=True)
+    ranked = [run for run in runs if run not in failed]
+    ranked.sort(key=lambda run: -validation_score(run.status))
     out.print()
     if isinstance(result, Run):
         out.print(_describe(result))
     elif ranked:
-        header = "run", "generations", "seconds", "validation", "test fitness"
-        text.print_table(out, header, map(_row, ranked))
+        text.print_table(out, JOB_HEADER, (job_row(run.path.name, run.status) for run in ranked))
+        out.print()
+        print_comparison(read_jobs(RunFolder(result.path)))
     for run in failed:
         out.print(f"{run.path.name} failed: {run.status['error']}", style="red")
     if ranked:
         best = ranked[0].path
         out.print("\nNext:", style="bold")
         for words in (
+            *([("neuroevo", "report", result.path)] if isinstance(result, Sweep) else []),
             ("neuroevo", "watch", best, *reminders),
             ("neuroevo", "eval", best, *reminders, "--episodes", 1000),
             ("neuroevo", "replay", best, *reminders, "-o", "champion.gif"),
@@ -34,6 +43,15 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
         ):
             out.print(f"  {text.command(*words)}")
     return 1 if failed else 0
+
+
+def print_comparison(jobs: Sequence[Job]) -> None:
+    out, settings = text.console(), compare_settings(jobs)
+    if any(setting.interval for setting in settings):
+        text.print_table(out, SETTING_HEADER, map(setting_row, settings))
+        out.print()
+    for sentence in (*conclusion(settings), *caveats(jobs)):
+        out.print(sentence)
 
 
 def _describe(run: Run) -> str:
@@ -54,19 +72,3 @@ def _describe(run: Run) -> str:
     if status["non_finite"]:
         lines.append(f"{status['non_finite']:,} genomes had no finite fitness and ranked last.")
     return "\n".join(lines)
-
-
-def _validation(run: Run) -> float:
-    score = run.status["champion"]["score"]["validation"]
-    return -math.inf if score is None else score
-
-
-def _row(run: Run) -> list[str]:
-    status = run.status
-    return [
-        run.path.name,
-        f"{status['generation']:,}",
-        f"{status['seconds']:.1f}",
-        text.number(_validation(run)),
-        text.score(status["champion"]["score"]["test"]["fitness"]),
-    ]

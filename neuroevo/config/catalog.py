@@ -47,9 +47,9 @@ class Catalog:
         for folder in self.config_dirs:
             if not folder.is_dir():
                 raise UserError(f"The config folder {folder} does not exist.")
-        self._folders = [*self.config_dirs, Path(neuroevo.conf.__file__).parent]
+        self.folders = [*self.config_dirs, Path(neuroevo.conf.__file__).parent]
         search_path = ConfigSearchPathImpl()
-        for folder in self._folders:
+        for folder in self.folders:
             search_path.append("neuroevo", f"file://{folder.resolve()}")
         Plugins.instance()  # registers the file:// source
         self._repository = _Repository(ConfigRepository(search_path))
@@ -113,7 +113,7 @@ class Catalog:
         return self._classes[part, identity(name)]
 
     def _files(self, group: str) -> dict[str, Path]:
-        folders = reversed(self._folders)
+        folders = reversed(self.folders)
         return {file.stem: file for folder in folders for file in folder.glob(f"{group}/*.yaml")}
 
     def _compose(self, group: str, name: str) -> dict[str, Any]:

@@ -40,6 +40,14 @@ def parse_sweep(arguments: Sequence[str]) -> tuple[list[dict[str, Any]], list[st
     return jobs, [key for key, values in choices.items() if len(values) > 1]
 
 
+def is_sweep(argument: str) -> bool:
+    """Whether it gives several values, listed or as an interval."""
+    try:
+        return _parser().parse_override(argument).is_sweep_override()
+    except HydraException:
+        return False
+
+
 def _choices(arguments: Sequence[str], sweeping: bool) -> dict[str, list[Any]]:
     choices = {}
     for argument in arguments:
@@ -47,6 +55,8 @@ def _choices(arguments: Sequence[str], sweeping: bool) -> dict[str, list[Any]]:
         key, equals, text = argument.lstrip("+").partition("=")
         if not equals or not re.fullmatch(r"[\w./-]+", key):
             raise UserError(f"{argument} is not an override. Write key=value, as in seed=1.")
+        if re.match(r"hydra[./]", key):
+            raise UserError(f"{key} belongs to a sweep. Use it with `train -m` or `resume SWEEP`.")
         if key in ("out", "init") and text != "null" and not text.startswith(("'", '"')):
             choices[key] = text.split(",") if sweeping and key == "init" else [text]
         else:
@@ -67,7 +77,10 @@ def _values(key: str, text: str) -> list[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if not override.is_discrete_sweep():
-        raise UserError(f"{key}={text} does not list its values. Write them as {key}=a,b,c.")
+        raise UserError(
+            f"{key}={text} does not list its values. Write them as {key}=a,b,c, or search the "
+            "interval with `train -m hydra/sweeper=optuna`."
+        )
     return _swept_values(override)
 
 

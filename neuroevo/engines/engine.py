@@ -1,10 +1,11 @@
 """Plays populations in a world, on the engine that suits it."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from envs_torch import World, random
 from neuroevo.engines.batched import BatchedRunner
@@ -68,15 +69,23 @@ class Engine:
         metrics and steps, so each counts its own moves.
         """
         teams = self._teams(genomes)
-        parts = [
-            runner.finish(teams, game.begin(teams, *start))
-            for game, runner, start in zip(self.games, self.runners, episodes.starts, strict=False)
-        ]
-        scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
-        if teams.dim() == 2:
-            return scores
-        shared = tree_map(lambda leaf: leaf.repeat_interleave(teams.shape[1], 0), scores[1:])
-        return Scores(scores.fitness.transpose(1, 2).flatten(0, 1), *shared)
+        return self._finish(teams, self._begin(teams, episodes))
+
+    def play_together(self, entries: Sequence[tuple[Tensor, Episodes]]) -> list[Scores]:
+        """What `play` gives for each entry, in one launch. All have as many episodes."""
+        if len(entries) == 1:
+            return [self.play(*entries[0])]
+        populations, episodes = zip(*entries, strict=True)
+        each = [self._teams(genomes) for genomes in populations]
+        teams = torch.cat(each)
+        if all(own is episodes[0] for own in episodes):
+            starts = self._begin(teams, episodes[0])
+        else:
+            starts = tree_map(lambda *rows: torch.cat(rows), *map(self._begin, each, episodes))
+        leaves, spec = tree_flatten(self._finish(teams, starts))
+        pieces = zip(*(leaf.split(list(map(len, populations))) for leaf in leaves), strict=True)
+        # Copies, since the order of a GPU's sums depends on where a tensor starts in memory.
+        return [tree_unflatten([leaf.clone() for leaf in own], spec) for own in pieces]
 
     def record(self, genome: Tensor, episodes: Episodes, episode: int = 0) -> list[Progress]:
         """Every moment of the very episode that `play` scores, on the CPU.
@@ -93,6 +102,19 @@ class Engine:
             moments.append(tree_map(lambda leaf: leaf[0, 0].cpu(), progress))
             progress = runner.advance(teams, progress, 1)
         return moments
+
+    def _begin(self, teams: Tensor, episodes: Episodes) -> list[Progress]:
+        pairs = zip(self.games, episodes.starts, strict=False)
+        return [game.begin(teams, *start) for game, start in pairs]
+
+    def _finish(self, teams: Tensor, starts: list[Progress]) -> Scores:
+        pairs = zip(self.runners, starts, strict=False)
+        parts = [runner.finish(teams, start) for runner, start in pairs]
+        scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
+        if teams.dim() == 2:
+            return scores
+        shared = tree_map(lambda leaf: leaf.repeat_interleave(teams.shape[1], 0), scores[1:])
+        return Scores(scores.fitness.transpose(1, 2).flatten(0, 1), *shared)
 
     def _fused_runners(self) -> list[Runner]:
         runners: list[Runner] = []

@@ -1,7 +1,7 @@
 """What a run shows on standard error while it trains."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +21,7 @@ class Display:
     """`reminders` are the words that a later command needs in order to find the user's code."""
 
     def __init__(self, quiet: bool = False, reminders: Sequence[str] = ()) -> None:
+        self.quiet = quiet
         self._console = text.console(stderr=True, quiet=quiet)
         self._reminders = reminders
 
@@ -46,8 +47,16 @@ class Display:
             f"{names['search']} with {config.search.population:,} genomes × "
             f"{text.plural(config.run.episodes, 'episode')}"
         )
+        self.describe(engine)
+        with self.bar(config.run.stop, steps, seconds):
+            yield
+
+    def describe(self, engine: Engine) -> None:
         self.note(f"{engine.name} engine on {engine.device}: {engine.reason}")
-        self._stop = config.run.stop
+
+    @contextmanager
+    def bar(self, stop: Stop, steps: int = 0, seconds: float = 0) -> Iterator[None]:
+        self._stop = stop
         self._shown_at = -float("inf")
         self._shown_totals: Row = {"steps": steps, "seconds": seconds}
         self._line_width = 0
@@ -89,6 +98,27 @@ class Display:
             )
         else:
             self.note(line)
+
+
+class Sideline(Display):
+    """For a run among others: its notes go to their display, and its rows to a listener."""
+
+    def __init__(self, display: Display, listener: Callable[[Row], None] | None = None) -> None:
+        super().__init__(quiet=True)
+        self._display, self._listener = display, listener
+
+    def note(self, message: str) -> None:
+        self._display.note(message)
+
+    @contextmanager
+    def progress(
+        self, config: Config, engine: Engine, steps: int, seconds: float
+    ) -> Iterator[None]:
+        yield
+
+    def update(self, row: Row) -> None:
+        if self._listener:
+            self._listener(row)
 
 
 def _share_done(stop: Stop, row: Row) -> float:

@@ -4,8 +4,11 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_deferred: ContextVar[list[int]] = ContextVar("deferred")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -18,7 +21,13 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """The signals received so far. A second one stops at once, at the last checkpoint."""
+    """The signals received so far. A second one stops at once, at the last checkpoint.
+
+    Inside another such block, also on a thread that inherits its context, the list is shared.
+    """
+    if (shared := _deferred.get(None)) is not None:
+        yield shared
+        return
     received: list[int] = []
 
     def note(number: int, frame: object) -> None:
@@ -28,8 +37,10 @@ def deferred_signals() -> Iterator[list[int]]:
 
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if in_main_thread}
+    token = _deferred.set(received)
     try:
         yield received
     finally:
+        _deferred.reset(token)
         for number, handler in previous.items():
             signal.signal(number, handler)

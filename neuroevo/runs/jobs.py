@@ -11,12 +11,12 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.layers import Layer
 from neuroevo.config.schema import flatten
-from neuroevo.config.training import Config, build_config
+from neuroevo.config.training import Config, build_config, compose
 from neuroevo.errors import UserError
-from neuroevo.hardware import Engines
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.training import Training
+from neuroevo.runs.venue import Venue
 from neuroevo.storage import read_yaml
 from neuroevo.subjects import read_subject, starting_point
 
@@ -48,16 +48,27 @@ def folder_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.")
 
 
-def start_run(config: Config, out: Path | None, catalog: Catalog, display: Display) -> Run:
+def start_run(
+    user: Layer, out: Path | None, catalog: Catalog, display: Display, venue: Venue
+) -> Run:
+    config = compose(user, catalog)
     if out:
         RunFolder(out).require_unused()
-    training = Training(config, Engines(), starting_genome(config, catalog))
+    training = Training(config, venue, starting_genome(config, catalog))
     name = folder_name(identity(config.names["env"]))
     folder = RunFolder(out) if out else RunFolder.create(Path("runs"), name)
     with folder.locked(), display.offering_resume(folder.path):
         folder.require_unused()
         training.run(folder, display)
     return Run(folder.path, folder.read_status())
+
+
+def resume_run(
+    folder: RunFolder, user: Layer, catalog: Catalog, display: Display, venue: Venue
+) -> Run:
+    config = resumed_config(folder, user, catalog)
+    with display.offering_resume(folder.path):
+        return carry_on(folder, config, catalog, venue, display)
 
 
 def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
@@ -90,18 +101,22 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
 
 
 def carry_on(
-    folder: RunFolder, config: Config, catalog: Catalog, engines: Engines, display: Display
+    folder: RunFolder, config: Config, catalog: Catalog, venue: Venue, display: Display
 ) -> Run:
     """Trains from the last checkpoint, or from the start if there is none."""
     with folder.locked():
-        checkpoint = folder.read_checkpoint()
-        finished = folder.read_status().get("state") == "finished"
-        if finished and checkpoint and checkpoint["config"] == config.to_layer():
+        if has_finished(folder, config):
             display.note(f"{folder.path} has finished already. A higher stop.* trains it further.")
         else:
+            checkpoint = folder.read_checkpoint()
             start = None if checkpoint else starting_genome(config, catalog)
-            Training(config, engines, start, checkpoint).run(folder, display)
+            Training(config, venue, start, checkpoint).run(folder, display)
     return Run(folder.path, folder.read_status())
+
+
+def has_finished(folder: RunFolder, config: Config) -> bool:
+    checkpoint = folder.read_status().get("state") == "finished" and folder.read_checkpoint()
+    return bool(checkpoint and checkpoint["config"] == config.to_layer())
 
 
 def _cannot_change(what: str, folder: RunFolder) -> UserError:

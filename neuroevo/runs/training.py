@@ -13,16 +13,16 @@ from neuroevo.config.schema import flatten
 from neuroevo.config.training import Config
 from neuroevo.evaluation import Trial, evaluate_subject
 from neuroevo.exports import write_pt
-from neuroevo.hardware import Engines, torch_threads
+from neuroevo.hardware import torch_threads
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.board import Board
 from neuroevo.runs.display import Display
-from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.logs import ChampionsLog, MetricsLog
 from neuroevo.runs.selection import Contender
+from neuroevo.runs.venue import Venue
 from neuroevo.storage import write_tensors, write_yaml
 from neuroevo.subjects import Subject
 
@@ -36,12 +36,12 @@ class Training:
     def __init__(
         self,
         config: Config,
-        engines: Engines,
+        venue: Venue,
         start: Tensor | None = None,
         checkpoint: dict[str, Any] | None = None,
     ) -> None:
-        self._engines = engines
-        self._evolution = evolution = Evolution(config, engines, start)
+        self._venue = venue
+        self._evolution = evolution = venue.evolution(config, start)
         if evolution.engine.name == evolution.judge.name:  # so that a resumed run keeps it
             chosen: Any = evolution.engine.name
             config = replace(config, run=replace(config.run, engine=chosen))
@@ -82,12 +82,12 @@ class Training:
 
     def _evolve(self, display: Display, signals: list[int]) -> None:
         evolution = self._evolution
-        zero = time.perf_counter() - self._seconds
+        zero = self._venue.clock() - self._seconds
         next_save = 0.0
         while not self._limit_reached():
             steps_before, seconds_before = evolution.steps, self._seconds
             row, leader = evolution.advance()
-            row["seconds"] = self._seconds = time.perf_counter() - zero
+            row["seconds"] = self._seconds = self._venue.clock() - zero
             speed = (evolution.steps - steps_before) / (self._seconds - seconds_before)
             self._metrics.add(row)
             self._champions.add(leader)
@@ -154,13 +154,13 @@ class Training:
     def _finish(self, champion: Contender) -> None:
         run, generation = self._config.run, self._evolution.generation
         trial = Trial(run.device, run.engine, run.compile, run.validation.episodes)
-        test = evaluate_subject(self._subject(champion), trial, self._engines).summary()
+        test = evaluate_subject(self._subject(champion), trial, self._venue).summary()
         subject = self._subject(champion, test=test)
         write_pt(subject, self._folder.best)
         if test["fitness"]["n"]:
             self._board.add_scalars({"fitness/test": test["fitness"]["mean"]}, generation)
         if run.gif:
-            gif = encode_gif(record_episode(subject, trial, self._engines), THUMBNAIL)
+            gif = encode_gif(record_episode(subject, trial, self._venue), THUMBNAIL)
             self._board.add_image("champion", gif, generation)
         self._board.sync()
         self._write_status("finished", stopped_by=self._limit_reached(), champion=subject.origin)

@@ -70,7 +70,8 @@ def test_a_sweep_ends_with_a_ranked_table(cli, tmp_path):
     table = [line.split()[0] for line in cli("train", *words).out.splitlines()[3:5]]
     assert table == ["generations-40", "generations-1"]
     [sweep] = (tmp_path / "runs").iterdir()
-    assert "is a sweep" in cli("eval", sweep, status=2).err
+    assert "generations-40" in cli("eval", sweep, DARTS, "engine=batched").out
+    assert "Best on held-out episodes: stop.generations=40." in cli("report", sweep).out
 
 
 def test_list_names_the_parts_and_shows_the_settings(cli):

@@ -11,8 +11,8 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
 from neuroevo.config.schema import build, plain
 from neuroevo.config.training import Stop, build_config, compose
-from neuroevo.runs.sweeps import job_names
 from neuroevo.search.pgpe import PGPE
+from neuroevo.sweeps.plan import job_names
 
 SHIPPED = Catalog()
 TOYS = Path(__file__).parents[1] / "toy_worlds.py"

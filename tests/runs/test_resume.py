@@ -7,13 +7,12 @@ import pytest
 import torch
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
-import neuroevo
 from neuroevo import UserError
 from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
-from tests.toy_worlds import QUICK, Darts
+from tests.sweeps.helpers import sweep_darts
 
 SEARCHES = {
     "ga": [],
@@ -138,11 +137,6 @@ def test_a_lost_checkpoint_never_costs_the_champion(tmp_path):
     (tmp_path / "checkpoint.pt").unlink()
     with pytest.raises(UserError, match=r"checkpoint.pt is missing"):
         resume_darts(tmp_path)
-
-
-def sweep_darts(out, *overrides):
-    small = "search.population=12", "policy.hidden=[4]", "validation.episodes=8"
-    return neuroevo.sweep(*small, "stop.generations=4", *overrides, env=Darts, out=out, **QUICK)
 
 
 def test_a_sweeps_jobs_are_named_and_equal_single_runs(tmp_path):

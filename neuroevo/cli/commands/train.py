@@ -4,6 +4,7 @@ examples:
   neuroevo train
   neuroevo train env=snake env.size=15 search=pgpe stop.seconds=120
   neuroevo train -m search.mutation_rate=0.01,0.03,0.1 seed=0,1,2 out=sweeps/rates
+  neuroevo train -m hydra/sweeper=optuna 'search.mutation_rate=tag(log,interval(0.001,0.5))'
 
 keys:
   env, policy, search, experiment    a name from `neuroevo list`
@@ -11,6 +12,7 @@ keys:
   episodes                           that each genome plays in a generation
   stop.generations, stop.seconds, stop.fitness
   seed, device, engine, init, out
+  hydra/launcher, hydra/sweeper      with -m: joblib, submitit_slurm, optuna and their settings
 """
 
 from argparse import ArgumentParser, Namespace

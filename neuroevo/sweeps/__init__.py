@@ -1,0 +1,1 @@
+"""Sweeps: many runs, launched together and compared."""

@@ -1,0 +1,87 @@
+"""Makes a sweep's folder: a subfolder for each job, named after its values."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog, identity
+from neuroevo.config.training import Config, compose
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.jobs import folder_name, starting_genome
+from neuroevo.storage import write_yaml
+
+MAX_VALUE_LENGTH = 40
+
+
+class Pending(NamedTuple):
+    folder: RunFolder
+    config: Config
+
+
+class Plan(ExitStack):
+    """The folder is made with the first jobs, and stays locked until the `with` block ends."""
+
+    def __init__(self, out: Path | None, catalog: Catalog) -> None:
+        super().__init__()
+        self._out, self._catalog = out, catalog
+        self._values: dict[str, dict[str, Any]] = {}
+        self._folder: RunFolder | None = None
+
+    def check(self, job: Mapping[str, Any]) -> Config:
+        config = compose(layers.user_layer(job, self._catalog), self._catalog)
+        starting_genome(config, self._catalog)
+        return config
+
+    def add(
+        self, names: Sequence[str], values: Sequence[dict[str, Any]], configs: Sequence[Config]
+    ) -> list[Pending]:
+        """`values` are each job's values of the swept keys."""
+        sweep = self._folder = self._folder or self._open(configs[0])
+        pairs = zip(names, configs, strict=True)
+        jobs = [Pending(RunFolder(sweep.path / name), config) for name, config in pairs]
+        for folder, _ in jobs:
+            if folder.read_status().get("state") != "pending":  # left by a sweep that never began
+                folder.require_unused()
+        store_configs(jobs)
+        self._values |= dict(zip(names, values, strict=True))
+        swept = list(dict.fromkeys(key for own in self._values.values() for key in own))
+        listing = {"swept": swept, "jobs": list(self._values), "values": self._values}
+        write_yaml(sweep.sweep, listing)
+        return jobs
+
+    def _open(self, config: Config) -> RunFolder:
+        name = f"{folder_name(identity(config.names['env']))}_sweep"
+        sweep = RunFolder(self._out) if self._out else RunFolder.create(Path("runs"), name)
+        sweep.require_unused()
+        self.enter_context(sweep.locked())
+        sweep.require_unused()
+        return sweep
+
+
+def store_configs(jobs: Sequence[Pending]) -> None:
+    for folder, config in jobs:
+        with folder.locked():
+            if not folder.status.exists():
+                folder.write_status({"state": "pending"})
+            write_yaml(folder.config, config.to_layer())
+
+
+def job_names(jobs: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> list[str]:
+    """Such as `mutation_rate-0.03_seed-1`. Jobs that would share a name are numbered."""
+    last_parts = Counter(key.rpartition(".")[2] for key in swept)
+
+    def label(key: str, value: Any) -> str:
+        short = key.rpartition(".")[2]
+        sign = "-" if str(value).startswith("-") else ""
+        text = sign + folder_name(str(value))[-MAX_VALUE_LENGTH:]
+        return f"{short if last_parts[short] == 1 else key}-{text}"
+
+    names = ["_".join(label(key, job[key]) for key in swept)[:200] or "run" for job in jobs]
+    taken = Counter(name.casefold() for name in names)
+    return [
+        name if taken[name.casefold()] == 1 else f"{name}_{number}"
+        for number, name in enumerate(names, 1)
+    ]

@@ -1,0 +1,151 @@
+"""Writes a sweep's report.html and summary.csv."""
+
+import base64
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from neuroevo import text
+from neuroevo.runs.folder import RunFolder
+from neuroevo.storage import write_atomically
+from neuroevo.sweeps import charts
+from neuroevo.sweeps.comparison import Setting, compare_settings, conclusion, shown
+from neuroevo.sweeps.standings import Job, ranked, read_jobs, winner
+from neuroevo.sweeps.tables import JOB_HEADER, SETTING_HEADER, caveats, job_row, setting_row
+
+FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
+  max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin: 2rem 0 0.3rem; }
+img { width: 100%; }
+.verdict { background: #eef5fb; border-left: 4px solid #0072b2; padding: 0.1rem 1rem; }
+.table { overflow-x: auto; }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
+th, td { text-align: right; padding: 0.25rem 0.6rem; border-bottom: 1px solid #dde1e7; }
+th:first-child, td:first-child { text-align: left; }
+"""
+
+
+@dataclass(frozen=True)
+class Report:
+    html: Path
+    csv: Path
+    jobs: list[Job]
+    settings: list[Setting]  # best first
+
+
+def write_report(sweep: RunFolder) -> Report:
+    champion, jobs = winner(sweep), read_jobs(sweep)
+    settings = compare_settings(jobs)
+    report = Report(sweep.path / "report.html", sweep.path / "summary.csv", jobs, settings)
+    write_atomically(report.html, _page(sweep.path.resolve().name, report, champion).encode())
+    write_atomically(report.csv, _summary(report).encode())
+    return report
+
+
+def _page(title: str, report: Report, champion: Job) -> str:
+    settings, finished = report.settings, ranked(report.jobs)
+    sentences = [
+        *conclusion(settings),
+        f"The winning run, by validation score, is {champion.name}. Its held-out fitness is "
+        f"{text.score(champion.test['fitness'])}.",
+        *caveats(report.jobs),
+    ]
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{STYLE}</style>",
+        _tag("h1", f"Sweep: {title}"),
+        f'<div class="verdict">{"".join(_tag("p", sentence) for sentence in sentences)}</div>',
+        *(_settings_sections(settings) if settings else []),
+        _tag("h2", "Runs"),
+        _table(JOB_HEADER, (job_row(job.name, job.status) for job in finished)),
+    ]
+    if unfinished := [job for job in report.jobs if job not in finished]:
+        rows = ([job.name, job.state, job.status.get("error", "")] for job in unfinished)
+        parts += [_tag("h2", "Left out"), _table(("run", "state", "error"), rows)]
+    return "\n".join([*parts, "</html>\n"])
+
+
+def _settings_sections(settings: Sequence[Setting]) -> list[str]:
+    leaders = len(charts.COLORS)
+    return [
+        _tag("h2", "Held-out scores"),
+        _tag(
+            "p",
+            "Each run's champion played test episodes that neither training nor selection saw. A "
+            "dot is a setting's mean, a dash one seed, and a bar the 95% bootstrap interval over "
+            "seeds, widened for their small number. The verdicts allow for comparing many "
+            "settings at once.",
+        ),
+        _table(SETTING_HEADER, map(setting_row, settings), keyed=True),
+        *(
+            _image(charts.scores_chart(settings, key), f"Held-out fitness against {key}")
+            for key in settings[0].values
+        ),
+        _tag("h2", "Learning curves"),
+        _tag(
+            "p",
+            "A line is the mean over seeds and its band runs from the worst seed to the best, as "
+            "far as every seed got."
+            + (f" Only the best {leaders} settings are drawn." if len(settings) > leaders else ""),
+        ),
+        _image(charts.curves_chart(settings), "Fitness against generations and against steps"),
+    ]
+
+
+def _tag(name: str, content: str) -> str:
+    return f"<{name}>{escape(content)}</{name}>"
+
+
+def _image(svg: bytes, description: str) -> str:
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return f'<img alt="{escape(description)}" src="{source}">'
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], keyed: bool = False) -> str:
+    """With `keyed`, each row shows the colour that it has in the charts."""
+    lines = ["".join(_tag("th", title) for title in header)]
+    for place, (first, *cells) in enumerate(rows):
+        key = f'<span style="color: {charts.color(place)}">●</span> ' if keyed else ""
+        lines.append(f"<td>{key}{escape(first)}</td>" + "".join(_tag("td", c) for c in cells))
+    body = "\n".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<div class="table"><table>{body}</table></div>'
+
+
+def _summary(report: Report) -> str:
+    """A row per job, best first."""
+    finished = ranked(report.jobs)
+    ranks = {job: rank for rank, job in enumerate(finished, 1)}
+    settings = {job: setting for setting in report.settings for job in setting.jobs}
+    rows = []
+    for job in (*finished, *(job for job in report.jobs if job not in ranks)):
+        row = {"rank": ranks.get(job), "run": job.name, **job.values, "state": job.state}
+        row |= {key: job.status.get(key) for key in ("generation", "steps", "seconds")}
+        if job in ranks:
+            fitness = job.test["fitness"]
+            row["validation"] = job.validation if math.isfinite(job.validation) else None
+            row |= {"test": fitness["mean"], "test_sd": fitness["sd"], "test_n": fitness["n"]}
+            row |= {f"metric/{name}": stats["mean"] for name, stats in job.test["metrics"].items()}
+        if setting := settings.get(job):
+            low, high = setting.interval or (None, None)
+            row |= {"setting_mean": setting.mean, "setting_low": low, "setting_high": high}
+            row["verdict"] = setting.verdict
+        rows.append(row | {"error": job.status.get("error")})
+    buffer = io.StringIO()
+    writer = csv.DictWriter(buffer, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    return buffer.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run it
+        return f"'{value}" if value.startswith(FORMULA_MARKS) else value
+    return shown(value) if isinstance(value, list | bool) else value

@@ -1,0 +1,70 @@
+"""A sweep's jobs as its folder holds them, and which of them won."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neuroevo.errors import UserError
+from neuroevo.runs.folder import RunFolder
+from neuroevo.storage import read_yaml
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    folder: RunFolder
+    values: dict[str, Any]  # of the swept keys
+    status: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
+
+    @property
+    def state(self) -> str:
+        return self.status.get("state", "pending")
+
+    @property
+    def validation(self) -> float:
+        return validation_score(self.status)
+
+    @property
+    def test(self) -> dict[str, Any]:
+        """A finished job's scores, in the form of `eval --json`."""
+        return self.status["champion"]["score"]["test"]
+
+
+def validation_score(status: dict[str, Any]) -> float:
+    """What runs are ranked on, so that their test scores stay unseen."""
+    score = status["champion"]["score"]["validation"] if "champion" in status else None
+    return -math.inf if score is None else score
+
+
+def read_jobs(sweep: RunFolder) -> list[Job]:
+    if not sweep.sweep.exists():
+        raise UserError(f"{sweep.path} holds no sweep.yaml. Name the out folder of `train -m`.")
+    folders, values = sweep.jobs(), read_yaml(sweep.sweep).get("values") or {}
+    return [
+        Job(folder, values.get(folder.path.name, {"job": folder.path.name}), folder.read_status())
+        for folder in folders
+    ]
+
+
+def ranked(jobs: Iterable[Job]) -> list[Job]:
+    """The finished jobs, best first."""
+    return sorted((job for job in jobs if job.state == "finished"), key=lambda j: -j.validation)
+
+
+def winner(sweep: RunFolder) -> Job:
+    if not (finished := ranked(read_jobs(sweep))):
+        raise UserError(
+            f"No job of the sweep {sweep.path} has finished. Carry it on with `neuroevo resume`."
+        )
+    return finished[0]
+
+
+def subject_folder(path: Path) -> RunFolder:
+    """The run that a folder stands for. A sweep stands for its winner."""
+    folder = RunFolder(path)
+    return winner(folder).folder if folder.sweep.exists() else folder

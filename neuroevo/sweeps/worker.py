@@ -1,0 +1,84 @@
+"""The task that Hydra's other launchers run, once for each job and often in another process."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+from omegaconf import DictConfig
+
+from neuroevo.config.catalog import Catalog
+from neuroevo.hardware import torch_threads
+from neuroevo.runs.display import Display, Sideline
+from neuroevo.runs.jobs import Run, resumed_config
+from neuroevo.runs.venue import Venue
+from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+from neuroevo.sweeps.plan import Pending
+from neuroevo.sweeps.together import attempt
+
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+class Worker:
+    """Carries a job on from its folder, so a job that is queued again loses nothing.
+
+    `at_once` jobs share this machine. It is None where a scheduler shares out the machines.
+    """
+
+    def __init__(
+        self, jobs: Sequence[Pending], catalog: Catalog, quiet: bool, at_once: int | None
+    ) -> None:
+        # These names come from checked configs, so any code in them was named by the user.
+        self._jobs = [(job.folder, job.config.names) for job in jobs]
+        self._config_dirs, self._quiet = catalog.config_dirs, quiet
+        self.at_once = at_once
+        self._threads = at_once and max(1, torch.get_num_threads() // at_once)
+        self._gpus = os.environ.get(VISIBLE_GPUS)
+        self._home, self._parent = Path.cwd(), os.getpid()
+
+    def __call__(self, config: DictConfig) -> Run:
+        folder, names = self._jobs[config.job]
+        if os.getpid() != self._parent:
+            import_evotorch(without=UNUSED_EXTRAS)
+        with chdir(self._home), self._own_share(folder.path.parent) as venue:
+            catalog, display = Catalog(self._config_dirs), Display(self._quiet)
+            for part, name in names.items():
+                catalog.admit(part, name)
+            job = Pending(folder, resumed_config(folder, {}, catalog))
+            run = attempt(job, catalog, Sideline(display), venue)
+        display.note(f"{folder.path.name}: {run.status['state']}")
+        return run
+
+    @contextmanager
+    def _own_share(self, sweep: Path) -> Iterator[Venue]:
+        with ExitStack() as stack:
+            gpu = 0
+            if self._threads:
+                stack.enter_context(torch_threads(self._threads))
+                os.environ.pop(VISIBLE_GPUS, None)  # submitit hides them all
+                os.environ.update({} if self._gpus is None else {VISIBLE_GPUS: self._gpus})
+                if torch.cuda.device_count() > 1:
+                    gpu = stack.enter_context(free_slot(sweep)) % torch.cuda.device_count()
+                    stack.enter_context(torch.cuda.device(gpu))
+            yield _venue(gpu, torch.get_num_threads())
+
+
+@contextmanager
+def free_slot(sweep: Path) -> Iterator[int]:
+    """The lowest number that no other running job of the sweep holds."""
+    for slot in count():
+        with suppress(Timeout):
+            held = FileLock(sweep / f".slot-{slot}.lock", timeout=0).acquire()
+            break
+    with held:
+        yield slot
+
+
+@cache
+def _venue(gpu: int, threads: int) -> Venue:
+    """A process that takes several jobs compiles once."""
+    return Venue()

@@ -1,0 +1,35 @@
+"""What each of torchrun's processes runs in test_shards.py."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from neuroevo.engines import Engine
+from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+
+import_evotorch(without=UNUSED_EXTRAS)
+
+from tests.runs.helpers import resume_darts, train_darts  # noqa: E402
+from tests.sweeps.helpers import sweep_darts  # noqa: E402
+
+out, rank = Path(sys.argv[1]), os.environ["RANK"]
+played, play = [], Engine.play
+
+
+def counted(self, genomes, episodes):
+    if rank == "1" and self.world.label == "cursed":
+        raise RuntimeError("the world broke")
+    scores = play(self, genomes, episodes)
+    if scores.fitness.shape[1] == 3:
+        played.append(len(genomes))
+    return scores
+
+
+Engine.play = counted
+train_darts(out / "run", *sys.argv[2:], "stop.generations=2", engine="fused")
+run = resume_darts(out / "run", "stop.generations=4")
+seen = {"played": list(played), "score": run.score}
+sweep = sweep_darts(out / "sweep", "env.label=cursed,sound")
+seen["errors"] = [job.status.get("error") for job in sweep.runs]
+(out / f"{rank}.json").write_text(json.dumps(seen))
