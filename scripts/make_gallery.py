@@ -31,12 +31,12 @@ class Clip(NamedTuple):
 
 CLIPS = {
     "snake": Clip(GifSettings(320, frames=1000), steps=999),
-    "bees": Clip(GifSettings(420, frames=160, hide=("rays", "trails", "way_points")), steps=1600),
+    "bees": Clip(GifSettings(420, frames=260, hide=("rays", "trails", "way_points"))),
     "sheepdog": Clip(GifSettings(420, frames=220), overrides=("env.field=farm",)),
     "city": Clip(GifSettings(420)),
     "race": Clip(GifSettings(420, frames=400), steps=798),
     "swingup": Clip(GifSettings(560), steps=300),
-    "waterworld": Clip(GifSettings(320, frames=130), steps=256),
+    "waterworld": Clip(GifSettings(320, frames=101), steps=200),
 }
 
 
