@@ -65,7 +65,8 @@ def _groups(configs: Sequence[Config]) -> Iterator[list[int]]:
         group: list[int] = []
         genes = 0
         for number in (n for n in left if kinds[n] == kinds[left[0]]):
-            genes += configs[number].search.population * configs[number].policy.genes
+            search, length = configs[number].search, configs[number].policy.genes
+            genes += search.population * length + search.MATRICES * length**2
             if group and (len(group) == GROUP_JOBS or genes > GROUP_GENES):
                 break
             group.append(number)
