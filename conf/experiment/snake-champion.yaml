@@ -1,11 +1,14 @@
 # @package _global_
-# The recipe of champion:snake, with seed 0.
+# Makes champion:snake from a trained run: add init=RUN. Only meals count here.
 defaults:
   - override /env: snake
 
 env:
   senses: keen
+  step_reward: 0
+search:
+  population: 500
 validation:
   episodes: 300
 stop:
-  generations: 1000
+  generations: 500

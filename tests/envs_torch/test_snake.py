@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import neuroevo
 from envs_torch import random
 from envs_torch.settings import SettingError
 from envs_torch.snake import Snake, SnakeState
@@ -126,3 +127,9 @@ def test_rewards_add_up_and_the_penalty_needs_every_way_blocked():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(SettingError, match=next(iter(setting))):
         Snake(**setting)
+
+
+def test_the_champion_eats_what_its_page_says():
+    meals = neuroevo.evaluate("champion:snake", episodes=1000, seed=1)["metrics"]["meals"]
+    assert meals["mean"] == pytest.approx(98.7, abs=0.5)
+    assert not neuroevo.load("champion:snake").world.instincts
