@@ -86,7 +86,10 @@ def _describe(folder: RunFolder, settings: dict[str, Any]) -> None:
     experiment, session, _ = hparams(values, scores)
     buffer = io.BytesIO()
     _write(buffer, 0, file_version=EVENTS_VERSION)
-    for summary in (experiment, session, custom_scalars(LAYOUT)):
+    # HParams takes its columns from any one run's list. With no list, it finds all the sweep's
+    # settings, and shows those that differ first.
+    columns = [] if RunFolder(folder.path.resolve().parent).sweep.exists() else [experiment]
+    for summary in (*columns, session, custom_scalars(LAYOUT)):
         _write(buffer, 0, summary=summary)
     write_atomically(folder.path / "events.out.tfevents.0.neuroevo", buffer.getvalue())
 

@@ -23,7 +23,7 @@ STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
   max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin: 2rem 0 0.3rem; }
-img { width: 100%; }
+img { width: 100%; margin-top: 1rem; }
 .verdict { background: #eef5fb; border-left: 4px solid #0072b2; padding: 0.1rem 1rem; }
 .table { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }

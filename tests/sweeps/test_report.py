@@ -76,7 +76,9 @@ def test_exporting_a_sweep_takes_the_best_on_validation(sweep, tmp_path):
 
 def test_the_viewer_shows_the_winner(sweep, report, tmp_path):
     shown = neuroevo.replay(sweep, tmp_path / "winner.html", env=Darts, engine="batched")
-    assert shown.subject.label.endswith(summary(report)[0]["run"])
+    best = sweep.path / summary(report)[0]["run"]
+    scores = neuroevo.evaluate(best, env=Darts, engine="batched", episodes=1)
+    assert shown.fitness == pytest.approx(scores["fitness"]["mean"])
 
 
 def test_a_failed_job_is_named_and_left_out(sweep, tmp_path):
