@@ -87,22 +87,6 @@ class Engine:
         # Copies, since the order of a GPU's sums depends on where a tensor starts in memory.
         return [tree_unflatten([leaf.clone() for leaf in own], spec) for own in pieces]
 
-    def record(self, genome: Tensor, episodes: Episodes, episode: int = 0) -> list[Progress]:
-        """Every moment of the very episode that `play` scores, on the CPU.
-
-        Its world is `world.variants[episode % len(world.variants)]`.
-        """
-        row, turn = divmod(episode, len(self.games))
-        game, runner = self.games[turn], self.runners[turn]
-        teams = genome.to(self.device).expand(1, *game.team_shape)
-        start = tree_map(lambda leaf: leaf[row : row + 1], episodes.starts[turn])
-        progress = game.begin(teams, *start)
-        moments: list[Progress] = []
-        while not moments or progress.steps > moments[-1].steps.item():
-            moments.append(tree_map(lambda leaf: leaf[0, 0].cpu(), progress))
-            progress = runner.advance(teams, progress, 1)
-        return moments
-
     def _begin(self, teams: Tensor, episodes: Episodes) -> list[Progress]:
         pairs = zip(self.games, episodes.starts, strict=False)
         return [game.begin(teams, *start) for game, start in pairs]

@@ -10,6 +10,7 @@ from neuroevo.engines.game import Game
 from neuroevo.policies.mlp import MLP
 from tests.engines.fused.targets import TARGETS, device_of
 from tests.engines.mini_worlds import POLICIES, Crowd, Crowds, Drunkard, Walker
+from tests.engines.moments import record
 
 KEYS = episode_keys(0, Stream.TEST, 3)
 ENGINES = ["batched", "fused"]
@@ -100,7 +101,7 @@ def test_a_record_is_the_episode_that_was_scored(engine):
     engine, genomes = Engine(policy.world, policy, engine), genomes_for(policy)
     episodes = engine.reset(KEYS)
     scores = engine.play(genomes, episodes)
-    moments = engine.record(genomes[3], episodes, episode=1)
+    moments = record(engine, genomes[3], episodes, episode=1)
     assert [int(moment.steps) for moment in moments] == list(range(scores.steps[3, 1] + 1))
     assert policy.world.fitness(moments[-1].state) == pytest.approx(scores.fitness[3, 1])
 

@@ -14,6 +14,7 @@ from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.gym import WorldEnv, WorldVectorEnv
 from neuroevo.policies.mlp import MLP
 from neuroevo.subjects import torch_worlds
+from tests.engines.moments import record
 from tests.toy_worlds import Darts
 
 
@@ -54,7 +55,7 @@ def test_returns_are_the_fitness_that_the_engines_give(world):
         assert np.all(truncated) and not np.any(terminated)
         assert total == pytest.approx(wanted, rel=1e-4)
         assert "metrics" in info
-    moments = engine.record(genome, episodes)
+    moments = record(engine, genome, episodes)
     seen = world.variants[0].observe(moments[-1].state)
     last = torch.cat([seen[group] for group in world.inputs], -1)
     np.testing.assert_allclose(observation, last, atol=1e-5)

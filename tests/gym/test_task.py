@@ -10,6 +10,7 @@ from neuroevo.gym_task import GymTask
 from neuroevo.gym_task.actions import to_action
 from neuroevo.policies.mlp import MLP
 from neuroevo.policies.recurrent import GRU
+from tests.engines.moments import record
 
 KEYS = episode_keys(0, Stream.TEST, 3)
 
@@ -43,7 +44,7 @@ def test_scores_are_the_environments_own(name, kind):
             rewards.append(reward)
         assert scores.fitness[row, episode].item() == pytest.approx(sum(rewards), rel=1e-4)
         assert scores.steps[row, episode] == len(rewards)
-    moments = engine.record(genomes[1], episodes, 2)
+    moments = record(engine, genomes[1], episodes, 2)
     assert moments[-1].state.score.item() == pytest.approx(sum(rewards), rel=1e-4)
     again = world.step(moments[0].state, moments[1].state.actions[0], KEYS[0])
     assert torch.equal(again.observation, moments[1].state.observation)

@@ -14,6 +14,7 @@ from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
 from neuroevo.viewer.cast import Choice
 from neuroevo.viewer.chunks import ScenePacker
+from tests.engines.moments import record
 from tests.toy_worlds import Darts
 from tests.viewer.helpers import EAGER, cast_of, walker
 
@@ -41,7 +42,7 @@ def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
     subject, settings = walker(steps=steps), {"engine": engine, "device": "cpu", "seed": 4}
     tape = played(cast_of(subject, **settings), episode=3)
     scorer = Engine(subject.world, subject.policy, engine)
-    moments = scorer.record(subject.genome, scorer.reset(Trial(episodes=3, seed=4).keys), 2)
+    moments = record(scorer, subject.genome, scorer.reset(Trial(episodes=3, seed=4).keys), 2)
     assert tape.steps == steps
     assert all(same(tape.moment(n), moments[n]) for n in torch.randperm(steps + 1).tolist())
     [scored] = neuroevo.compare([subject], episodes=3, **settings)

@@ -33,8 +33,8 @@ _SHAPE_ONLY = (
 )
 _PEEKS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, torch.tensor)
 _READS_VALUES = (
-    "Python reads a tensor's value (by `if`, `int()`, `.item()`, `.tolist()` or `x[i]` with a 0-d `i`); "
-    "use branch, loop, take or put from envs_torch, or torch.where"
+    "Python reads a tensor's value (by `if`, `int()`, `.item()`, `.tolist()`, or `x[i]` with a "
+    "0-d `i`); use branch, loop, take or put from envs_torch, or torch.where"
 )
 _WRITES_IN_PLACE = "an in-place write changes {}; use put from envs_torch, or torch.where"
 

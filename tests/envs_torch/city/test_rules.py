@@ -20,6 +20,7 @@ from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game
 from neuroevo.policies.city import RoadCosts
+from tests.engines.moments import record
 
 KEYS = episode_keys(0, Stream.TEST, 1)
 STREET = ("node A 0 0", "node B 100 0", "start A", "goal B", "road A B")
@@ -48,7 +49,7 @@ def journey(world, genome=None):
     policy = RoadCosts(world, scale=1.0)
     engine = Engine(world, policy, "batched")
     genome = torch.zeros(policy.genes) if genome is None else genome
-    return [moment.state for moment in engine.record(genome, engine.reset(KEYS))]
+    return [moment.state for moment in record(engine, genome, engine.reset(KEYS))]
 
 
 def assert_optimal(world, runner):
