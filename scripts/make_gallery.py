@@ -30,7 +30,7 @@ class Clip(NamedTuple):
 
 
 CLIPS = {
-    "snake": Clip(GifSettings(320, frames=1000), steps=999),
+    "snake": Clip(GifSettings(280, frames=420, hide=("rays",))),
     "bees": Clip(GifSettings(420, frames=260, hide=("rays", "trails", "way_points"))),
     "sheepdog": Clip(GifSettings(420, frames=220), overrides=("env.field=farm",)),
     "city": Clip(GifSettings(420)),
@@ -52,7 +52,7 @@ def photograph_viewer() -> Path:
     file = MEDIA / "viewer.png"
     viewer = neuroevo.watch("champion:sheepdog", "env.field=farm", browser=False)
     with viewer, headless_browser() as browser:
-        page = browser.new_page(viewport={"width": 1360, "height": 760}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1360, "height": 680}, device_scale_factor=2)
         page.set_default_timeout(180_000)
         page.goto(viewer.url)
         page.locator(".result b").wait_for()
