@@ -30,4 +30,4 @@ search:
 validation:
   finalists: 4
 stop:
-  generations: 2000
+  generations: 1000

@@ -1,5 +1,5 @@
 # @package _global_
-# Two eyes that report what they see but not how far away it is.
+# Two eyes that report what they see but not how far away it is. Makes champion:bees-stereo.
 defaults:
   - override /env: bees
 
@@ -17,5 +17,6 @@ policy:
 search:
   population: 384
   learning_rate: 0.04
+seed: 0
 stop:
-  seconds: 120
+  generations: 575

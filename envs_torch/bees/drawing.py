@@ -150,7 +150,7 @@ def _bee(centre: complex, forward: complex, wing_angle: float) -> Iterator[Shape
     yield Line(at(-4.5, 2), 8.4, color=HONEY)
     for stripe, half in ((-5.2, 3.2), (-1.4, 3.6)):
         yield Line(at(stripe - half * 1j, stripe + half * 1j), 1.9, color=INK)
-    yield Disc(*at(6.8), 3.4, color=INK)
+    yield Disc(at(6.8)[0], 3.4, color=INK)
     for side in (-1, 1):
         wing = at(*(2.5 + cmath.rect(reach, side * wing_angle) for reach in (4, 8.5)))
         yield Line(wing, 4.6, color="#eaf6ffb0")
