@@ -24,8 +24,8 @@ TOYS = Path(__file__).with_name("toy_worlds.py")
 
 @pytest.fixture(scope="module")
 def snake(tmp_path_factory):
-    words = "search.population=500", "episodes=2", "stop.generations=60", "gif=false"
-    greedy = "search.parents=0.03", "search.elites=0.02"  # eats sooner than the recipe does
+    words = "search.population=500", "episodes=2", "stop.generations=200", "gif=false"
+    greedy = "search.parents=0.03", "search.elites=0.02", "env.step_reward=0"  # eats sooner
     return neuroevo.train(*words, *greedy, out=tmp_path_factory.mktemp("snake"), progress=False)
 
 
