@@ -10,6 +10,7 @@ import argparse
 import os
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
@@ -144,6 +145,7 @@ def compare(task: str, count: int, seconds: float) -> None:
             steps = map(text.count, (median.simulated_steps, median.live_steps))
             figures = f"{median.seconds:.3f}", f"{ratio:.1f}×", *steps, text.number(median.fitness)
             rows.append([name, genomes, str(len(played)), *figures])
+            print(f"{name}, {genomes}: {median.seconds:.3f} s", file=sys.stderr)
     header = "", "genomes", "timed", "seconds", "to ours", "simulated", "live", "fitness"
     text.print_table(out, header, rows)
 
