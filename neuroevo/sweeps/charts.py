@@ -18,6 +18,7 @@ COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a
 OTHERS = "#9aa1ab"
 CURVES = {"fitness_validation": "Champion, on validation", "fitness_mean": "Population mean"}
 CURVE_POINTS = 300
+LEGEND_WIDTH = 115  # in characters
 LISTED_VALUES = 10  # more numbers than this go on a numeric axis
 STYLE = {
     "axes.spines.top": False,
@@ -53,7 +54,10 @@ def curves_chart(settings: Sequence[Setting]) -> bytes:
     grid[-1, 0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     grid[-1, 1].set_xlabel("Steps played")
     grid[-1, 1].xaxis.set_major_formatter(EngFormatter(sep=""))
-    figure.legend(handles=grid[0, 0].lines, loc="outside lower center", ncols=2, frameon=False)
+    columns = max(1, LEGEND_WIDTH // (8 + max(len(setting.label) for setting in settings)))
+    figure.legend(
+        handles=grid[0, 0].lines, loc="outside lower center", ncols=columns, frameon=False
+    )
     return _svg(figure)
 
 

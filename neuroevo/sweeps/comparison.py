@@ -104,7 +104,7 @@ def conclusion(settings: Sequence[Setting]) -> list[str]:
     if unjudged := sum(setting.verdict == "too few seeds" for setting in settings):
         sentences.append(
             f"{unjudged} of the others cannot be told from it, since a single seed does not show "
-            "how much is luck. Add seed=range(5)."
+            "how much is luck. Add seed=0,1,2,3,4."
         )
     return sentences
 
