@@ -109,7 +109,7 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         torch.index_select(elites, 0, first, out=children)
         count = round(settings.crossover_rate * len(children))
         if count and settings.crossover != "none":
-            mates, half = elites[second[:count]], fitness.new_full((count,), 0.5)
+            mates, half = elites[second[:count]], fitness.new_full((2, count), 0.5)
             breeding.cross(settings.crossover, children[:count], mates, half, generator)
         self._mutate(children)
 

@@ -3,6 +3,7 @@
 import io
 from dataclasses import replace
 from functools import cache
+from typing import get_args
 
 import pytest
 import torch
@@ -13,9 +14,10 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.policies.mlp import MLP
 from neuroevo.search import Task
+from neuroevo.search.breeding import Crossover
 from neuroevo.search.ga import GA
 from neuroevo.search.schedules import SCHEDULES
-from tests.runs.helpers import outcome, resume_darts, train_darts
+from tests.runs.helpers import outcome, resume_darts, rows, train_darts
 from tests.search.test_searchers import closeness, generations
 from tests.toy_worlds import Darts
 
@@ -114,3 +116,17 @@ def test_a_run_of_teams_resumes_exactly_and_exports_its_leaders(name, tmp_path):
         tmp_path / "parts", tmp_path / "top.pt", top=2, env=Darts, engine="batched"
     )
     assert len(files) == 2
+
+
+@pytest.mark.parametrize("name", ["ga", "map_elites"])
+@pytest.mark.parametrize("crossover", get_args(Crossover))
+def test_each_crossover_breeds(name, crossover, tmp_path):
+    words = f"search={name}", f"search.crossover={crossover}", "stop.generations=3"
+    assert len(rows(train_darts(tmp_path, *words))) == 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", NAMES)
+def test_it_trains_and_resumes_on_a_gpu(name, tmp_path):
+    train_darts(tmp_path, f"search={name}", "device=cuda", "stop.generations=2")
+    assert len(rows(resume_darts(tmp_path, "stop.generations=4"))) == 4

@@ -78,6 +78,14 @@ def exp(x: Expr) -> Expr:
     return (fraction + 1) * _two_to(half) * _two_to(power - half)
 
 
+def exp2(x: Expr) -> Expr:
+    """Exact at whole numbers."""
+    x = x.clamp(-151, 129)
+    whole = (x + 0.5).apply("floor")
+    half = whole.to(INDEX) >> 1
+    return exp((x - whole) * LN2) * _two_to(half) * _two_to(whole.to(INDEX) - half)
+
+
 def _small_expm1(x: Expr) -> Expr:
     power, fraction = _exp_parts(x)
     return _two_to(power).fma(fraction, _two_to(power) - 1)
@@ -102,6 +110,16 @@ def erf(x: Expr) -> Expr:
 
 
 def log(x: Expr) -> Expr:
+    return _logarithm(x, lambda power, rest: power.fma(LN2, rest))
+
+
+def log2(x: Expr) -> Expr:
+    """Exact at powers of two."""
+    return _logarithm(x, lambda power, rest: rest.fma(1 / LN2, power))
+
+
+def _logarithm(x: Expr, combine: Callable[[Expr, Expr], Expr]) -> Expr:
+    """`combine` is given n and r such that x = 2**n * exp(r)."""
     subnormal = x < 2.0**-126
     bits = select(subnormal, x * 2.0**23, x).to(torch.float32).bitcast(INDEX)
     power = (bits - int(np.float32(0.5**0.5).view(np.int32))) >> 23
@@ -109,7 +127,7 @@ def log(x: Expr) -> Expr:
     ratio = (mantissa - 1) / (mantissa + 1)
     square = ratio * ratio
     near_one = (ratio * square).fma(_approximate(_log_tail, square, 0, 0.03, 2), ratio) * 2
-    finite = select(subnormal, power - 23, power).to(x.dtype).fma(LN2, near_one)
+    finite = combine(select(subnormal, power - 23, power).to(x.dtype), near_one)
     special = select(x.eq(0), -math.inf, select(x < 0, math.nan, x))
     return select((x > 0) & (x < math.inf), finite, special)
 
@@ -167,6 +185,8 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return math.prod([base] * int(exponent.payload), start=base.like(1))
     if not base.dtype.is_floating_point:
         raise FusionError("an integer's power fuses only with a constant exponent from 0 to 16")
+    if base is base.like(2):
+        return exp2(exponent)
     size = exp(exponent * log(abs(base)))
     odd = (exponent * 0.5).apply("floor").ne(exponent * 0.5)
     of_negative = select(exponent.apply("floor").eq(exponent), select(odd, -size, size), math.nan)

@@ -13,8 +13,9 @@ from neuroevo.engines.fused import passes
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import Buffer, flat_index, load
 from neuroevo.engines.fused.flow import Flow
+from neuroevo.engines.fused.peeking import NoPeeking
 from neuroevo.engines.fused.program import If, Program, Store, row_major
-from neuroevo.engines.fused.tracer import NoPeeking, Tracer, authors_line
+from neuroevo.engines.fused.tracer import Tracer, authors_line
 from neuroevo.engines.fused.value import Value
 
 

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -31,8 +30,7 @@ _SHAPE_ONLY = (
     *("zeros_like", "ones_like", "full_like", "empty_like"),
     *("new_zeros", "new_ones", "new_full", "new_empty"),
 )
-_PEEKS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, torch.tensor)
-_READS_VALUES = (
+READS_VALUES = (
     "Python reads a tensor's value (by `if`, `int()`, `.item()`, `.tolist()`, or `x[i]` with a "
     "0-d `i`); use branch, loop, take or put from envs_torch, or torch.where"
 )
@@ -55,6 +53,8 @@ class Tracer(TorchDispatchMode):
         self.builder = Builder()
         self._bindings: dict[int, _Binding] = {}
         self._versions: Counter[int] = Counter()  # in-place writes, by storage
+        self._traced: set[int] = set()  # storages
+        self._made: dict[int, tuple[Scope, Tensor]] = {}  # constants, by storage
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -87,9 +87,9 @@ class Tracer(TorchDispatchMode):
         name = op.overloadpacket.__name__
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         if name in _SHAPE_ONLY or not any(self._binding(tensor) for tensor in tensors):
-            return op(*args, **kwargs)
+            return self._run_constant(op, name, args, kwargs)
         if name in ("_local_scalar_dense", "equal", "is_nonzero"):
-            raise FusionError(_READS_VALUES)
+            raise FusionError(READS_VALUES)
         composite = torch._C.DispatchKey.CompositeImplicitAutograd
         # The op's own test also counts Python kernels, on which `_op_dk` crashes.
         if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
@@ -110,6 +110,21 @@ class Tracer(TorchDispatchMode):
             except FusionError:
                 pass  # the op that the author wrote makes the better message
         raise FusionError(f"the fused engine has no op {op}")
+
+    def _run_constant(self, op: OpOverload, name: str, args: Any, kwargs: Any) -> Any:
+        if op._schema.is_mutable and name.endswith("_"):
+            self._require_writable(args[0])
+        result = op(*args, **kwargs)
+        if name == "lift_fresh" or not (op.is_view or op._schema.is_mutable):
+            for tensor in filter(torch.is_tensor, tree_leaves(result)):
+                self._made[_storage(tensor)] = self.builder.scopes[-1], tensor
+        return result
+
+    def _require_writable(self, tensor: Tensor) -> None:
+        binding = self._binding(tensor)
+        owner = binding.owner if binding else self._made.get(_storage(tensor), [None])[0]
+        if owner is not self.builder.scopes[-1]:
+            raise FusionError(_WRITES_IN_PLACE.format("a tensor that was passed in"))
 
     def _lower(self, lowering: Callable[..., Any], result: Any, args: Any, kwargs: Any) -> Any:
         results = tree_leaves(result)
@@ -139,9 +154,7 @@ class Tracer(TorchDispatchMode):
 
     def _write_in_place(self, op: OpOverload, name: str, args: Any, kwargs: Any) -> Tensor:
         target = args[0]
-        binding = self._binding(target)
-        if binding and binding.owner is not self.builder.scopes[-1]:
-            raise FusionError(_WRITES_IN_PLACE.format("a tensor that was passed in"))
+        self._require_writable(target)
         pure_name = name.replace("__i", "__") if name.endswith("__") else name.removesuffix("_")
         pure = getattr(torch.ops.aten, pure_name, None)
         if pure is None or pure_name == name:
@@ -158,34 +171,22 @@ class Tracer(TorchDispatchMode):
         return target
 
     def _bind(self, tensor: Tensor, value: Value, owner: Scope | None) -> None:
-        version = self._versions[_storage(tensor)] if self._versions else 0
-        self._bindings[id(tensor)] = _Binding(tensor, value, owner, version)
+        storage = _storage(tensor)
+        self._traced.add(storage)
+        self._bindings[id(tensor)] = _Binding(tensor, value, owner, self._versions[storage])
 
     def _binding(self, tensor: Tensor) -> _Binding | None:
         binding = self._bindings.get(id(tensor))
         version = binding.version if binding else 0
-        if self._versions and self._versions[_storage(tensor)] != version:
+        if self._versions[_storage(tensor)] != version:
             raise FusionError(_WRITES_IN_PLACE.format("part of a tensor that is read later"))
+        if not binding and _storage(tensor) in self._traced:
+            raise FusionError("a tensor is rewrapped outside torch's ops, as by nn.Parameter")
         if binding and binding.owner and not any(binding.owner is s for s in self.builder.scopes):
             raise FusionError(
                 "a tensor made inside a loop or branch is used without being returned"
             )
         return binding
-
-
-class NoPeeking(TorchFunctionMode):
-    """Refuses the reads of a traced tensor that are no op, and would fix its example's values."""
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()
-        self._tracer = tracer
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if function in _PEEKS and any(map(self._tracer.is_traced, tree_leaves(args))):
-            raise FusionError(_READS_VALUES)
-        return function(*args, **(kwargs or {}))
 
 
 def _storage(tensor: Tensor) -> int:

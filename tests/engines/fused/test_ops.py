@@ -237,6 +237,24 @@ CASES = {
             floats(min(n, 6), m).round(),
         ),
     ),
+    "writes to the first entries": (
+        lambda x, i: (
+            *(
+                x[0].index_put((torch.arange(m),), -x[1, :m])
+                for m in (x.shape[1] - 1, x.shape[1] // 2)
+            ),
+            x.index_put((i[:1], torch.arange(x.shape[1] - 2)), x[0, 2:]),
+        ),
+        lambda n, m: (floats(n, m + 3), distinct(1, n)),
+    ),
+    "exact cases": (
+        lambda k, x: (
+            *((2.0**k).long(), k.exp2().long(), (1 << k).log2().long(), F.one_hot(k, 40)),
+            *(x.lerp(x * 0.1, 1.0) == x * 0.1, (k % 3 + 1).byte().all(), k.byte().any()),
+            *(k.int() << k.int(), -k.int() >> k.int(), x[0].cumsum(0)),
+        ),
+        lambda n, m: (integers(m, low=0, high=40), floats(n)),
+    ),
     "in place": (in_place, lambda n, m: (floats(n, m),)),
     "one hot": (
         lambda i: torch.vmap(lambda row: (row == torch.arange(5)).float() @ torch.ones(5, 6))(i),
@@ -274,7 +292,7 @@ def test_op_matches_eager_beyond_one_tile(name, target):
     assert_fuses(function, [arguments(33, 130) for _ in range(2)], target, rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", sorted(set(CASES) - {"in place"}))
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"in place", "exact cases"}))
 def test_op_matches_eager_under_vmap(name):
     function, arguments = CASES[name]
     torch.manual_seed(1)

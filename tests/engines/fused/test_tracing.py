@@ -25,6 +25,11 @@ def writes_a_part(x):
     return y
 
 
+def sums_into_a_constant(x):
+    total = torch.zeros(6)
+    return loop(lambda y: y[0] > 0, lambda y: y + total.add_(1), x, 3)
+
+
 def writes_from_a_branch(x):
     y = x + 1
     return branch(x[0] > 0, lambda: y.mul_(2), lambda: y)
@@ -38,6 +43,12 @@ def writes_from_a_branch(x):
         (lambda x: x * sum(x.tolist()), "reads a tensor's value"),
         (lambda x: x * x.numpy().max(), "reads a tensor's value"),
         (lambda x: torch.tensor([x[0], x[1]]), "reads a tensor's value"),
+        (lambda x: torch.as_tensor([x[0], x[1]]), "torch.stack"),
+        (lambda x: x.new_tensor([x[0], x[1]]), "torch.stack"),
+        (lambda x: torch.Tensor([x[0], x[1]]), "reads a tensor's value"),
+        (lambda x: x[None][:, [x.argmax(), x.argmin()]], "torch.stack"),
+        (lambda x: torch.nn.Parameter(x), "rewrapped"),
+        (sums_into_a_constant, "a tensor that was passed in"),
         (lambda x: x + torch.rand(6), "draw from envs_torch.random"),
         (lambda x: x[x > 0], "no fixed shape"),
         (lambda x: x.nonzero(), "no op aten.nonzero"),

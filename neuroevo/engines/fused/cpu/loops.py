@@ -259,6 +259,8 @@ class Loops:
         self, buffer: Buffer, indices: tuple[Expr, ...], value: Register, point: Point
     ) -> None:
         at, how = self._address(buffer, indices, point)
+        if how == "padded" and indices[-1].size < buffer.shape[-1]:
+            how = "contiguous"  # what follows is the rest of the row, not padding
         self._memory.store(buffer, at, how, self._assembly.widen(value, point.width), point.live)
 
 

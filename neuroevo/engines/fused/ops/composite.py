@@ -17,11 +17,8 @@ DECOMPOSITIONS.update(
         "dot": lambda a, b: (a * b).sum(),
         "addmm": lambda bias, a, b, beta=1, alpha=1: beta * bias + alpha * (a @ b),
         "isinf": lambda x: x.abs() == math.inf,
-        "log2": lambda x: x.log() / math.log(2),
-        "exp2": lambda x: (x * math.log(2)).exp(),
         "frac": lambda x: x - x.trunc(),
         "sgn": torch.sign,
-        "lerp": lambda start, end, weight: start + weight * (end - start),
         "round.decimals": lambda x, decimals: (x * 10.0**decimals).round() / 10.0**decimals,
         "_unsafe_view": lambda x, shape: x.view(shape),
         "stack": lambda pieces, dim=0: torch.cat([piece.unsqueeze(dim) for piece in pieces], dim),
@@ -31,10 +28,17 @@ DECOMPOSITIONS.update(
 )
 
 
+@decomposes("lerp")
+def _lerp(start: Tensor, end: Tensor, weight: Tensor | float) -> Tensor:
+    """From the nearer end, so that both ends are exact."""
+    weight, gap = torch.as_tensor(weight, dtype=start.dtype), end - start
+    return torch.where(weight < 0.5, start + weight * gap, end - gap * (1 - weight))
+
+
 @decomposes("mean")
 def _mean(x: Tensor, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
     total = x.sum(dim, keepdim, dtype=dtype)
-    return total / (x.numel() // total.numel())
+    return total / (x.numel() // max(total.numel(), 1))
 
 
 @decomposes("var")
@@ -108,6 +112,8 @@ def _counting(x: Tensor) -> Tensor:
 
 @decomposes("cumsum")
 def _cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
+    if not x.dim():
+        return x.sum(dtype=dtype)
     x = x.movedim(dim, -1)
     earlier = _counting(x)[:, None] <= _counting(x)
     return torch.where(earlier, x[..., None], x.new_zeros(())).sum(-2, dtype=dtype).movedim(-1, dim)

@@ -82,6 +82,14 @@ def _floored_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     return select(overshot, quotient - 1, quotient), select(overshot, rest + b, rest)
 
 
+def _shift_left(x: Expr, by: Expr) -> Expr:
+    return select((by >= 0) & (by < 8 * x.dtype.itemsize), x << by, 0)
+
+
+def _shift_right(x: Expr, by: Expr) -> Expr:
+    return select((by >= 0) & (by < 8 * x.dtype.itemsize), x >> by, -(x < 0).to(x.dtype))
+
+
 def _asin_sides(x: Expr) -> tuple[Expr, Expr]:
     return x, ((1 - x) * (x + 1)).apply("sqrt")
 
@@ -114,6 +122,8 @@ _ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "relu": lambda x: x.apply("max", 0),
     "pow": functions.power,
     "exp": functions.exp,
+    "exp2": functions.exp2,
+    "log2": functions.log2,
     "expm1": functions.expm1,
     "log": functions.log,
     "log1p": functions.log1p,
@@ -131,8 +141,8 @@ _ARITHMETIC: dict[str, Callable[..., Expr]] = {
     **dict.fromkeys(("bitwise_or", "logical_or"), operator.or_),
     **dict.fromkeys(("bitwise_xor", "logical_xor"), operator.xor),
     **dict.fromkeys(("bitwise_not", "logical_not"), operator.invert),
-    **dict.fromkeys(("bitwise_left_shift", "__lshift__"), operator.lshift),
-    **dict.fromkeys(("bitwise_right_shift", "__rshift__"), operator.rshift),
+    **dict.fromkeys(("bitwise_left_shift", "__lshift__"), _shift_left),
+    **dict.fromkeys(("bitwise_right_shift", "__rshift__"), _shift_right),
 }
 _COMPARISONS: dict[str, Callable[..., Expr]] = {
     **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")},

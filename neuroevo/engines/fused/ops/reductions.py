@@ -49,7 +49,7 @@ def _reduction(
     op: str, call: Call, x: Value, dim: Dims = None, keepdim: bool = False, dtype: object = None
 ) -> Value:
     counting = op == "add" and x.dtype == torch.bool and call.dtype == torch.int64
-    working = INDEX if counting else call.dtype
+    working = INDEX if counting else torch.bool if op in ("and", "or") else call.dtype
     x = x.map(partial(call.builder.operand, repeated=False))
 
     def element(indices: Indices) -> Expr:

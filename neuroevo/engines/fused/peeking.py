@@ -1,0 +1,48 @@
+"""Catches the reads of a traced tensor that are no op, and would fix its example's values."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.tracer import READS_VALUES, Tracer
+
+_READ_ANY = (
+    *(Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, torch.tensor),
+    *(Tensor.__float__, Tensor.__int__, Tensor.__index__),
+)
+_READ_LISTS = (torch.as_tensor, torch.asarray, Tensor.new_tensor)
+_INDEXING = (Tensor.__getitem__, Tensor.__setitem__)
+
+
+class NoPeeking(TorchFunctionMode):
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self._tracer = tracer
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is torch.nn.functional.one_hot:  # torch's own reads the values to check them
+            indices, *classes = *args, *kwargs.values()
+            if classes and classes[0] > 0:
+                return (indices[..., None] == torch.arange(classes[0])).long()
+        if any(map(self._tracer.is_traced, tree_leaves(_read(function, args, kwargs)))):
+            raise FusionError(f"{READS_VALUES}; join tensors with torch.stack")
+        return function(*args, **kwargs)
+
+
+def _read(function: Any, args: tuple, kwargs: dict[str, Any]) -> list:
+    """The arguments whose values `function` reads as Python numbers."""
+    given = [*args, *kwargs.values()]
+    if function in _READ_ANY:
+        return given
+    if function in _INDEXING:
+        given = list(args[1]) if isinstance(args[1], tuple) else [args[1]]
+    elif function not in _READ_LISTS:
+        return []
+    return [argument for argument in given if isinstance(argument, list | tuple)]
