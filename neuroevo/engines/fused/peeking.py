@@ -28,7 +28,7 @@ class NoPeeking(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if function is torch.nn.functional.one_hot:  # torch's own reads the values to check them
-            indices, *classes = *args, *kwargs.values()
+            indices, *classes = list(args) + list(kwargs.values())
             if classes and classes[0] > 0:
                 return (indices[..., None] == torch.arange(classes[0])).long()
         if any(map(self._tracer.is_traced, tree_leaves(_read(function, args, kwargs)))):
