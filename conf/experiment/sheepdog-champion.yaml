@@ -15,4 +15,4 @@ validation:
   episodes: 900
   every: 50
 stop:
-  generations: 400
+  generations: 106

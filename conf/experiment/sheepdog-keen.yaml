@@ -8,7 +8,6 @@ env:
   field: [awkward, obstacle, farm]
   senses: keen
   training_ticks: 2400
-  evaluation_ticks: 2400
 policy:
   hidden: [24]
 search:

@@ -8,7 +8,6 @@ defaults:
 env:
   field: [awkward, farm]
   training_ticks: 5400
-  evaluation_ticks: 5400
 search:
   learning_rate: 0.015
   sigma: 0.08
