@@ -28,5 +28,5 @@ def test_the_bootstrap_tells_one_dog_from_another(reference_data):
         return reproduction.Row("", *seconds).p_values()
 
     assert p_values("open", "collie", "collie") == [1, 1]
-    assert p_values("open", "collie", "open_field")[1] < reproduction.THRESHOLD
+    assert p_values("open", "papers_dog", "collie")[1] < reproduction.THRESHOLD
     assert p_values("farm", "collie", "best")[0] < reproduction.THRESHOLD
