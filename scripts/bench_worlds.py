@@ -2,7 +2,8 @@
 
     .venv/bin/python scripts/bench_worlds.py [CASE...] [--seconds S] [--device D] [--compile]
 
-A CASE is the overrides of a `neuroevo train`, in quotes. Run it on an otherwise idle machine.
+A CASE is the overrides of a `neuroevo train`, in quotes, or a `baseline:NAME`.
+Run it on an otherwise idle machine.
 """
 
 import argparse
@@ -27,13 +28,14 @@ from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
 from neuroevo.config.training import compose
-from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines import Engine, Episodes, Stream, episode_keys
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game, Runner
 from neuroevo.subjects import torch_worlds
 
 REPEATS = 3
+BASELINE_EPISODES = 100
 # The batched engine is timed on an episode's first steps. Its batch is fullest there, so this
 # flatters it: over whole episodes it also waits for the longest.
 BATCHED_STEPS = 30
@@ -89,6 +91,19 @@ def time_case(case: str, seconds: float, device: torch.device, compile: bool) ->
     return rates
 
 
+def time_baseline(name: str, device: torch.device) -> str:
+    subject = neuroevo.load(name)
+    engine = Engine(subject.world.for_evaluation(), subject.policy, "fused", device)
+    keys = episode_keys(0, Stream.TEST, BASELINE_EPISODES)
+
+    def play(episodes: Episodes) -> int:
+        return int(engine.play(subject.genome[None], episodes).steps.sum())
+
+    ready = engine.reset(keys)
+    alone, whole = median_rate(lambda: play(ready)), median_rate(lambda: play(engine.reset(keys)))
+    return f"{name} plays {alone / 1e6:.2f}M steps a second; {whole / 1e6:.2f}M with its resets."
+
+
 def seconds_until(*words: str, ready: Callable[[Path], bool] | None = None) -> float:
     """The median time from typing a command to its end, or to `ready(its folder)`."""
 
@@ -120,9 +135,11 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="also time torch.compile")
     options = parser.parse_args()
     device = torch.device(options.device)
+    baselines = [case for case in options.cases if case.startswith("baseline:")]
+    recipes = [case for case in options.cases if case not in baselines]
 
     table = Table(title="Live steps a second", caption=hardware(device))
-    for case in options.cases or [f"env={name}" for name in torch_worlds(Catalog())]:
+    for case in recipes if options.cases else [f"env={name}" for name in torch_worlds(Catalog())]:
         rates = time_case(case, options.seconds, device, options.compile)
         if not table.columns:
             for heading in ("case", *rates, "fused / eager"):
@@ -131,6 +148,8 @@ def main() -> None:
         table.add_row(case, *(f"{rate / 1e6:,.3f}M" for rate in rates.values()), f"{gain:,.0f}×")
     console = Console()
     console.print(table)
+    for name in baselines:
+        console.print(time_baseline(name, device))
     first = seconds_until("train", f"device={device}", ready=has_a_generation)
     console.print(f"neuroevo --help answers in {seconds_until('--help'):.2f} s.")
     console.print(f"neuroevo train, warm, ends its first generation after {first:.1f} s.")
