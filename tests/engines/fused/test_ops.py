@@ -4,6 +4,7 @@ import math
 import random
 import zlib
 
+import llvmlite.binding as llvm
 import pytest
 import torch
 import torch.nn.functional as F
@@ -332,3 +333,16 @@ def test_function_is_accurate_to_a_few_roundings(name, low, high):
     x = torch.linspace(low, high, 20_000, dtype=torch.float64).float()
     fused = compile_kernel(getattr(torch, name), [x], "numba")(x[None, None])[0, 0]
     torch.testing.assert_close(fused.double(), getattr(torch, name)(x.double()), rtol=5e-7, atol=0)
+
+
+@pytest.mark.parametrize("name", ["reads", "writes", "extremes", "products", "trigonometry"])
+def test_op_matches_eager_without_avx_512(name, monkeypatch):
+    features = llvm.get_host_cpu_features()
+    if not features.get("avx512f"):
+        pytest.skip("every other test runs without it here")
+    features.update({feature: False for feature in features if feature.startswith("avx512")})
+    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: features)
+    monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
+    function, arguments = CASES[name]
+    torch.manual_seed(0)
+    assert_fuses(function, [arguments(7, 19) for _ in range(2)], "numba", rtol=1e-5)
