@@ -1,18 +1,15 @@
 # @package _global_
-# The last stage of champion:sheepdog: add init=RUN for a run of sheepdog-polish.
-# A dog that loses one farm flock in fifty learns little from more farms, so it drills on strays.
+# The last stage of champion:sheepdog: add init=RUN for a run of sheepdog-drill.
 defaults:
-  - sheepdog-polish
+  - sheepdog-drill
   - _self_
 
 env:
-  field: [strays, farm, strays]
+  field: [strays, obstacle, strays, farm]
 search:
-  population: 48
-  learning_rate: 0.02
-episodes: 6
+  learning_rate: 0.007
+episodes: 8
 validation:
-  episodes: 900
-  every: 50
+  episodes: 2000
 stop:
-  generations: 106
+  generations: 150

@@ -59,7 +59,9 @@ def _away_from_neighbours(sheep: Sheep) -> Tensor:
     offsets = sheep.position[:, None] - sheep.position
     square = dot(offsets, offsets)
     close = (square < PERSONAL_SPACE**2) & (square > 0) & (side[:, None] == side)
-    return unit((torch.where(close, square.rsqrt(), 0.0)[..., None] * offsets).sum(1))
+    push = (torch.where(close, square.rsqrt(), 0.0)[..., None] * offsets).sum(1)
+    # In a row along the field's edge the pushes cancel, and what rounding leaves is no direction.
+    return unit(push) * (dot(push, push) > 1e-10)[:, None]
 
 
 def _towards_leader(sheep: Sheep, traits: Traits) -> Tensor:

@@ -8,10 +8,10 @@ import neuroevo
 @pytest.mark.parametrize(
     ("field", "full_pens", "median", "collies_median"),
     [
-        ("open", 1.0, 10.4, 11.8),
-        ("awkward", 1.0, 13.2, 17.2),
-        ("obstacle", 0.999, 12.3, 14.6),
-        ("farm", 0.994, 21.7, 28.6),
+        ("open", 1.0, 10.7, 11.8),
+        ("awkward", 1.0, 13.1, 17.1),
+        ("obstacle", 0.995, 12.0, 14.6),
+        ("farm", 0.995, 21.5, 28.5),
     ],
 )
 def test_the_champion_scores_as_stated(field, full_pens, median, collies_median):

@@ -52,6 +52,12 @@ def test_sheep_ignore_those_across_the_gate():
     assert sheep.heading[..., 0].min() == pytest.approx(math.cos(math.asin(0.3 / 1.5)), abs=1e-4)
 
 
+def test_equal_pushes_from_both_sides_cancel():
+    row = [(20 + 1.5 * place + 0.3 * math.sin(place), 1) for place in range(12)]
+    sheep = many_steps(situation(row, dog=(28, 25), sociability=[0.0] * 12), count=50)
+    assert sheep.heading[:, 1:-1, 0].abs().max() < 0.85
+
+
 def test_an_old_ewe_moves_once_the_pressure_has_built_up():
     state = situation([(50, 40)], dog=(35, 40), stubbornness=[0.5])
 
