@@ -24,6 +24,7 @@ CASES = [
     *(f"env={name}" for name in torch_worlds(CATALOG)),
     *(f"baseline:{name}" for name in baseline_worlds(CATALOG)),
     *(f"champion:{name}" for name in champion_names()),
+    "baseline:collie env.field=farm",  # its detours need obstacles
 ]
 MOMENTS = 24
 
@@ -35,7 +36,7 @@ def game_of(case):
         game = Game(config.world.variants[-1], config.policy)
         noise = torch.randn(game.team_shape, generator=torch.Generator().manual_seed(0))
         return game, (config.policy.first_genome() + 0.3 * noise)[None]
-    subject = neuroevo.load(case)
+    subject = neuroevo.load(*case.split())
     game = Game(subject.world.for_evaluation().variants[-1], subject.policy)
     return game, subject.genome.expand(1, *game.team_shape)
 
