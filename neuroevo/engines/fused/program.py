@@ -97,12 +97,17 @@ Block = list[Statement]
 
 @dataclass
 class Program:
-    """Plays one job. Its arguments are `inputs`, then `constants`, then `outputs`."""
+    """Plays one job. Its arguments are `inputs`, then `constants`, then `outputs`.
+
+    A job finds each at its own row and column of the grid, except that an input in `picks` is
+    read at the row that another input holds.
+    """
 
     inputs: list[Buffer]
     constants: dict[Buffer, Tensor]
     outputs: list[Buffer]
     body: Block
+    picks: dict[Buffer, Buffer] = field(default_factory=dict)
 
     @property
     def arguments(self) -> list[Buffer]:

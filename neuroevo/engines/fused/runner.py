@@ -13,6 +13,7 @@ from neuroevo.engines.game import Game, Progress, Scores
 
 CHECKED_EPISODES = 3
 CHECKED_STEPS = 2
+START = 1  # among the kernel's arguments
 
 
 class FusedRunner:
@@ -22,24 +23,26 @@ class FusedRunner:
         self._game, self._device = game, device
         target = target or target_for(device)
         teams, progress = self._sample = _sample(game)
-        examples = teams[0], _episode(progress, 0), torch.tensor(1, dtype=torch.int32)
-        self.kernel = Kernel(self._play, examples, target, device)
+        examples = teams[0], *_apart(_episode(progress, 0)), torch.tensor(1, dtype=torch.int32)
+        self.kernel = Kernel(self._play, examples, target, device, picked=[START])
 
     def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
-        return self.kernel(teams[:, None], progress, self._limit(steps), details=True)[1]
+        return self.kernel(teams[:, None], *_apart(progress), self._limit(steps), details=True)[1]
 
-    def finish(self, teams: Tensor, progress: Progress) -> Scores:
-        return self.kernel(teams[:, None], progress, self._limit(self._game.world.max_steps))
+    def finish(self, teams: Tensor, progress: Progress, sets: Tensor | None = None) -> Scores:
+        """With `sets`, a team plays that row of the progress, apart from its own memory."""
+        given = teams[:, None], *_apart(progress), self._limit(self._game.world.max_steps)
+        return self.kernel(*given, rows=None if sets is None else {START: sets})
 
     def verified(self) -> Self:
         """Compares a few single steps, and their scores, with eager torch."""
         teams, progress = self._sample
         faults: list[str] = []
         for _ in range(CHECKED_STEPS):
-            given = tree_map(lambda x: x.to(self._device), (teams[:, None], progress))
+            given = tree_map(lambda x: x.to(self._device), (teams[:, None], *_apart(progress)))
             fused = tree_map(Tensor.cpu, self.kernel(*given, self._limit(1), details=True))
             for episode in range(CHECKED_EPISODES):
-                eager = self._play(teams[0], _episode(progress, episode), torch.tensor(1))
+                eager = self._play(teams[0], *_apart(_episode(progress, episode)), torch.tensor(1))
                 scores, after = map(first_difference, eager, _episode(fused, episode))
                 faults += filter(None, [after or scores])
             progress = fused[1]
@@ -54,12 +57,14 @@ class FusedRunner:
     def _limit(self, steps: int) -> Tensor:
         return torch.full((1, 1), steps, dtype=torch.int32, device=self._device)
 
-    def _play(self, team: Tensor, progress: Progress, steps: Tensor) -> tuple[Scores, Progress]:
-        game, first = self._game, progress.steps
+    def _play(
+        self, team: Tensor, start: Progress, memory: Any, steps: Tensor
+    ) -> tuple[Scores, Progress]:
+        game, first = self._game, start.steps
         progress = loop(
             lambda now: game.running(now) & (now.steps - first < steps),
             lambda now: game.step(team, now),
-            progress,
+            start._replace(memory=memory),
             limit=game.world.max_steps,
         )
         return game.score(progress), progress
@@ -81,6 +86,11 @@ def _sample(game: Game) -> tuple[Tensor, Progress]:
     numbers = torch.arange(CHECKED_EPISODES)
     states = game.world.reset(random.fold(reset_key, numbers), 1)
     return teams, game.begin(teams, states, random.fold(play_key, numbers))
+
+
+def _apart(progress: Progress) -> tuple[Progress, Any]:
+    """What teams that play the same episodes have in common, and the memory, which is their own."""
+    return progress._replace(memory=()), progress.memory
 
 
 def _episode(tree: Any, episode: int) -> Any:

@@ -8,10 +8,11 @@ import torch
 from envs_torch import branch, loop
 from neuroevo.engines import Engine, FusionError, KernelMismatchError
 from neuroevo.engines.fused import functions, ops
+from neuroevo.engines.fused.kernel import Kernel
 from neuroevo.engines.fused.program import Reduce
 from neuroevo.engines.fused.trace import trace
 from neuroevo.policies.mlp import MLP
-from tests.engines.fused.targets import TARGETS, assert_fuses, compile_kernel
+from tests.engines.fused.targets import TARGETS, assert_fuses, compile_kernel, device_of
 from tests.engines.mini_worlds import Walker
 
 
@@ -125,3 +126,20 @@ class Impure(Walker):
 def test_a_world_with_hidden_state_is_caught_before_use():
     with pytest.raises(KernelMismatchError, match="disagree on fitness"):
         Engine(Impure(), MLP(Impure(), ()))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_rows_of_the_grid_pick_rows_of_tables(target):
+    def function(first, second, own):
+        return (first["x"] + 10 * second + 100 * own, first["y"]), ()
+
+    device, one = device_of(target), torch.ones(7)
+    kernel = Kernel(function, [{"x": one, "y": one[0]}, one, one], target, device, picked=[0, 1])
+    x, y, second, own = (
+        torch.rand(shape, device=device) for shape in [(9, 2, 7), (9, 2), (3, 1, 7), (4, 1, 7)]
+    )
+    a, b = torch.tensor([[8, 0, 8, 5], [2, 2, 0, 1]], device=device)
+    picked = kernel({"x": x, "y": y}, second, own, rows={0: a, 1: b})
+    assert all(map(torch.equal, picked, (x[a] + 10 * second[b] + 100 * own, y[a])))
+    unpicked = kernel({"x": x[:4], "y": y[:4]}, second, own, rows={1: b})
+    assert all(map(torch.equal, unpicked, (x[:4] + 10 * second[b] + 100 * own, y[:4])))

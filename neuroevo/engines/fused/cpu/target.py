@@ -1,7 +1,7 @@
 """Compiles a program for this processor, and runs it on every core."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import llvmlite.binding as llvm
 import numba
@@ -41,7 +41,7 @@ done:
 """
 _FIELD = """  %place{n} = getelementptr i64, ptr %table, i64 {place}
   %field{n} = load i64, ptr %place{n}"""
-_ADDRESS = """  %down{n} = mul i64 %row, %field{row_stride}
+_ADDRESS = """  %down{n} = mul i64 {row}, %field{row_stride}
   %along{n} = mul i64 %column, %field{column_stride}
   %offset{n} = add i64 %down{n}, %along{n}
   %base{n} = inttoptr i64 %field{base} to ptr
@@ -102,10 +102,7 @@ def _module(program: Program, can_permute: bool) -> tuple[str, int]:
         fields="\n".join(
             _FIELD.format(n=n, place=_HEADER + n) for n in range(2 + 3 * len(numbers))
         ),
-        addresses="\n".join(
-            _ADDRESS.format(n=n, base=2 + 3 * n, row_stride=3 + 3 * n, column_stride=4 + 3 * n)
-            for n in numbers
-        ),
+        addresses="\n".join(_addresses(program)),
         arguments="".join(f", ptr %argument{n}" for n in numbers),
     )
     lines = [
@@ -118,6 +115,17 @@ def _module(program: Program, can_permute: bool) -> tuple[str, int]:
         worker,
     ]
     return "\n".join(lines), memory.scratch_bytes
+
+
+def _addresses(program: Program) -> Iterator[str]:
+    numbers = {buffer: n for n, buffer in enumerate(program.arguments)}
+    for buffer in sorted(numbers, key=program.picks.__contains__):
+        n, row = numbers[buffer], "%row"
+        if buffer in program.picks:
+            row = f"%row{n}"
+            yield f"  {row} = load i64, ptr %argument{numbers[program.picks[buffer]]}"
+        fields = {"base": 2 + 3 * n, "row_stride": 3 + 3 * n, "column_stride": 4 + 3 * n}
+        yield _ADDRESS.format(n=n, row=row, **fields)
 
 
 def _load(source: str, features: str) -> llvm.ExecutionEngine:

@@ -48,7 +48,10 @@ class TritonTarget:
             name = places.names[buffer]
             self.signature[f"{name}_base"] = f"*{_signature_type(buffer)}"
             self.signature |= {f"{name}_down": "i64", f"{name}_along": "i64"}
-            place = f"job // columns * {name}_down + job % columns * {name}_along"
+        for buffer in sorted(program.arguments, key=program.picks.__contains__):
+            name, pick = places.names[buffer], program.picks.get(buffer)
+            row = f"tl.load({places.names[pick]})" if pick else "job // columns"
+            place = f"{row} * {name}_down + job % columns * {name}_along"
             source.write(f"{name} = {name}_base + ({place})")
         _declare_locals(source, places, program)
         writer.block(program.body)
