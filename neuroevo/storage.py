@@ -2,30 +2,47 @@
 
 import io
 import os
+import secrets
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
+from torch.utils.serialization import config as serialization
 
 from neuroevo.errors import UserError
 
 FORMAT_VERSION = 1
+DRAFTS = ".*.partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """An error in writing to an open file does not say which file it was."""
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """Unless it is `durable`, a power cut may leave the file empty."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
+    with naming(path):
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
 
 
 def versioned(content: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +52,9 @@ def versioned(content: dict[str, Any]) -> dict[str, Any]:
 def check_version(path: Path, content: Any) -> dict[str, Any]:
     """The content without its version, if this release can read it."""
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
-        raise UserError(f"{path} was not written by neuroevo: it has no format_version.")
+        raise UserError(
+            f"{path} is cut short or was not written by neuroevo: it has no format_version."
+        )
     if content["format_version"] > FORMAT_VERSION:
         raise UserError(
             f"{path} has format version {content['format_version']}, and this neuroevo reads up "
@@ -46,23 +65,30 @@ def check_version(path: Path, content: Any) -> dict[str, Any]:
 
 def write_tensors(path: Path, content: dict[str, Any]) -> None:
     buffer = io.BytesIO()
-    torch.save(versioned(content), buffer)
+    with serialization.patch("save.compute_crc32", True):  # type: ignore[attr-defined]
+        torch.save(versioned(content), buffer)
     write_atomically(path, buffer.getvalue())
 
 
 def read_tensors(path: Path) -> Any:
     with path.open("rb") as file:
         try:
-            return torch.load(file, map_location="cpu", weights_only=True)
+            content = torch.load(file, map_location="cpu", weights_only=True)
+            # torch does not check the checksums that it writes.
+            ours = isinstance(content, dict) and "format_version" in content
+            if ours and (entry := zipfile.ZipFile(file).testzip()):
+                raise zipfile.BadZipFile(entry)
         except Exception as error:  # torch raises a different type for each kind of damage
             raise UserError(
-                f"{path} is cut short, is no torch file, or holds Python objects, which are never "
-                "loaded. For a network of your own, save its state_dict()."
+                f"{path} is cut short or damaged, is no torch file, or holds Python objects, which "
+                "are never loaded. For a network of your own, save its state_dict()."
             ) from error
+    return content
 
 
 def write_yaml(path: Path, content: dict[str, Any]) -> None:
-    text = yaml.safe_dump(versioned(content), sort_keys=False, allow_unicode=True)
+    """The version comes last, since YAML that is cut short is often still valid."""
+    text = yaml.safe_dump(content | versioned({}), sort_keys=False, allow_unicode=True)
     write_atomically(path, text.encode())
 
 

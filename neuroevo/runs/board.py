@@ -2,13 +2,16 @@
 
 import io
 import math
+import struct
 import time
-from typing import Any, BinaryIO
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
+import google_crc32c
 from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import custom_scalars, hparams
 
 from envs_torch.scene import Scene
@@ -18,6 +21,7 @@ from neuroevo.runs.logs import GrowingFile, Row
 from neuroevo.storage import write_atomically
 
 EVENTS_VERSION = "brain.Event:2"
+SETTINGS_FILE = "events.out.tfevents.0.neuroevo"
 SCENE_PIXELS = 480
 BAND = ["fitness/mean", "spread/mean_minus_sd", "spread/mean_plus_sd"]
 LAYOUT = {
@@ -29,41 +33,47 @@ LAYOUT = {
 
 
 class Board(GrowingFile):
-    """Each sitting writes a file of its own, so that a TensorBoard left open follows a resume."""
+    """Each sitting writes a file of its own, so that a TensorBoard left open follows a resume.
+
+    `lengths` are those of the earlier files at the checkpoint, which holds `generation`.
+    """
 
     def __init__(
         self, folder: RunFolder, lengths: dict[str, int], generation: int, settings: dict[str, Any]
     ) -> None:
-        for path in folder.event_files():
+        _describe(folder, settings)
+        earlier = [path for path in folder.event_files() if path.name != SETTINGS_FILE]
+        # An open TensorBoard never reads a name a second time.
+        sittings = [path.name.split(".")[3] for path in earlier]
+        number = 1 + max((int(text) for text in sittings if text.isdecimal()), default=0)
+        super().__init__(folder.path / f"events.out.tfevents.{number:06d}.neuroevo", 0)
+        for path in earlier:
             if path.name in lengths:
-                GrowingFile(path, min(lengths[path.name], path.stat().st_size)).close()
+                GrowingFile(path, lengths[path.name]).close()
             else:
                 path.unlink()
-        _describe(folder, settings)
         self._earlier = lengths
-        super().__init__(folder.path / f"events.out.tfevents.{len(lengths):06d}.neuroevo", 0)
-        _write(self.file, 0, file_version=EVENTS_VERSION)
-        _write(self.file, generation + 1, session_log=SessionLog(status=SessionLog.START))
+        start = _record(generation + 1, session_log=SessionLog(status=SessionLog.START))
+        self.write(_record(0, file_version=EVENTS_VERSION) + start)
 
     def lengths(self) -> dict[str, int]:
-        return self._earlier | {self.path.name: self.sync()}
+        return self._earlier | {self.path.name: self.length}
 
-    def add(self, row: Row, steps_per_second: float) -> None:
-        scalars = {_tag(column): value for column, value in row.items() if column != "generation"}
-        mean, sd = row["fitness_mean"], row["fitness_std"]
-        scalars |= {
-            BAND[1]: mean - sd,
-            BAND[2]: mean + sd,
-            "speed/steps_per_second": steps_per_second,
-        }
-        self.add_scalars(scalars, int(row["generation"]))
+    def add(self, rows: Sequence[Row], before: Row, times: Sequence[float]) -> None:
+        """`before` has the totals that precede the rows, and `times` says when each was made."""
+        records = []
+        for row, wall_time in zip(rows, times, strict=True):
+            scalars = {_tag(name): value for name, value in row.items() if name != "generation"}
+            mean, sd = row["fitness_mean"], row["fitness_std"]
+            scalars[BAND[1]], scalars[BAND[2]] = mean - sd, mean + sd
+            if seconds := row["seconds"] - before["seconds"]:
+                scalars["speed/steps_per_second"] = (row["steps"] - before["steps"]) / seconds
+            records.append(_scalars_record(scalars, int(row["generation"]), wall_time))
+            before = row
+        self.write(b"".join(records))
 
     def add_scalars(self, scalars: dict[str, float], generation: int) -> None:
-        summary = Summary()
-        for tag, value in scalars.items():
-            if math.isfinite(value):
-                summary.value.add(tag=tag, simple_value=value)
-        _write(self.file, generation, summary=summary)
+        self.write(_scalars_record(scalars, generation, time.time()))
 
     def add_scenes(self, scenes: dict[str, Scene], generation: int) -> None:
         for tag, scene in scenes.items():
@@ -76,7 +86,8 @@ class Board(GrowingFile):
         image = Summary.Image(
             width=width, height=height, colorspace=3, encoded_image_string=encoded
         )
-        _write(self.file, generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+        summary = Summary(value=[Summary.Value(tag=tag, image=image)])
+        self.write(_record(generation, summary=summary))
 
 
 def _describe(folder: RunFolder, settings: dict[str, Any]) -> None:
@@ -84,20 +95,40 @@ def _describe(folder: RunFolder, settings: dict[str, Any]) -> None:
     values = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
     scores = dict.fromkeys(("fitness/validation", "fitness/test", "fitness/mean"), 0)
     experiment, session, _ = hparams(values, scores)
-    buffer = io.BytesIO()
-    _write(buffer, 0, file_version=EVENTS_VERSION)
     # HParams takes its columns from any one run's list. With no list, it finds all the sweep's
     # settings, and shows those that differ first.
     columns = [] if RunFolder(folder.path.resolve().parent).sweep.exists() else [experiment]
-    for summary in (*columns, session, custom_scalars(LAYOUT)):
-        _write(buffer, 0, summary=summary)
-    write_atomically(folder.path / "events.out.tfevents.0.neuroevo", buffer.getvalue())
+    records = [_record(0, summary=one) for one in (*columns, session, custom_scalars(LAYOUT))]
+    content = b"".join([_record(0, file_version=EVENTS_VERSION), *records])
+    write_atomically(folder.path / SETTINGS_FILE, content, durable=False)
 
 
-def _write(file: BinaryIO, step: int, **content: Any) -> None:
-    RecordWriter(file).write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+def _record(step: int, **content: Any) -> bytes:
+    return _framed(Event(wall_time=time.time(), step=step, **content))
 
 
+def _scalars_record(scalars: dict[str, float], step: int, wall_time: float) -> bytes:
+    event = Event(wall_time=wall_time, step=step)
+    add = event.summary.value.add
+    for tag, value in scalars.items():
+        if math.isfinite(value):
+            add(tag=tag, simple_value=value)
+    return _framed(event)
+
+
+def _framed(event: Event) -> bytes:
+    """As TensorBoard's RecordWriter does, but its checksum is in pure Python, and slow."""
+    content = event.SerializeToString()
+    length = struct.pack("<Q", len(content))
+    return length + _checksum(length) + content + _checksum(content)
+
+
+def _checksum(content: bytes) -> bytes:
+    crc = google_crc32c.value(content)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+@cache
 def _tag(column: str) -> str:
     if column.startswith("fitness_"):
         return column.replace("_", "/", 1)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,14 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from neuroevo.errors import UserError
-from neuroevo.storage import check_version, read_tensors, read_yaml, versioned, write_atomically
+from neuroevo.storage import (
+    DRAFTS,
+    check_version,
+    read_tensors,
+    read_yaml,
+    versioned,
+    write_atomically,
+)
 
 
 class RunFolder:
@@ -59,6 +66,8 @@ class RunFolder:
         except Timeout:
             raise UserError(f"Another process is writing to {self.path}.") from None
         with held:
+            for draft in self.path.glob(DRAFTS):  # of a writer that was killed
+                draft.unlink(missing_ok=True)
             yield
 
     def event_files(self) -> list[Path]:
@@ -85,7 +94,10 @@ class RunFolder:
         return None
 
     def write_status(self, status: dict[str, Any]) -> None:
-        write_atomically(self.status, json.dumps(versioned(status), indent=2).encode() + b"\n")
+        content = json.dumps(versioned(status), indent=2).encode() + b"\n"
+        # Bad news must not hide its own cause, which may be a full disk.
+        with suppress(OSError) if status["state"] in ("failed", "interrupted") else nullcontext():
+            write_atomically(self.status, content, durable=status["state"] == "finished")
 
     def read_status(self) -> dict[str, Any]:
         """Nothing depends on the status alone, so a missing or damaged one reads as empty."""

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 
 from neuroevo.errors import UserError
-from neuroevo.storage import FORMAT_VERSION, check_version
+from neuroevo.storage import FORMAT_VERSION, check_version, naming
 
 Row = dict[str, float]
 
@@ -24,54 +25,68 @@ class GrowingFile:
     """Opens a file for appending after its first `length` bytes."""
 
     def __init__(self, path: Path, length: int) -> None:
+        if path.is_symlink():  # in a stranger's folder it could lead to any file of the user's
+            raise UserError(f"{path} is a link, and resuming would write to it. Copy it instead.")
         if length > (path.stat().st_size if path.exists() else 0):
-            raise UserError(f"{path} is missing or shorter than the run left it. Restore it.")
-        self.path = path
-        self.file = path.open("ab")
-        self.file.truncate(length)
-        self.file.seek(length)
+            raise _not_as_left(path, "is missing or shorter than the run left it")
+        self.path, self.length = path, length
+        self._file = path.open("ab")
+        self._file.truncate(length)
 
-    def sync(self) -> int:
-        """Puts all that was written on the disk, and gives its length."""
-        self.file.flush()
-        os.fsync(self.file.fileno())
-        return self.file.tell()
+    def write(self, content: bytes) -> None:
+        with naming(self.path):
+            self.length += self._file.write(content)
+            self._file.flush()
+
+    def sync(self) -> None:
+        with naming(self.path):
+            os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        self.file.close()
+        with naming(self.path):
+            self._file.close()
 
 
 class MetricsLog(GrowingFile):
     """Keeps the rows of the first `generations`, even if a spreadsheet has saved the file since."""
 
     def __init__(self, path: Path, generations: int) -> None:
-        lines = path.read_bytes().splitlines(keepends=True) if generations else []
-        if generations and len(lines) <= generations:
-            raise UserError(f"{path} has fewer than the run's {generations} rows. Restore it.")
-        kept = b"".join(lines[: generations + 1])
-        super().__init__(path, len(kept))
-        if kept and not kept.endswith(b"\n"):
-            self.file.write(b"\n")
-        self._columns = next(csv.reader([lines[0].decode("utf-8-sig")])) if lines else []
+        stored = path.read_bytes() if generations and path.exists() else b""
+        lines = stored.splitlines(keepends=True)[: generations + 1]
+        self._columns, *self._kept = [*csv.reader(_text(line) for line in lines)] or [[]]
+        numbers = [cells[:1] for cells in self._kept if len(cells) == len(self._columns)]
+        if numbers != [[str(number + 1)] for number in range(generations)]:
+            raise _not_as_left(path, f"does not begin with the run's {generations} rows")
+        super().__init__(path, sum(map(len, lines)))
+        if lines and not lines[-1].endswith(b"\n"):
+            self.write(b"\n")
 
-    def add(self, row: Row) -> None:
+    def kept_rows(self, last: int) -> list[Row]:
+        try:
+            values = [[float(cell or "nan") for cell in cells] for cells in self._kept[-last:]]
+        except ValueError as error:
+            raise _not_as_left(self.path, f"has a cell that is no number ({error})") from error
+        return [dict(zip(self._columns, row, strict=True)) for row in values]
+
+    def add(self, rows: Sequence[Row]) -> None:
         if not self._columns:
-            self._columns = list(row)
+            self._columns = list(rows[0])
             header = io.StringIO()
             csv.writer(header, lineterminator="\n").writerow(self._columns)
-            self.file.write(header.getvalue().encode())
-        if list(row) != self._columns:
-            raise UserError(f"{self.path} must have the columns {','.join(row)}.")
-        self.file.write(",".join(map(_cell, row.values())).encode() + b"\n")
+            self.write(header.getvalue().encode())
+        for row in rows:
+            if list(row) != self._columns:
+                raise UserError(f"{self.path} must have the columns {','.join(row)}.")
+        self.write("".join(",".join(map(_cell, row.values())) + "\n" for row in rows).encode())
 
 
 class ChampionsLog(GrowingFile):
     """A header, then each generation's best genome as little-endian float32."""
 
-    def add(self, genome: Tensor) -> None:
-        if not self.file.tell():
-            self.file.write(CHAMPIONS_HEADER.pack(CHAMPIONS_MARK, FORMAT_VERSION, len(genome)))
-        self.file.write(genome.numpy(force=True).astype("<f4").tobytes())
+    def add(self, genomes: Sequence[Tensor]) -> None:
+        if not self.length:
+            self.write(CHAMPIONS_HEADER.pack(CHAMPIONS_MARK, FORMAT_VERSION, len(genomes[0])))
+        self.write(torch.stack(list(genomes)).numpy(force=True).astype("<f4").tobytes())
 
 
 def read_generation_champion(path: Path, generation: int) -> Tensor:
@@ -81,9 +96,20 @@ def read_generation_champion(path: Path, generation: int) -> Tensor:
         check_version(path, {"format_version": version} if mark == CHAMPIONS_MARK and genes else {})
         generations = (path.stat().st_size - len(header)) // (4 * genes)
         if not 1 <= generation <= generations:
-            raise UserError(f"--generation must be from 1 to {generations}, not {generation}.")
+            raise UserError(
+                f"--generation must be from 1 to {generations}, the last in {path}, "
+                f"not {generation}."
+            )
         file.seek(4 * genes * (generation - 1), os.SEEK_CUR)
         return torch.from_numpy(np.frombuffer(file.read(4 * genes), "<f4").astype(np.float32))
+
+
+def _not_as_left(path: Path, problem: str) -> UserError:
+    return UserError(f"{path} {problem}. Restore it, or start a new run with init={path.parent}.")
+
+
+def _text(line: bytes) -> str:
+    return line.decode("utf-8-sig", "replace")
 
 
 def _cell(value: float) -> str:

@@ -52,7 +52,8 @@ def test_a_crash_leaves_no_doubled_or_missing_rows(tmp_path, monkeypatch, checkp
     # A copy of the folder, made mid-run, is what kill -9 leaves. 200 rows overflow the buffers.
     whole, crashed = tmp_path / "whole", tmp_path / "crashed"
     with monkeypatch.context() as patch:
-        patch.setattr(training, "CHECKPOINT_SECONDS", 1e9)
+        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(training, "CHECKPOINT_SHARE", 1e-9)
         after_generation(patch, 200, lambda: shutil.copytree(whole, crashed))
         train_darts(whole, "stop.generations=205", "episodes=1")
     assert len(rows(crashed)) > 20
@@ -80,7 +81,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
     before, fsync = (tmp_path / "checkpoint.pt").read_bytes(), os.fsync
 
     def fail_on_checkpoint(descriptor):
-        if (tmp_path / ".checkpoint.pt.partial").exists():
+        if any(draft.read_bytes().startswith(b"PK") for draft in tmp_path.glob(".*.partial")):
             raise OSError(errno.ENOSPC, "No space left on device")
         fsync(descriptor)
 
