@@ -1,17 +1,17 @@
 """Plays populations in a world, on the engine that suits it."""
 
-from collections.abc import Sequence
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
+from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.engines.game import Game, Progress, Runner, Scores
+from neuroevo.engines.game import Game, Runner, Scores
 from neuroevo.engines.hosted import HostedWorld
 from neuroevo.policies import Policy
 
@@ -20,7 +20,10 @@ MAX_FUSED_GENES = 500_000
 
 
 class Episodes(NamedTuple):
-    """Episodes at their start: for each of the world's variants, its first states and keys."""
+    """Episodes at their start: for each of the world's variants, its first states and keys.
+
+    Several sets of as many episodes, for jobs with different seeds, have one more leading axis.
+    """
 
     starts: list[tuple[Any, Tensor]]
 
@@ -39,6 +42,7 @@ class Engine:
         self.world = world
         self.policy = policy
         self.device = torch.device(device)
+        self.team = (world.agents or 1) if world.genome_per_agent else 1  # genomes in an episode
         self.games = [Game(variant, policy) for variant in world.variants]
         self.name, self.reason = _choose(engine, policy, compile)
         self.runners: list[Runner]
@@ -55,45 +59,32 @@ class Engine:
             self.runners = [BatchedRunner(game, compile) for game in self.games]
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
-        """One episode per key, to be played any number of times."""
+        """One episode per key, to be played any number of times. Rows of keys make sets."""
         starts = []
-        for turn, game in enumerate(self.games[: len(keys)]):
-            reset_keys, play_keys = random.split(keys[turn :: len(self.games)], 2)
-            starts.append((game.world.reset(reset_keys, generation), play_keys))
+        for turn, game in enumerate(self.games[: keys.shape[-1]]):
+            reset_keys, play_keys = random.split(keys[..., turn :: len(self.games)], 2)
+            states = game.world.reset(reset_keys.flatten(), generation)
+            if keys.dim() > 1:
+                states = tree_map(methodcaller("unflatten", 0, reset_keys.shape), states)
+            starts.append((states, play_keys))
         return Episodes(tree_map(lambda leaf: leaf.to(self.device), starts))
 
-    def play(self, genomes: Tensor, episodes: Episodes) -> Scores:
+    def play(self, genomes: Tensor, episodes: Episodes, sets: Tensor | None = None) -> Scores:
         """`[genomes, episodes]` scores for `[genomes, genes]` genomes.
 
         Where each agent has a genome, consecutive genomes play together. They share their team's
-        metrics and steps, so each counts its own moves.
+        metrics and steps, so each counts its own moves. On the fused engine, `sets` may say which
+        set of episodes each genome plays.
         """
-        teams = self._teams(genomes)
-        return self._finish(teams, self._begin(teams, episodes))
-
-    def play_together(self, entries: Sequence[tuple[Tensor, Episodes]]) -> list[Scores]:
-        """What `play` gives for each entry, in one launch. All have as many episodes."""
-        if len(entries) == 1:
-            return [self.play(*entries[0])]
-        populations, episodes = zip(*entries, strict=True)
-        each = [self._teams(genomes) for genomes in populations]
-        teams = torch.cat(each)
-        if all(own is episodes[0] for own in episodes):
-            starts = self._begin(teams, episodes[0])
-        else:
-            starts = tree_map(lambda *rows: torch.cat(rows), *map(self._begin, each, episodes))
-        leaves, spec = tree_flatten(self._finish(teams, starts))
-        pieces = zip(*(leaf.split(list(map(len, populations))) for leaf in leaves), strict=True)
-        # Copies, since the order of a GPU's sums depends on where a tensor starts in memory.
-        return [tree_unflatten([leaf.clone() for leaf in own], spec) for own in pieces]
-
-    def _begin(self, teams: Tensor, episodes: Episodes) -> list[Progress]:
-        pairs = zip(self.games, episodes.starts, strict=False)
-        return [game.begin(teams, *start) for game, start in pairs]
-
-    def _finish(self, teams: Tensor, starts: list[Progress]) -> Scores:
-        pairs = zip(self.runners, starts, strict=False)
-        parts = [runner.finish(teams, start) for runner, start in pairs]
+        teams, parts = self._teams(genomes), []
+        for game, runner, start in zip(self.games, self.runners, episodes.starts, strict=False):
+            if sets is None:
+                parts.append(runner.finish(teams, game.begin(teams, *start)))
+            else:
+                assert isinstance(runner, FusedRunner)
+                progress = game.begin(teams, *tree_map(lambda leaf: leaf[0], start))
+                progress = progress._replace(state=start[0], key=start[1])
+                parts.append(runner.finish(teams, progress, sets[:: self.team].to(self.device)))
         scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
         if teams.dim() == 2:
             return scores

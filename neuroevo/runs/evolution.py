@@ -1,7 +1,7 @@
 """A search in a world, one generation at a time. It touches no file."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,13 +9,14 @@ from torch import Tensor
 
 from envs_torch.scene import Scene
 from neuroevo.config.training import Config
-from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines import Engine, Episodes, Stream, episode_keys
 from neuroevo.hardware import Engines, torch_threads
+from neuroevo.lockstep import Stage, jointly
 from neuroevo.runs.logs import Row
+from neuroevo.runs.matches import Entry, Outcome, play_entries
 from neuroevo.runs.selection import Contender, Selection
+from neuroevo.runs.survey import survey
 from neuroevo.search import Illustrated, Task
-
-DIVERSITY_SAMPLE = 32
 
 
 class Evolution:
@@ -24,22 +25,21 @@ class Evolution:
     def __init__(self, config: Config, engines: Engines, start: Tensor | None) -> None:
         world, run = config.world, config.run
         self._config = config
-        self._team = (world.agents or 1) if world.genome_per_agent else 1
         self.engine = engines.get(world, config.policy, run)
+        self._team = self.engine.team
         self.judge = engines.get(world.for_evaluation(), config.policy, run)
         # A fused kernel keeps the threads that it was built with.
         self._play_threads = torch.get_num_threads() if self.engine.name == "batched" else 1
         origin = config.policy.first_genome().float() if start is None else start
-        task = Task(
-            self._play, origin.to(self.engine.device), start is not None, self._genome_metrics
-        )
+        origin, fused = origin.to(self.engine.device), self.engine.name == "fused"
+        task = Task(self._play, origin, start is not None, self._genome_metrics, fused)
         self._searcher = config.search.start(task)
         self._start = [] if start is None else [Contender(start, 0)]
         self.selection = Selection(run.validation, self.judge, run.seed, 1 if run.compile else None)
         self.generation = 0
         self.steps = 0
         self.non_finite = 0
-        self._metrics: dict[str, Tensor] = {}
+        self._outcome: Outcome
         if run.compile:
             self._warm_up(task.origin)
 
@@ -48,32 +48,26 @@ class Evolution:
         self.generation += 1
         steps_before = self.steps
         seed = np.random.SeedSequence([self._config.run.seed, self.generation]).generate_state(1)
-        genomes, on_device = self._searcher.advance(int(seed[0]))
-        fitness = on_device.numpy(force=True).astype(np.float64)
-        best = int(fitness.argmax())
-        leader = Contender(
-            genomes[best].to("cpu", copy=True), self.generation, float(fitness[best])
-        )
+        found = survey(*self._searcher.advance(int(seed[0])))
+        leader = Contender(found.leader, self.generation, found.best)
         self.selection.enter(leader, (self.steps - steps_before) / self._team)
         if self.selection.is_due(self.generation):
             with torch_threads(self._play_threads):
                 self.selection.hold_round(self._favourites())
         assert self.selection.champion
-        finite = fitness[np.isfinite(fitness)]
-        self.non_finite += len(fitness) - len(finite)
-        sample = genomes[:: math.ceil(len(genomes) / DIVERSITY_SAMPLE)]
+        self.non_finite += found.non_finite
         row = {
             "generation": self.generation,
-            "fitness_best": leader.fitness,
-            "fitness_mean": float(finite.mean()) if len(finite) else math.nan,
-            "fitness_std": float(finite.std()) if len(finite) else math.nan,
+            "fitness_best": found.best,
+            "fitness_mean": found.mean,
+            "fitness_std": found.std,
             "fitness_validation": self.selection.champion.fitness,
             "steps": self.steps,
             "seconds": math.nan,  # the caller holds the clock
-            "non_finite": len(fitness) - len(finite),
-            "diversity": float((sample - sample.mean(0)).square_().mean(0).sqrt_().mean()),
+            "non_finite": found.non_finite,
+            "diversity": found.diversity,
             **self._searcher.figures(),
-            **{f"metric/{name}": float(value.nanmean()) for name, value in self._metrics.items()},
+            **{f"metric/{name}": mean for name, mean in self._outcome.metric_means.items()},
         }
         return row, leader.genome
 
@@ -116,18 +110,33 @@ class Evolution:
 
     def _play(self, genomes: Tensor) -> Tensor:
         run = self._config.run
-        keys = episode_keys(run.seed, Stream.TRAINING, run.episodes, self.generation)
-        episodes = self.engine.reset(keys, self.generation)
-        # Genomes are dealt to the teams in turn, so that the elites do not all compete in one.
-        dealt = genomes.unflatten(0, (self._team, -1)).transpose(0, 1).flatten(0, 1)
-        with torch_threads(self._play_threads):
-            scores = self.engine.play(dealt, episodes)
-        self.steps += int(scores.steps.sum())
-        self._metrics = scores.metrics
-        return self._undealt(scores.fitness.mean(1))
+        if self._team > 1:  # dealt to the teams in turn, so that the elites do not all share one
+            genomes = genomes.unflatten(0, (self._team, -1)).transpose(0, 1).flatten(0, 1)
+        day = _Day(self.engine, self.generation, run.episodes, self._play_threads)
+        entry, stage = Entry(genomes, run.seed), Stage.PLAY + self.generation
+        self._outcome = jointly(_Day.play, day, entry, stage, Outcome.effort)
+        self.steps += self._outcome.steps
+        return self._undealt(self._outcome.fitness)
 
     def _genome_metrics(self) -> dict[str, Tensor]:
-        return {name: self._undealt(values.nanmean(1)) for name, values in self._metrics.items()}
+        return {name: self._undealt(m).nanmean(1) for name, m in self._outcome.metrics.items()}
 
-    def _undealt(self, values: Tensor) -> Tensor:
-        return values.view(-1, self._team).T.flatten()
+    def _undealt(self, values: np.ndarray) -> Tensor:
+        teams = values.reshape(-1, self._team, *values.shape[1:])
+        return torch.from_numpy(teams.swapaxes(0, 1).reshape(values.shape))
+
+
+class _Day(NamedTuple):
+    """What the jobs that train in one launch have in common."""
+
+    engine: Engine
+    generation: int
+    episodes: int
+    threads: int
+
+    def play(self, entries: list[Entry]) -> list[Outcome]:
+        return play_entries(self.engine, entries, self._reset, self.threads)
+
+    def _reset(self, seed: int | list[int]) -> Episodes:
+        keys = episode_keys(seed, Stream.TRAINING, self.episodes, self.generation)
+        return self.engine.reset(keys, self.generation)

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from neuroevo.config.training import Validation
-from neuroevo.engines import Engine, Stream, episode_keys
-from neuroevo.evaluation import play_alone
+from neuroevo.engines import Engine, Episodes, Stream, episode_keys
+from neuroevo.lockstep import Stage, jointly
+from neuroevo.runs.matches import Entry, Outcome, play_entries
 
 
 class Contender(NamedTuple):
@@ -33,7 +35,7 @@ class Selection:
         """`batch` fixes the finalists that play at once, where each new shape would compile."""
         self._batch = batch
         self._settings = settings
-        self._engine = engine
+        self._engine, self._seed = engine, seed
         self._episodes = engine.reset(episode_keys(seed, Stream.VALIDATION, settings.episodes))
         self.champion: Contender | None = None  # with its validation fitness
         self._recent: list[Contender] = []  # since the last round, newest first
@@ -77,15 +79,16 @@ class Selection:
         """The contenders with their validation fitness, and the steps played."""
         if not contenders:
             return [], 0
+        team = self._engine.team  # where each agent has a genome, a contender plays with its clones
         genomes = torch.stack([contender.genome for contender in contenders])
-        parts = [
-            play_alone(self._engine, some, self._episodes)
+        outcomes = [
+            self._play(some.repeat_interleave(team, 0))
             for some in genomes.split(self._batch or len(genomes))
         ]
-        scores = tree_map(lambda *leaves: torch.cat(leaves), *parts)
-        means = scores.fitness.mean(1).nan_to_num(-torch.inf, -torch.inf, -torch.inf).tolist()
-        validated = [c._replace(fitness=mean) for c, mean in zip(contenders, means, strict=True)]
-        return validated, int(scores.steps.sum())
+        fitness = np.concatenate([outcome.fitness for outcome in outcomes]).reshape(-1, team)
+        means = torch.from_numpy(fitness).mean(1).nan_to_num(-torch.inf, -torch.inf, -torch.inf)
+        validated = [c._replace(fitness=m) for c, m in zip(contenders, means.tolist(), strict=True)]
+        return validated, sum(outcome.steps for outcome in outcomes) // team
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -100,6 +103,23 @@ class Selection:
         self._record = state["record"] and Contender(*state["record"])
         self._recent = [Contender(*contender) for contender in state["recent"]]
         self._debt = state["debt"]
+
+    def _play(self, genomes: Tensor) -> Outcome:
+        shared = self._engine, self._settings.episodes
+        own = Entry(genomes, self._seed), self._episodes
+        return jointly(_play_round, shared, own, Stage.VALIDATE, Outcome.effort)
+
+
+def _play_round(shared: tuple[Engine, int], owns: list[tuple[Entry, Episodes]]) -> list[Outcome]:
+    by_seed = {entry.seed: episodes for entry, episodes in owns}
+
+    def episodes_of(seed: int | list[int]) -> Episodes:
+        if isinstance(seed, int):
+            return by_seed[seed]
+        return tree_map(lambda *sets: torch.stack(sets), *map(by_seed.get, seed))
+
+    entries = [entry for entry, _ in owns]
+    return play_entries(shared[0], entries, episodes_of, torch.get_num_threads())
 
 
 def distinct(contenders: Iterable[Contender], limit: int) -> list[Contender]:

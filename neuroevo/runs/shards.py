@@ -108,8 +108,7 @@ def _follow(catalog: Catalog) -> Any:
 
 def _play_share(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
     """Teams are dealt out in turn, since neighbours, such as the elites, play equally long."""
-    team = (engine.world.agents or 1) if engine.world.genome_per_agent else 1
-    rows = torch.arange(len(genomes)).view(-1, team)
+    rows = torch.arange(len(genomes)).view(-1, engine.team)
     shares = [rows[rank :: _processes()].flatten() for rank in range(_processes())]
     own = shares[dist.get_rank()]
     scores = tree_map(Tensor.cpu, engine.play(genomes[own], episodes)) if len(own) else None
@@ -122,7 +121,7 @@ def _play_share(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
         )
     order = torch.cat(shares).argsort()
     played = [part for part in parts if part is not None]
-    return tree_map(lambda *leaves: torch.cat(leaves)[order].to(engine.device), *played)
+    return tree_map(lambda *leaves: torch.cat(leaves)[order], *played)
 
 
 @contextmanager

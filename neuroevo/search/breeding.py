@@ -1,96 +1,132 @@
-"""Selection, crossover and mutation for a whole generation at once."""
+"""Crossover and mutation, written for one child and compiled to breed all jobs' in one launch."""
 
-import math
-from typing import Literal
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
-Selection = Literal["truncation", "tournament", "roulette", "paired"]
+from envs_torch import random
+from neuroevo.engines.fused.kernel import Kernel, target_for
+from neuroevo.lockstep import Stage, joined, jointly
+from neuroevo.search.search import Task
+
 Crossover = Literal["uniform", "weighted", "one_point", "none"]
 Mutation = Literal["gaussian", "uniform_add", "uniform_replace"]
 
+EAGER_GENES = 2**24  # at once; eager torch takes many times their memory
 
-def select(
-    kind: Selection, scores: Tensor, count: int, tournament_size: int, generator: Generator
+
+class Odds(NamedTuple):
+    """Each is one number, or one for each child."""
+
+    rate: float | np.ndarray  # of mutation, per gene
+    scale: float  # the deviation of Gaussian noise, or the half-width of uniform
+    shift: float = 0.0  # the noise's mean
+    mate_share: float | np.ndarray = 0.5  # of the genes, where each is drawn for by itself
+
+
+class _Method(NamedTuple):
+    crossover: Crossover
+    mutation: Mutation
+    genes: int
+    device: torch.device
+    compiled: bool
+
+
+class _Order(NamedTuple):
+    parents: Tensor
+    lots: np.ndarray  # for each child: its two parents' rows, and its key
+    odds: np.ndarray
+
+
+class Breeder:
+    def __init__(self, task: Task, crossover: Crossover, mutation: Mutation) -> None:
+        device = task.origin.device
+        compiled = task.fused or device.type == "cpu"
+        self._method = _Method(crossover, mutation, len(task.origin), device, compiled)
+        _kernel(self._method)  # compiling must precede the clock
+
+    def breed(
+        self, parents: Tensor, pairs: np.ndarray, odds: Odds, chance: np.random.Generator
+    ) -> Tensor:
+        """A child for each column of `pairs`, which holds `[2, children]` rows of `parents`."""
+        lots = np.empty((pairs.shape[1], 3), np.int64)
+        lots[:, :2], lots[:, 2] = pairs.T, chance.bit_generator.random_raw(len(lots)).view(np.int64)
+        table = np.empty((len(lots), len(odds)), np.float32)
+        for column, values in enumerate(odds):
+            table[:, column] = values
+        return jointly(_breed_all, self._method, _Order(parents, lots, table), Stage.BREED, len)
+
+    def around(self, genome: Tensor, count: int, odds: Odds, chance: np.random.Generator) -> Tensor:
+        """The genome itself, then mutants of it."""
+        odds = odds._replace(rate=odds.rate * (np.arange(count) > 0))
+        return self.breed(genome[None], np.zeros((2, count), np.int64), odds, chance)
+
+
+def scatter(
+    origin: Tensor, count: int, gaussian: bool, scale: float, chance: np.random.Generator
 ) -> Tensor:
-    """`[2, count]` indices of parents among `scores`, which are sorted from best to worst."""
-    if kind == "paired":
-        return (torch.arange(count, device=scores.device) % len(scores)).expand(2, count)
-    if kind == "roulette":
-        return torch.multinomial(weights(scores), 2 * count, True, generator=generator).view(2, -1)
-    shape = (tournament_size if kind == "tournament" else 1, 2, count)
-    entrants = torch.randint(len(scores), shape, generator=generator, device=scores.device)
-    return entrants.amin(0) if kind == "tournament" else entrants[0]
-
-
-def weights(scores: Tensor) -> Tensor:
-    """In proportion to the scores, or to the lead over the worst if that is negative."""
-    lead = scores / 2 - scores.min().clamp(max=0) / 2  # halved, so that it cannot overflow
-    return lead / lead.max().clamp(min=1e-30) + 1e-9
-
-
-def cross(
-    kind: Crossover, children: Tensor, mates: Tensor, scores: Tensor, generator: Generator
-) -> None:
-    """Gives `children`, copies of their first parents, genes of their `mates`, which are spoilt.
-
-    `scores` is `[2, children]`: those of the first parents and of the mates.
-    """
-    count, genes = children.shape
-    device = children.device
-    if kind == "uniform":  # one random bit for each gene, spread over the gene's 32 bits
-        words = torch.empty(-(-count * genes // 32), 1, dtype=torch.int32, device=device)
-        words.random_(-(2**31), 2**31, generator=generator)
-        mask = words << torch.arange(32, dtype=torch.int32, device=device)
-        mask = mask.bitwise_right_shift_(31).flatten()[: count * genes].view(count, genes)
-    elif kind == "weighted":
-        lots = torch.rand(count, genes, generator=generator, device=device)
-        shares = weights(scores)
-        mask = (lots < (shares[1] / shares.sum(0))[:, None]).int().neg_()
-    else:
-        cuts = torch.randint(1, max(genes, 2), (count, 1), generator=generator, device=device)
-        mask = (torch.arange(genes, device=device) >= cuts).int().neg_()
-    # Blending the bits is several times faster on a CPU than torch.where with a random mask.
-    ours, theirs = children.view(torch.int32), mates.view(torch.int32)
-    ours ^= theirs.bitwise_xor_(ours).bitwise_and_(mask)
-
-
-def mutate(
-    kind: Mutation,
-    genomes: Tensor,
-    rate: float | Tensor,
-    scale: float,
-    shift: float,
-    generator: Generator,
-) -> None:
-    """Changes each gene with probability `rate`, in place. Each genome may have its own rate."""
-    genes = genomes.view(-1)
-    if isinstance(rate, Tensor):
-        lots = torch.rand(genomes.shape, generator=generator, device=genomes.device)
-        places = (lots < rate[:, None]).view(-1).nonzero()[:, 0]
-    else:
-        places = _sample_places(len(genes), rate, generator)
-    noise = draw(kind == "gaussian", genes.new_empty(len(places)), scale, generator).add_(shift)
-    if kind == "uniform_replace":
-        genes.index_copy_(0, places, noise)
-    else:
-        genes.index_add_(0, places, noise)
-
-
-def draw(gaussian: bool, out: Tensor, scale: float, generator: Generator) -> Tensor:
-    """Fills `out` with Gaussian noise of deviation `scale`, or uniform noise within ±`scale`."""
+    """A first population: Gaussian noise of deviation `scale`, or uniform within ±`scale`."""
+    noise = origin.new_empty(count, len(origin))
+    generator = torch.Generator(origin.device).manual_seed(int(chance.integers(2**63)))
     if gaussian:
-        return out.normal_(0, scale, generator=generator)
-    return out.uniform_(-scale, scale, generator=generator)
+        return noise.normal_(0, scale, generator=generator).add_(origin)
+    return noise.uniform_(-scale, scale, generator=generator).add_(origin)
 
 
-def _sample_places(total: int, rate: float, generator: Generator) -> Tensor:
-    """Draws the geometric gaps between mutated genes, so untouched genes cost nothing."""
-    if rate in (0, 1):
-        return torch.arange(round(total * rate), device=generator.device)
-    enough = math.ceil(total * rate + 8 * math.sqrt(total * rate) + 8)
-    lots = torch.rand(enough, generator=generator, device=generator.device)
-    skipped = lots.log_().div_(min(math.log1p(-rate), -1e-30)).clamp_(max=2 * total).long()
-    places = skipped.add_(1).cumsum_(0).sub_(1)
-    return places[: int(torch.searchsorted(places, total))]
+def detached(children: Tensor) -> Tensor:
+    """Apart from those of other jobs, which `torch.save` would write along with them."""
+    return children.clone() if children.untyped_storage().nbytes() > children.nbytes else children
+
+
+def _child(method: _Method, first: Tensor, second: Tensor, key: Tensor, odds: Tensor) -> Tensor:
+    rate, scale, shift, mate_share = odds
+    crossing, mutating, noise_key = random.split(key, 3)
+    genes, shape = first, first.shape
+    if method.crossover == "one_point":
+        cut = random.integers(crossing, (), 1, max(method.genes, 2))
+        genes = torch.where(torch.arange(method.genes, device=key.device) < cut, first, second)
+    elif method.crossover != "none":
+        genes = torch.where(random.uniform(crossing, shape) < mate_share, second, first)
+    if method.mutation == "gaussian":
+        noise = shift + scale * random.normal(noise_key, shape)
+    else:
+        noise = shift + scale * random.uniform(noise_key, shape, -1.0, 1.0)
+    mutant = noise if method.mutation == "uniform_replace" else genes + noise
+    return torch.where(random.uniform(mutating, shape) < rate, mutant, genes)
+
+
+def _breed_all(method: _Method, orders: list[_Order]) -> tuple[Tensor, ...]:
+    counts = [len(order.lots) for order in orders]
+    all_lots = np.concatenate([order.lots for order in orders])
+    offsets = np.cumsum([0, *(len(order.parents) for order in orders[:-1])])
+    all_lots[:, :2] += np.repeat(offsets, counts)[:, None]
+    lots = torch.from_numpy(all_lots).to(method.device)
+    odds = torch.from_numpy(np.concatenate([order.odds for order in orders])).to(method.device)
+    parents = joined([order.parents for order in orders])
+    if kernel := _kernel(method):
+        table, (first, second, keys) = parents[:, None], lots.T
+        rows = {0: first, 1: second}
+        return kernel(table, table, keys[:, None], odds[:, None], rows=rows)[:, 0].split(counts)
+    children = parents.new_empty(len(lots), method.genes)
+    size = max(1, EAGER_GENES // method.genes)
+    for some, own, own_odds in zip(*(x.split(size) for x in (children, lots, odds)), strict=True):
+        first, second, keys = own.T
+        some[:] = torch.vmap(partial(_child, method))(
+            parents[first], parents[second], keys, own_odds
+        )
+    return children.split(counts)
+
+
+@lru_cache(maxsize=32)
+def _kernel(method: _Method) -> Kernel | None:
+    def child(*arguments: Tensor) -> tuple[Tensor, tuple]:
+        return _child(method, *arguments), ()
+
+    if not method.compiled:
+        return None
+    genes = [torch.zeros(method.genes) for _ in range(2)]
+    examples = *genes, torch.tensor(0), torch.zeros(len(Odds._fields))
+    return Kernel(child, examples, target_for(method.device), method.device, picked=[0, 1])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -68,6 +69,7 @@ class CoSyNESearcher(algorithms.Cosyne):
             permute_all=settings.permute_all,
         )
         self._settings, self._task = settings, task
+        self._breeder = breeding.Breeder(task, "none", "gaussian") if task.trained else None
         self._first_generation = False
         self._played: SolutionBatch = None
         self.problem.before_eval_hook.append(lambda batch: setattr(self, "_played", batch))
@@ -75,7 +77,7 @@ class CoSyNESearcher(algorithms.Cosyne):
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
         self.problem.manual_seed(seed)
         if self._played is None:
-            self.problem.evaluate(self._first_population())
+            self.problem.evaluate(self._first_population(np.random.default_rng(seed)))
         else:
             genomes, fitness = scored(self._played)
             ranking = fitness.argsort(descending=True, stable=True)
@@ -98,14 +100,11 @@ class CoSyNESearcher(algorithms.Cosyne):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._played = to_batch(self.problem, state["genomes"], state["fitness"])
 
-    def _first_population(self) -> SolutionBatch:
-        settings, generator = self._settings, self.problem.generator
-        batch = SolutionBatch(self.problem, settings.population, empty=True)
-        genomes = scored(batch)[0]
-        if self._task.trained:
-            genomes[:] = self._task.origin
-            noise = settings.mutation_rate, settings.mutation_scale, 0.0
-            breeding.mutate("gaussian", genomes[1:], *noise, generator)
+    def _first_population(self, chance: np.random.Generator) -> SolutionBatch:
+        settings, origin, count = self._settings, self._task.origin, self._settings.population
+        if self._breeder:
+            odds = breeding.Odds(settings.mutation_rate, settings.mutation_scale)
+            genomes = self._breeder.around(origin, count, odds, chance)
         else:
-            breeding.draw(True, genomes, settings.first_scale, generator).add_(self._task.origin)
-        return batch
+            genomes = breeding.scatter(origin, count, True, settings.first_scale, chance)
+        return to_batch(self.problem, genomes, origin.new_zeros(count))

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from envs_torch.settings import SettingError, require_range
-from neuroevo.search import breeding
-from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
+from neuroevo.search import breeding, mating
+from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, fitness_of, to_batch
 from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
 
@@ -22,7 +23,7 @@ class GA(Search):
     elites: int | float = 0.02  # the best, who pass on unchanged
     replay_elites: bool = True  # or they keep their scores, and only children play
     score_memory: float = 0.0  # the weight of earlier scores in the ranking
-    selection: breeding.Selection = "truncation"
+    selection: mating.Selection = "truncation"
     parents: int | float | None = None  # the best, who may breed: a tenth under truncation, or all
     tournament_size: int = 3
     crossover: breeding.Crossover = "uniform"
@@ -85,91 +86,98 @@ class GA(Search):
 
 
 class GeneticSearcher(algorithms.SearchAlgorithm):
-    """The population holds the elites from best to worst, then the children."""
+    """The population holds the elites from best to worst, then the children.
+
+    Only the genes are on the device. All that is done to them is done jointly with other jobs.
+    """
 
     def __init__(self, settings: GA, task: Task) -> None:
         super().__init__(TaskProblem(task))
         self._settings = settings
         self._task = task
-        self.population: SolutionBatch = None
-        self._standing = torch.empty(0)  # what genomes are ranked on
+        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation)
         self._schedule = SCHEDULES[settings.schedule](settings, len(task.origin))
+        self._chance = np.random.default_rng(0)
+        self._genomes = task.origin.new_empty(0)
+        self._fitness = self._standing = np.empty(0, np.float32)  # the standing is what ranks
+
+    @property
+    def population(self) -> SolutionBatch:
+        return to_batch(self.problem, self._genomes, torch.from_numpy(self._fitness))
 
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self.problem.manual_seed(seed)
+        self._chance = np.random.default_rng(seed)
         self.step()
-        return scored(self.population)
+        return self._genomes, torch.from_numpy(self._fitness)
 
     def favourites(self) -> list[Tensor]:
-        return [scored(self.population)[0][self._standing.argmax()]]
+        return [self._genomes[int(self._standing.argmax())]]
 
     def figures(self) -> dict[str, float]:
         return {"mutation_rate": self._schedule.rate}
 
     def state_dict(self) -> dict[str, Any]:
-        genomes, fitness = scored(self.population)
-        state = {"genomes": genomes, "fitness": fitness, "standing": self._standing}
+        state = {
+            "genomes": breeding.detached(self._genomes),
+            "fitness": torch.from_numpy(self._fitness),
+            "standing": torch.from_numpy(self._standing),
+        }
         schedule = self._schedule.state
         return state | ({self._settings.schedule: schedule} if schedule else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.population = to_batch(self.problem, state["genomes"], state["fitness"])
-        self._standing = state["standing"].to(self.problem.device)
+        self._genomes = state["genomes"].to(self.problem.device)
+        self._fitness, self._standing = state["fitness"].numpy(), state["standing"].numpy()
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
 
     def _step(self) -> None:
-        batch = SolutionBatch(self.problem, self._settings.population, empty=True)
-        genomes, fitness = scored(batch)
-        if self.population is None:
-            self._populate(genomes)
-            standing, resting = torch.zeros_like(fitness), 0
+        settings = self._settings
+        if len(self._genomes):
+            self._genomes, sources, elites = self._breed()
+            fitness, standing = self._fitness[sources], self._standing[sources]
+            resting = 0 if settings.replay_elites else elites
         else:
-            standing, elites = self._breed(genomes, fitness)
-            resting = 0 if self._settings.replay_elites else elites
-        self.problem.evaluate(batch[resting:] if resting else batch)
-        memory = self._settings.score_memory
+            self._genomes, resting = self._first_population(), 0
+            fitness, standing = (np.zeros(settings.population, np.float32) for _ in range(2))
+        fitness[resting:] = fitness_of(self._task, self._genomes[resting:]).numpy(force=True)
+        memory = settings.score_memory
         standing[resting:] = memory * standing[resting:] + (1 - memory) * fitness[resting:]
-        self.population, self._standing = batch, _failures_last(standing, fitness)
+        self._fitness, self._standing = fitness, _failures_last(standing, fitness)
         self._schedule.observe(fitness)
 
-    def _populate(self, genomes: Tensor) -> None:
-        settings = self._settings
+    def _first_population(self) -> Tensor:
+        settings, origin, chance = self._settings, self._task.origin, self._chance
         if self._task.trained:
-            genomes[:] = self._task.origin
-            self._mutate(genomes[1:], settings.mutation_rate)
-        else:
-            gaussian = settings.first_population == "gaussian"
-            breeding.draw(gaussian, genomes, settings.first_scale, self.problem.generator)
-            genomes += self._task.origin
+            odds = self._odds(settings.mutation_rate)
+            return self._breeder.around(origin, settings.population, odds, chance)
+        gaussian = settings.first_population == "gaussian"
+        return breeding.scatter(origin, settings.population, gaussian, settings.first_scale, chance)
 
-    def _breed(self, genomes: Tensor, fitness: Tensor) -> tuple[Tensor, int]:
-        """Fills in the next generation. Gives the standing it inherits, and the elites' number."""
-        settings, generator = self._settings, self.problem.generator
-        old_genomes, old_fitness = scored(self.population)
-        standing, order = self._standing.sort(descending=True, stable=True)
+    def _breed(self) -> tuple[Tensor, np.ndarray, int]:
+        """The next generation, whose standing each of them inherits, and the elites' number."""
+        settings, chance = self._settings, self._chance
+        order = mating.ranking(self._standing)
         elites = min(settings.population - settings.children, len(order))
-        pool, count = standing[: settings.breeders], settings.population - elites
-        ranks = breeding.select(
-            settings.selection, pool, count, settings.tournament_size, generator
-        )
-        first, second = order[ranks]
-        sources = torch.cat([order[:elites], first])
-        torch.index_select(old_genomes, 0, sources, out=genomes)
-        fitness[:] = old_fitness[sources]
-        if settings.crossover != "none":
-            mates = old_genomes.index_select(0, second)
-            breeding.cross(settings.crossover, genomes[elites:], mates, pool[ranks], generator)
-        self._mutate(genomes[elites:], self._schedule.rates(sources, elites, generator))
-        return self._standing[sources], elites
+        pool, count = self._standing[order[: settings.breeders]], settings.population - elites
+        ranks = mating.select(settings.selection, pool, count, settings.tournament_size, chance)
+        # An elite is its own two parents, and does not mutate.
+        pairs = order[np.hstack([np.arange(elites)[None].repeat(2, 0), ranks])]
+        rates = np.zeros(settings.population)
+        rates[elites:] = self._schedule.rates(pairs[0], elites, chance)
+        odds = self._odds(rates)
+        if settings.crossover == "weighted":
+            weights = mating.weights(pool[ranks])
+            odds = odds._replace(mate_share=np.pad(weights[1] / weights.sum(0), (elites, 0)))
+        return self._breeder.breed(self._genomes, pairs, odds, chance), pairs[0], elites
 
-    def _mutate(self, genomes: Tensor, rate: float | Tensor) -> None:
-        settings = self._settings
-        noise = rate, settings.mutation_scale, settings.mutation_shift
-        breeding.mutate(settings.mutation, genomes, *noise, self.problem.generator)
+    def _odds(self, rate: float | np.ndarray) -> breeding.Odds:
+        return breeding.Odds(rate, self._settings.mutation_scale, self._settings.mutation_shift)
 
 
-def _failures_last(standing: Tensor, fitness: Tensor) -> Tensor:
+def _failures_last(standing: np.ndarray, fitness: np.ndarray) -> np.ndarray:
     """Puts genomes with no finite score just below the rest, where averages stay finite."""
-    played = fitness > -torch.inf
-    worst = torch.where(played, standing, torch.inf).min().nan_to_num(posinf=0.0)
-    return torch.where(played, standing, (worst - worst.abs() - 1).nan_to_num())
+    played = fitness > -np.inf
+    if not played.all():
+        worst = float(standing[played].min()) if played.any() else 0.0
+        standing[~played] = max(worst - abs(worst) - 1, float(np.finfo(np.float32).min))
+    return standing

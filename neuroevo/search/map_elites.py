@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.search import breeding
+from neuroevo.search import breeding, mating
 from neuroevo.search.heat_map import heat_map
-from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored
+from neuroevo.search.problem import TaskProblem, algorithms, fitness_of
 from neuroevo.search.search import Search, Searcher, Task
 
 
@@ -55,11 +56,13 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         super().__init__(TaskProblem(task))
         self._settings = settings
         self._task = task
-        self._pool: dict[str, Tensor] = {}  # genomes, fitness and traits
+        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation)
+        self._chance = np.random.default_rng(0)
+        self._pool: dict[str, Tensor] = {}  # genomes on the device; fitness and traits on the CPU
         self._axes: Sequence[str] = ()
 
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self.problem.manual_seed(seed)
+        self._chance = np.random.default_rng(seed)
         self.step()
         return self._pool["genomes"], self._pool["fitness"]
 
@@ -76,47 +79,36 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         return {"archive": heat_map(fitness, traits, _places(traits, bins), bins, self._axes)}
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(self._pool)
+        return self._pool | {"genomes": breeding.detached(self._pool["genomes"])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._pool = {name: column.to(self.problem.device) for name, column in state.items()}
+        self._pool = state | {"genomes": state["genomes"].to(self.problem.device)}
 
     def _step(self) -> None:
-        batch = SolutionBatch(self.problem, self._settings.population, empty=True)
-        genomes, fitness = scored(batch)
-        elites = {}
+        settings, origin, chance = self._settings, self._task.origin, self._chance
+        odds, elites = breeding.Odds(settings.mutation_rate, settings.mutation_scale), {}
         if self._pool:
-            kept = best_of_each_niche(
-                self._pool["fitness"], self._pool["traits"], self._settings.bins
-            )
+            kept = best_of_each_niche(self._pool["fitness"], self._pool["traits"], settings.bins)
             elites = {name: column[kept] for name, column in self._pool.items()}
-            self._breed(genomes, elites["genomes"], elites["fitness"])
+            pairs = self._pairs(elites["fitness"].numpy())
+            genomes = self._breeder.breed(elites["genomes"], pairs, odds, chance)
         elif self._task.trained:
-            genomes[:] = self._task.origin
-            self._mutate(genomes[1:])
+            genomes = self._breeder.around(origin, settings.population, odds, chance)
         else:
-            breeding.draw(False, genomes, self._settings.first_scale, self.problem.generator)
-            genomes += self._task.origin
-        self.problem.evaluate(batch)
+            genomes = breeding.scatter(
+                origin, settings.population, False, settings.first_scale, chance
+            )
+        fitness = fitness_of(self._task, genomes).cpu()
         self._pool = {"genomes": genomes, "fitness": fitness, "traits": self._traits(fitness)}
         # Children come first and so win ties, which lets genes drift where the score is flat.
         self._pool |= {name: torch.cat([self._pool[name], old]) for name, old in elites.items()}
 
-    def _breed(self, children: Tensor, elites: Tensor, fitness: Tensor) -> None:
-        settings, generator = self._settings, self.problem.generator
-        size = settings.tournament_size
-        first, second = breeding.select("tournament", fitness, len(children), size, generator)
-        torch.index_select(elites, 0, first, out=children)
-        count = round(settings.crossover_rate * len(children))
-        if count and settings.crossover != "none":
-            mates, half = elites[second[:count]], fitness.new_full((2, count), 0.5)
-            breeding.cross(settings.crossover, children[:count], mates, half, generator)
-        self._mutate(children)
-
-    def _mutate(self, genomes: Tensor) -> None:
-        settings = self._settings
-        noise = settings.mutation_rate, settings.mutation_scale, 0.0
-        breeding.mutate(settings.mutation, genomes, *noise, self.problem.generator)
+    def _pairs(self, fitness: np.ndarray) -> np.ndarray:
+        settings, count = self._settings, self._settings.population
+        pairs = mating.select("tournament", fitness, count, settings.tournament_size, self._chance)
+        crossed = round(settings.crossover_rate * count)
+        pairs[1, crossed:] = pairs[0, crossed:]
+        return pairs
 
     def _traits(self, fitness: Tensor) -> Tensor:
         """`[genomes, axes]` metrics of the genomes that have just played."""

@@ -10,7 +10,7 @@ import_evotorch()
 
 from evotorch import Problem, SolutionBatch, algorithms, distributions  # noqa: E402
 
-__all__ = ["SolutionBatch", "TaskProblem", "algorithms", "distributions", "scored", "to_batch"]
+__all__ = ["SolutionBatch", "algorithms", "distributions"]
 
 
 class TaskProblem(Problem):
@@ -28,9 +28,13 @@ class TaskProblem(Problem):
         self._task = task
 
     def _evaluate_batch(self, batch: SolutionBatch) -> None:
-        fitness = self._task.fitness(batch.access_values(keep_evals=True))
-        # NaN and +inf would win EvoTorch's rankings.
-        batch.set_evals(fitness.nan_to_num(-torch.inf, -torch.inf, -torch.inf))
+        fitness = fitness_of(self._task, batch.access_values(keep_evals=True))
+        batch.set_evals(fitness.to(self.device))
+
+
+def fitness_of(task: Task, genomes: Tensor) -> Tensor:
+    """NaN and +inf would win the rankings, so they become -inf."""
+    return task.fitness(genomes).float().nan_to_num(-torch.inf, -torch.inf, -torch.inf)
 
 
 def scored(batch: SolutionBatch) -> tuple[Tensor, Tensor]:

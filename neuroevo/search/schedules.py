@@ -3,8 +3,9 @@
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import torch
-from torch import Generator, Tensor
+from numpy.random import Generator
 
 if TYPE_CHECKING:
     from neuroevo.search.ga import GA
@@ -23,12 +24,12 @@ class Constant:
         self.state: dict[str, Any] = {}
         self.rate = settings.mutation_rate  # the latest children's, on average
 
-    def rates(self, sources: Tensor, elites: int, generator: Generator) -> float | Tensor:
+    def rates(self, sources: np.ndarray, elites: int, chance: Generator) -> float | np.ndarray:
         """The children's rate, or each one's. `sources` are the elites, then the first parents."""
         self.rate = min(1.0, self._settings.mutation_rate * self._factor())
         return self.rate
 
-    def observe(self, fitness: Tensor) -> None:
+    def observe(self, fitness: np.ndarray) -> None:
         """Takes note of a generation's scores."""
 
     def _factor(self) -> float:
@@ -38,7 +39,7 @@ class Constant:
 class Decay(Constant):
     """Halves the distance to a floor every so many generations."""
 
-    def observe(self, fitness: Tensor) -> None:
+    def observe(self, fitness: np.ndarray) -> None:
         self.state["age"] = self.state.get("age", 0) + 1
 
     def _factor(self) -> float:
@@ -49,7 +50,7 @@ class Decay(Constant):
 class ShakeUp(Constant):
     """Raises the rate for a few generations whenever the best score has stood still."""
 
-    def observe(self, fitness: Tensor) -> None:
+    def observe(self, fitness: np.ndarray) -> None:
         best, settings = float(fitness.max()), self._settings
         stalled = self.state.get("stalled", 0) + 1
         if stalled >= settings.shake_patience + settings.shake_length:
@@ -67,17 +68,16 @@ class ShakeUp(Constant):
 class SelfAdaptive(Constant):
     """Each genome carries a rate, which its children inherit with log-normal noise (Bäck 1992)."""
 
-    def rates(self, sources: Tensor, elites: int, generator: Generator) -> float | Tensor:
+    def rates(self, sources: np.ndarray, elites: int, chance: Generator) -> float | np.ndarray:
         base, known = self._settings.mutation_rate, self.state.get("factors")
-        factors = sources.float().fill_(1) if known is None else known.to(sources.device)[sources]
-        noise = torch.empty_like(factors[elites:])
-        factors[elites:] *= noise.normal_(0, self._settings.adaptation, generator=generator).exp_()
+        factors = np.ones(len(sources)) if known is None else known.numpy()[sources]
+        factors[elites:] *= chance.lognormal(0, self._settings.adaptation, len(sources) - elites)
         if base:  # below one gene a child, selection would favour those who never change
-            factors.clamp_(min(1, 1 / (self._genes * base)), 1 / base)
+            factors = factors.clip(min(1, 1 / (self._genes * base)), 1 / base)
         else:
-            factors.fill_(1)
-        self.state["factors"] = factors
-        rates = (base * factors[elites:]).clamp_(max=1)
+            factors.fill(1)
+        self.state["factors"] = torch.from_numpy(factors)
+        rates = np.minimum(base * factors[elites:], 1)
         self.rate = float(rates.mean())
         return rates
 

@@ -14,10 +14,11 @@ from envs_torch.settings import SettingError, require_range
 class Task(NamedTuple):
     """What a search works on."""
 
-    fitness: Callable[[Tensor], Tensor]  # one number for each of `[genomes, genes]`
+    fitness: Callable[[Tensor], Tensor]  # for each of `[genomes, genes]`, a number on the CPU
     origin: Tensor  # the genome to start around, on the device to search on
     trained: bool = False  # whether the origin is already good
     metrics: Callable[[], dict[str, Tensor]] = dict  # the world's, for the genomes scored last
+    fused: bool = False  # whether the run compiles kernels for that device
 
 
 class Searcher(Protocol):

@@ -3,19 +3,19 @@
 import traceback
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from statistics import fmean
 
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.training import Config, Stop
 from neuroevo.engines import Engine
 from neuroevo.errors import UserError
-from neuroevo.hardware import torch_threads
+from neuroevo.lockstep import run_in_lockstep
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.jobs import Run, carry_on
 from neuroevo.runs.logs import Row
 from neuroevo.runs.venue import Venue
-from neuroevo.sweeps.lockstep import Lockstep
 from neuroevo.sweeps.plan import Pending
 
 GROUP_JOBS = 48  # each holds four files open, and macOS allows a process 256
@@ -91,19 +91,21 @@ def _in_lockstep(
     group: Sequence[Pending], engine: Engine, catalog: Catalog, display: Display, venue: Venue
 ) -> list[Run]:
     latest: dict[int, Row] = {}
+    rows = count(1)
 
     def show(number: int, row: Row) -> None:
         latest[number] = row
-        display.update(_combined(list(latest.values())))
+        if next(rows) % len(group) == 0:  # combining them for every row would be quadratic
+            display.update(_combined(list(latest.values())))
 
     trainings = [
-        partial(attempt, job, catalog, Sideline(display, partial(show, number)))
+        partial(attempt, job, catalog, Sideline(display, partial(show, number)), venue)
         for number, job in enumerate(group)
     ]
     display.describe(engine)
     stop = _combined_stop([job.config.run.stop for job in group])
-    with deferred_signals() as signals, display.bar(stop), torch_threads(1):
-        outcomes = Lockstep(venue).run(trainings)
+    with deferred_signals() as signals, display.bar(stop):
+        outcomes = run_in_lockstep(trainings)
     if signals:
         raise Interrupted(signals[0])
     return [outcome.result() for outcome in outcomes]

@@ -1,61 +1,91 @@
+import numpy as np
 import pytest
 import torch
 
-from neuroevo.search import breeding
+from neuroevo.search import Task, breeding, mating
+from neuroevo.search.breeding import Breeder, Odds
+from tests.engines.fused.targets import device_of, needs_triton
 
 
 @pytest.fixture
-def generator():
-    return torch.Generator().manual_seed(0)
+def chance():
+    return np.random.default_rng(0)
+
+
+def mutants(kind, genome, count, odds, chance):
+    breeder = Breeder(Task(None, genome), "none", kind)
+    return breeder.breed(genome[None], np.zeros((2, count), int), odds, chance)
 
 
 @pytest.mark.parametrize("rate", [0, 1e-300, 0.001, 0.05, 0.31, 0.999, 1])
-def test_every_gene_mutates_at_the_rate(generator, rate):
-    changed = torch.zeros(20, 10)
-    for _ in range(500):
-        genomes = torch.zeros(20, 10)
-        breeding.mutate("uniform_add", genomes, rate, 0.1, 1.0, generator)
-        assert genomes.max() < 1.11  # no gene twice
-        changed += genomes != 0
+def test_every_gene_mutates_at_the_rate(chance, rate):
+    changed = (
+        mutants("uniform_add", torch.zeros(200), 500, Odds(rate, 0.1, 1), chance) != 0
+    ).float()
     sd = (rate * (1 - rate) / 500) ** 0.5
-    assert (changed / 500).mean().item() == pytest.approx(rate, abs=4 * sd / 200**0.5 + 1e-9)
-    assert (changed / 500 - rate).abs().max() <= 5 * sd + 0.002 * (0 < rate < 1)
+    assert changed.mean().item() == pytest.approx(rate, abs=4 * sd / 200**0.5 + 1e-9)
+    assert (changed.mean(0) - rate).abs().max() <= 5 * sd + 0.002 * (0 < rate < 1)
+
+
+def test_each_child_mutates_at_its_own_rate(chance):
+    own = np.array([0, 0.3, 1])
+    children = mutants("gaussian", torch.zeros(5000), 3, Odds(own, 1), chance)
+    assert (children != 0).float().mean(1).tolist() == pytest.approx(own, abs=0.02)
 
 
 @pytest.mark.parametrize(
     ("kind", "mean", "sd"),
     [("gaussian", 13, 2), ("uniform_add", 13, 2 / 3**0.5), ("uniform_replace", 3, 2 / 3**0.5)],
 )
-def test_mutation_noise(generator, kind, mean, sd):
-    genomes = torch.full((200, 200), 10.0)
-    breeding.mutate(kind, genomes, 0.5, 2.0, 3.0, generator)
+def test_mutation_noise(chance, kind, mean, sd):
+    genomes = mutants(kind, torch.full((200,), 10.0), 200, Odds(0.5, 2, 3), chance)
     mutated = genomes[genomes != 10]
     assert (mutated.mean().item(), mutated.std().item()) == pytest.approx((mean, sd), abs=0.05)
 
 
-def crossed(kind, generator, genes=37):
+def crossed(kind, chance, share=0.5, genes=37):
     """Which genes came from the mate, having checked that each is one parent's, bit for bit."""
-    first, second = torch.randn(2, 3000, genes, generator=generator)
-    children = first.clone()
-    breeding.cross(
-        kind, children, second.clone(), torch.tensor([[8.0], [2.0]]).expand(2, 3000), generator
-    )
+    parents = torch.from_numpy(chance.normal(size=(6000, genes))).float()
+    pairs, odds = chance.permutation(6000).reshape(2, -1), Odds(0, 1, mate_share=share)
+    children = Breeder(Task(None, parents[0]), kind, "gaussian").breed(parents, pairs, odds, chance)
+    first, second = parents[torch.from_numpy(pairs)]
     assert ((children == first) | (children == second)).all()
     return (children == second).float()
 
 
 @pytest.mark.parametrize(("kind", "share"), [("uniform", 0.5), ("weighted", 0.2)])
-def test_genes_cross_independently(generator, kind, share):
-    taken = crossed(kind, generator)
+def test_genes_cross_independently(chance, kind, share):
+    taken = crossed(kind, chance, share)
     assert (taken.mean(0) - share).abs().max() < 0.04
     assert (torch.corrcoef(taken.T) - torch.eye(37)).abs().max() < 0.09
 
 
-def test_one_point_crossover_cuts_once_anywhere(generator):
-    taken = crossed("one_point", generator)
+def test_one_point_crossover_cuts_once_anywhere(chance):
+    taken = crossed("one_point", chance)
     assert (taken.diff() >= 0).all()
     assert set(taken.sum(1).tolist()) == set(range(1, 37))
-    crossed("one_point", generator, genes=1)
+    crossed("one_point", chance, genes=1)
+
+
+@pytest.mark.parametrize("target", ["numba", pytest.param("triton", marks=needs_triton)])
+@pytest.mark.parametrize(
+    ("crossover", "mutation", "genes"),
+    [
+        ("uniform", "gaussian", 37),
+        ("one_point", "uniform_replace", 3),
+        ("none", "uniform_add", 5000),
+    ],
+)
+def test_the_kernel_breeds_what_eager_torch_does(monkeypatch, target, crossover, mutation, genes):
+    monkeypatch.setattr(breeding, "target_for", lambda device: target)
+    monkeypatch.setattr(breeding, "_kernel", breeding._kernel.__wrapped__)
+    monkeypatch.setattr(breeding, "EAGER_GENES", 2 * genes)
+    parents = torch.randn(4, genes, device=device_of(target))
+    breeder = Breeder(Task(None, parents[0], fused=True), crossover, mutation)
+    given = parents, np.array([[3, 0, 0], [1, 2, 0]]), Odds(0.3, 2, 1)
+    compiled = breeder.breed(*given, np.random.default_rng(1))
+    breeder._method = breeder._method._replace(compiled=False)
+    torch.testing.assert_close(compiled, breeder.breed(*given, np.random.default_rng(1)))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +99,11 @@ def test_one_point_crossover_cuts_once_anywhere(generator):
         ("roulette", [3e38, 3e38, -3e38], [0.5, 0.5, 0]),
     ],
 )
-def test_selection_odds(generator, kind, scores, shares):
-    ranks = breeding.select(kind, torch.tensor(scores).float(), 10_000, 2, generator)
-    odds = ranks.flatten().bincount(minlength=3) / ranks.numel()
-    assert odds.tolist() == pytest.approx(shares, abs=0.015)
+def test_selection_odds(chance, kind, scores, shares):
+    ranks = mating.select(kind, np.array(scores, np.float32), 10_000, 2, chance)
+    assert np.bincount(ranks.ravel(), minlength=3) / ranks.size == pytest.approx(shares, abs=0.015)
+
+
+def test_ranking_is_a_stable_sort(chance):
+    scores = chance.choice(np.float32([-3e38, -2, -1e-40, -0.0, 0, 1e-40, 1.5, 3e38]), 500)
+    assert np.array_equal(mating.ranking(scores), np.argsort(-scores, kind="stable"))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from neuroevo.search import Task, breeding
+from neuroevo.search import Task
 from neuroevo.search.ga import GA
 from tests.search.test_searchers import closeness
 
@@ -42,9 +42,3 @@ def test_self_adaptive_rates_rise_where_change_pays_and_fall_where_it_harms():
     search = GA(100, schedule="self_adaptive", mutation_rate=0.1, first_scale=0, crossover="none")
     assert rates(search, lambda genomes: genomes.sum(1), 40, genes=100)[-1] > 0.3
     assert rates(search, lambda genomes: -genomes.abs().sum(1), 40, genes=100)[-1] < 0.05
-
-
-def test_each_genome_mutates_at_its_own_rate():
-    genomes, own = torch.zeros(3, 5000), torch.tensor([0, 0.3, 1])
-    breeding.mutate("gaussian", genomes, own, 1, 0, torch.Generator().manual_seed(0))
-    assert (genomes != 0).float().mean(1).tolist() == pytest.approx(own.tolist(), abs=0.02)

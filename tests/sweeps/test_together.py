@@ -1,23 +1,19 @@
 import signal
-import threading
-import time
+from collections import Counter
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from neuroevo.engines import Engine, Stream, episode_keys
+from neuroevo.engines import Engine
+from neuroevo.engines.fused.kernel import Kernel
 from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.hardware import Engines, Hardware
+from neuroevo.hardware import Engines
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
 from neuroevo.runs.venue import Venue
-from neuroevo.sweeps import lockstep
-from neuroevo.sweeps.lockstep import Lockstep
 from tests.runs.helpers import outcome, resume_darts, rows, train_darts
 from tests.sweeps.helpers import states, sweep_darts
-from tests.toy_worlds import Darts, Spot
-
-FUSED = Hardware("cpu", "fused")
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +31,9 @@ def launches(monkeypatch):
     """The teams and episodes of each kernel launch."""
     grids, finish = [], FusedRunner.finish
 
-    def counted(self, teams, progress):
-        grids.append(tuple(progress.key.shape))
-        return finish(self, teams, progress)
+    def counted(self, teams, progress, *sets):
+        grids.append((len(teams), progress.key.shape[1]))
+        return finish(self, teams, progress, *sets)
 
     monkeypatch.setattr(FusedRunner, "finish", counted)
     return grids
@@ -82,11 +78,59 @@ def test_each_shape_is_a_group_and_compiles_once(tmp_path, launches, monkeypatch
     assert len(built) == 2
 
 
-def test_a_launch_too_large_to_copy_splits_by_seed(tmp_path, launches, compiled_once, monkeypatch):
-    monkeypatch.setitem(lockstep.LAUNCH_BYTES, "cpu", 2 * 12 * 22 * 4)
-    sweep = fused_sweep(tmp_path / "sweep", "search.mutation_rate=0.1,0.3", "seed=0,1")
-    assert [teams for teams, episodes in launches if episodes == 3] == [24] * 8
-    assert outcome(sweep.runs[3]) == alone(tmp_path / "one", "search.mutation_rate=0.3", "seed=1")
+def test_genetic_jobs_of_any_settings_breed_in_one_launch(tmp_path, compiled_once, monkeypatch):
+    bred, call = [], Kernel.__call__
+
+    def counted(self, *arguments, rows=None, **options):
+        if rows and len(rows) == 2:
+            bred.append(len(rows[0]))
+        return call(self, *arguments, rows=rows, **options)
+
+    monkeypatch.setattr(Kernel, "__call__", counted)
+    swept = {
+        "population": (10, 14),
+        "mutation_rate": (0.1, 0.5),
+        "selection": ("roulette", "paired"),
+    }
+    words = [f"search.{key}={a},{b}" for key, (a, b) in swept.items()]
+    sweep = fused_sweep(tmp_path / "sweep", *words, "stop.generations=4")
+    assert bred == [4 * (10 + 14)] * 3
+    for end in (0, -1):
+        own = [f"search.{key}={values[end]}" for key, values in swept.items()]
+        assert outcome(sweep.runs[end]) == alone(tmp_path / str(end), *own)
+        stored = torch.load(sweep.runs[end].path / "checkpoint.pt")["search"]["genomes"]
+        assert stored.untyped_storage().nbytes() == stored.nbytes
+
+
+def test_more_jobs_give_the_device_no_more_work_to_launch(tmp_path, compiled_once, monkeypatch):
+    class Tally(TorchDispatchMode):
+        """Counts the ops that read or write whole genomes, other than views."""
+
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            result = op(*args, **(kwargs or {}))
+            if not op.is_view and isinstance(result, torch.Tensor) and result.dim() > 1:
+                ops[op] += 1
+            return result
+
+    tallies = []
+    for seeds in ("0,1", "0,1,2,3,4,5"):
+        ops, tally = Counter(), Tally()
+        with monkeypatch.context() as patch:
+            when(patch, 3, 0, tally.__enter__)
+            when(patch, 4, 0, lambda tally=tally: tally.__exit__(None, None, None))
+            words = f"seed={seeds}", "validation.every=9", "stop.generations=4"
+            fused_sweep(tmp_path / seeds, *words)
+        tallies.append(ops)
+    assert tallies[0] and tallies[0] == tallies[1]
+
+
+def test_jobs_that_resume_behind_the_others_catch_up(tmp_path, launches, compiled_once):
+    sweep = fused_sweep(tmp_path / "sweep", "seed=0,1", "stop.generations=1")
+    resume_darts(sweep.runs[0].path, "stop.generations=2")
+    launches.clear()
+    behind = resume_darts(sweep, "stop.generations=4").runs[1]
+    assert [teams for teams, episodes in launches if episodes == 3] == [12, 24, 24]
+    assert outcome(behind) == alone(tmp_path / "one", "seed=1")
 
 
 def test_a_job_that_fails_midway_spoils_no_other(tmp_path, compiled_once, monkeypatch):
@@ -100,63 +144,8 @@ def test_a_job_that_fails_midway_spoils_no_other(tmp_path, compiled_once, monkey
 
 
 def test_ctrl_c_saves_every_job(tmp_path, compiled_once, monkeypatch):
-    def press():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        when(patch, 2, 1, press)
+        when(patch, 2, 1, lambda: signal.raise_signal(signal.SIGINT))
         fused_sweep(tmp_path / "sweep", "seed=0,1")
     assert len(rows(tmp_path / "sweep" / "seed-1")) == 2
     assert outcome(resume_darts(tmp_path / "sweep").runs[1]) == alone(tmp_path / "one", "seed=1")
-
-
-def player(engines, genes=2, before=None):
-    engines.get(Darts(), Spot(Darts()), FUSED)
-
-    def job(seat):
-        engine = seat.get(Darts(), Spot(Darts()), FUSED)
-        began = seat.clock()
-        if before:
-            before()
-        engine.play(torch.zeros(4, genes), engine.reset(episode_keys(0, Stream.TRAINING, 2), 1))
-        return seat.clock() - began, torch.rand(1).item()
-
-    return job
-
-
-def test_a_population_that_breaks_the_launch_fails_alone(engines):
-    bad, good = Lockstep(engines).run([player(engines, genes=3), player(engines)])
-    assert isinstance(bad.exception(), ValueError) and good.exception() is None
-
-
-def test_a_job_pays_for_its_own_time_only(engines, monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    finish = FusedRunner.finish
-
-    def spend(seconds):
-        now[0] += seconds
-
-    def dawdler(seat):
-        return player(engines, before=lambda: spend(100))(seat)
-
-    monkeypatch.setattr(FusedRunner, "finish", lambda *args: spend(10) or finish(*args))
-    outcomes = Lockstep(engines).run([player(engines), dawdler])
-    assert [one.result()[0] for one in outcomes] == [5, 105]
-
-
-def test_jobs_do_not_share_the_global_generator(engines):
-    jobs = [player(engines, before=lambda seed=seed: torch.manual_seed(seed)) for seed in (1, 2)]
-    expected = [torch.rand(1, generator=torch.Generator().manual_seed(s)).item() for s in (1, 2)]
-    assert [one.result()[1] for one in Lockstep(engines).run(jobs)] == expected
-
-
-def test_a_second_ctrl_c_leaves_no_thread_waiting(engines, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    jobs, before = [player(engines), player(engines)], threading.active_count()
-    monkeypatch.setattr(FusedRunner, "finish", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        Lockstep(engines).run(jobs)
-    assert threading.active_count() == before

@@ -1,0 +1,43 @@
+"""A scored generation's figures and leader, for all jobs in one trip to the device."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.lockstep import Stage, jointly
+
+DIVERSITY_SAMPLE = 32
+
+
+class Survey(NamedTuple):
+    leader: Tensor  # the best genome, on the CPU
+    best: float
+    mean: float  # of the finite scores, like the deviation
+    std: float
+    non_finite: int
+    diversity: float  # the genes' mean deviation, in a sample of the genomes
+
+
+def survey(genomes: Tensor, fitness: Tensor) -> Survey:
+    return jointly(_survey_all, genomes.shape, (genomes, fitness), Stage.SURVEY)
+
+
+def _survey_all(shape: torch.Size, populations: list[tuple[Tensor, Tensor]]) -> list[Survey]:
+    fitness = np.array([scores.numpy(force=True) for _, scores in populations], np.float64)
+    finite = np.isfinite(fitness)
+    counts = finite.sum(1)
+    with np.errstate(invalid="ignore"):
+        means = np.where(finite, fitness, 0).sum(1) / counts
+        stds = np.sqrt((np.where(finite, fitness - means[:, None], 0) ** 2).sum(1) / counts)
+
+    spacing, places = math.ceil(shape[0] / DIVERSITY_SAMPLE), fitness.argmax(1).tolist()
+    leaders = torch.stack([own[at] for (own, _), at in zip(populations, places, strict=True)]).cpu()
+    # In float64, the order in which a device adds does not show in float32.
+    samples = torch.stack([genomes[::spacing] for genomes, _ in populations]).double()
+    spread = samples.sub_(samples.mean(1, keepdim=True)).square_().mean(1).sqrt_().mean(1).float()
+    columns = fitness.max(1), means, stds, shape[0] - counts, spread
+    figures = zip(*(column.tolist() for column in columns), strict=True)
+    return [Survey(leader.clone(), *own) for leader, own in zip(leaders, figures, strict=True)]
