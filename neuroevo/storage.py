@@ -70,7 +70,7 @@ def write_tensors(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-def read_tensors(path: Path) -> Any:
+def read_tensors(path: Path, remedy: str = "") -> Any:
     with path.open("rb") as file:
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
@@ -81,7 +81,7 @@ def read_tensors(path: Path) -> Any:
         except Exception as error:  # torch raises a different type for each kind of damage
             raise UserError(
                 f"{path} is cut short or damaged, is no torch file, or holds Python objects, which "
-                "are never loaded. For a network of your own, save its state_dict()."
+                f"are never loaded. {remedy}".rstrip()
             ) from error
     return content
 

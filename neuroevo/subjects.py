@@ -243,7 +243,9 @@ def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
 
 
 def _read_file(label: str, path: Path) -> Stored:
-    content = read_tensors(path)
+    in_run = RunFolder(path.parent).best == path
+    remedy = "`neuroevo resume` writes it again." if in_run else "Save a network's state_dict()."
+    content = read_tensors(path, remedy)
     if isinstance(content, dict) and content and all(map(torch.is_tensor, content.values())):
         return _read_state_dict(label, content)
     record = check_version(path, content)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from neuroevo import text
 from neuroevo.api import Sweep
+from neuroevo.config.catalog import PARTS
+from neuroevo.runs.display import resume_command
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
 from neuroevo.runs.shards import is_follower
@@ -30,8 +32,11 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
         print_comparison(read_jobs(RunFolder(result.path)))
     for run in failed:
         out.print(f"{run.path.name} failed: {run.status['error']}", style="red")
+    if failed:
+        out.print(f"Once that is mended: {resume_command(result.path, *reminders)}")
     if ranked:
         best = ranked[0].path
+        reminders = [_for_one_run(word, RunFolder(best)) for word in reminders]
         out.print("\nNext:", style="bold")
         for words in (
             *([("neuroevo", "report", result.path)] if isinstance(result, Sweep) else []),
@@ -52,6 +57,14 @@ def print_comparison(jobs: Sequence[Job]) -> None:
         out.print()
     for sentence in (*conclusion(settings), *caveats(jobs)):
         out.print(sentence)
+
+
+def _for_one_run(word: str, run: RunFolder) -> str:
+    """Of a swept list such as `policy=mlp,net.py:Net`, the run's own."""
+    part, _, names = word.partition("=")
+    if part in PARTS and "," in names:
+        return f"{part}={run.read_config()[part]['name']}"
+    return word
 
 
 def _describe(run: Run) -> str:

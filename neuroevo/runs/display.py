@@ -11,6 +11,8 @@ from rich.table import Column
 from neuroevo import text
 from neuroevo.config.training import Config, Stop
 from neuroevo.engines import Engine
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.interrupts import interruptible
 from neuroevo.runs.logs import Row
 
 REDRAW_SECONDS = 0.2
@@ -29,12 +31,15 @@ class Display:
         self._console.print(message)
 
     @contextmanager
-    def offering_resume(self, folder: Path) -> Iterator[None]:
+    def offering_resume(self, folder: RunFolder, *overrides: str) -> Iterator[None]:
+        """After Ctrl-C, SIGTERM or a full disk."""
         try:
-            yield
-        except KeyboardInterrupt:
-            resume = text.command("neuroevo", "resume", folder, *self._reminders)
-            self.note(f"Stopped. To carry on: {resume}")
+            with interruptible():
+                yield
+        except (KeyboardInterrupt, OSError):
+            if folder.config.exists() or folder.sweep.exists():
+                resume = resume_command(folder.path, *overrides, *self._reminders)
+                self.note(f"Stopped. To carry on: {resume}")
             raise
 
     @contextmanager
@@ -119,6 +124,11 @@ class Sideline(Display):
     def update(self, row: Row) -> None:
         if self._listener:
             self._listener(row)
+
+
+def resume_command(path: Path, *words: str) -> str:
+    like_an_option = str(path).startswith("-")
+    return text.command("neuroevo", "resume", f"./{path}" if like_an_option else path, *words)
 
 
 def _share_done(stop: Stop, row: Row) -> float:

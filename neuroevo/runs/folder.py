@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
+from torch import Tensor
 
 from neuroevo.errors import UserError
 from neuroevo.storage import (
@@ -18,6 +19,7 @@ from neuroevo.storage import (
     read_yaml,
     versioned,
     write_atomically,
+    write_tensors,
 )
 
 
@@ -30,6 +32,7 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.pt"
         self.best = path / "best.pt"
         self.champions = path / "champions.bin"
+        self.start = path / "start.pt"
         self.sweep = path / "sweep.yaml"
 
     @classmethod
@@ -75,23 +78,44 @@ class RunFolder:
 
     def jobs(self) -> list["RunFolder"]:
         names = read_yaml(self.sweep).get("jobs")
-        if not names or not all(name == Path(str(name)).name != ".." for name in names):
+        listed = isinstance(names, list) and names
+        if not listed or not all(name == Path(str(name)).name not in ("", "..") for name in listed):
             raise UserError(f"{self.sweep} must list the sweep's subfolders under jobs.")
-        return [RunFolder(self.path / name) for name in names]
+        return [RunFolder(self.path / name) for name in listed]
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.config.exists():
+            raise UserError(
+                f"{self.path} holds no config.yaml or sweep.yaml, so nothing to resume. If it was "
+                "stopped before it began, repeat the `train` command."
+            )
+        return read_yaml(self.config)
 
     def read_checkpoint(self) -> dict[str, Any] | None:
         """Nothing, if the run has yet to save."""
-        if self.checkpoint.exists():
-            checkpoint = check_version(self.checkpoint, read_tensors(self.checkpoint))
-            if "search" not in checkpoint:
-                raise UserError(f"{self.checkpoint} is not the checkpoint of a run.")
-            return checkpoint
-        if self.best.exists():  # starting afresh would overwrite it
-            raise UserError(
-                f"{self.checkpoint} is missing. Start a new run from the champion with "
-                f"init={self.path}."
-            )
-        return None
+        remedy = (
+            f"Restore it, start a new run from the champion with init={self.path}, or delete "
+            "checkpoint.pt and best.pt to train this run again from its start."
+        )
+        if not self.checkpoint.exists():
+            if self.best.exists():  # starting afresh would overwrite it
+                raise UserError(f"{self.checkpoint} is missing. {remedy}")
+            return None
+        checkpoint = check_version(self.checkpoint, read_tensors(self.checkpoint, remedy))
+        if "search" not in checkpoint:
+            raise UserError(f"{self.checkpoint} is not the checkpoint of a run. {remedy}")
+        return checkpoint
+
+    def write_start(self, genome: Tensor | None) -> None:
+        """The subject named by `init` may change or go before the run has saved."""
+        if genome is not None:
+            write_tensors(self.start, {"genome": genome.clone()})
+
+    def read_start(self) -> Tensor | None:
+        if not self.start.exists():
+            return None
+        content = read_tensors(self.start, "Delete it to start from `init` as that is now.")
+        return check_version(self.start, content).get("genome")
 
     def write_status(self, status: dict[str, Any]) -> None:
         content = json.dumps(versioned(status), indent=2).encode() + b"\n"

@@ -2,11 +2,13 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+ECHO_SECONDS = 1.0  # `timeout` and launchers pass on a signal that the process has had already
 
 _deferred: ContextVar[list[int]] = ContextVar("deferred")
 
@@ -20,7 +22,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
+def deferred_signals(on_first: Callable[[int], None] | None = None) -> Iterator[list[int]]:
     """The signals received so far. A second one stops at once, at the last checkpoint.
 
     Inside another such block, also on a thread that inherits its context, the list is shared.
@@ -29,18 +31,56 @@ def deferred_signals() -> Iterator[list[int]]:
         yield shared
         return
     received: list[int] = []
+    first_at: float | None = None
 
-    def note(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) > 1:
+    def note(number: int) -> None:
+        nonlocal first_at
+        if first_at is None:
+            received.append(number)
+            first_at = time.monotonic()
+            if on_first:
+                on_first(number)
+        elif time.monotonic() - first_at >= ECHO_SECONDS:
             raise Interrupted(number)
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if in_main_thread}
     token = _deferred.set(received)
     try:
-        yield received
+        with _handling(note):
+            yield received
     finally:
         _deferred.reset(token)
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+
+
+@contextmanager
+def uninterrupted(on_first: Callable[[int], None] | None = None) -> Iterator[list[int]]:
+    """Like `deferred_signals`, and raises at the end if there was one."""
+    with deferred_signals(on_first) as signals:
+        yield signals
+    if signals:
+        raise Interrupted(signals[0])
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """SIGTERM raises as Ctrl-C does, where it would have ended the process without a word."""
+
+    def stop(number: int) -> None:
+        raise Interrupted(number)
+
+    is_default = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    with _handling(stop, (signal.SIGTERM,) * is_default):
+        yield
+
+
+@contextmanager
+def _handling(
+    handler: Callable[[int], None], numbers: tuple[int, ...] = STOP_SIGNALS
+) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        numbers = ()
+    previous = {n: signal.signal(n, lambda number, _: handler(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, before in previous.items():
+            signal.signal(number, before)

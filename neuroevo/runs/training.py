@@ -18,8 +18,9 @@ from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.interrupts import Interrupted, deferred_signals
+from neuroevo.runs.interrupts import Interrupted, uninterrupted
 from neuroevo.runs.journal import Journal
+from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.selection import Contender
 from neuroevo.runs.venue import Venue
 from neuroevo.storage import write_tensors, write_yaml
@@ -55,7 +56,7 @@ class Training:
 
     def run(self, folder: RunFolder, display: Display) -> None:
         self._folder, layer = folder, self._config.to_layer()
-        with deferred_signals() as signals:
+        with uninterrupted() as signals:  # a sweep must stop too, even if this run finishes
             write_yaml(folder.config, layer)
             generation = self._evolution.generation
             self._journal = Journal(folder, self._lengths, generation, flatten(layer))
@@ -70,8 +71,6 @@ class Training:
             except Exception as error:
                 self._write_status("failed", error=f"{type(error).__name__}: {error}")
                 raise
-        if signals:  # the sweep that this run may belong to must stop too
-            raise Interrupted(signals[0])
 
     def _train(self, display: Display, signals: list[int]) -> None:
         totals = self._evolution.steps, self._seconds
@@ -141,9 +140,7 @@ class Training:
         self._seconds, self._lengths = checkpoint["seconds"], checkpoint["lengths"]
         self._saved_generation = checkpoint["generation"]
         self._changes = list(checkpoint["changes"])
-        before, now = flatten(checkpoint["config"]), flatten(self._config.to_layer())
-        changed = {key: value for key, value in now.items() if before.get(key) != value}
-        if changed:
+        if changed := changed_settings(checkpoint["config"], self._config.to_layer()):
             self._changes.append({"after_generation": checkpoint["generation"], "set": changed})
         selection = self._evolution.selection
         if selection.champion and any(key.startswith(("env.", "validation.")) for key in changed):

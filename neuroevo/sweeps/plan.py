@@ -1,8 +1,8 @@
 """Makes a sweep's folder: a subfolder for each job, named after its values."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +10,13 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.training import Config, compose
 from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.jobs import folder_name, starting_genome
 from neuroevo.storage import write_yaml
 
 MAX_VALUE_LENGTH = 40
+
+Offer = Callable[[RunFolder], AbstractContextManager[None]]  # of the command that resumes
 
 
 class Pending(NamedTuple):
@@ -24,9 +27,9 @@ class Pending(NamedTuple):
 class Plan(ExitStack):
     """The folder is made with the first jobs, and stays locked until the `with` block ends."""
 
-    def __init__(self, out: Path | None, catalog: Catalog) -> None:
+    def __init__(self, out: Path | None, catalog: Catalog, offer: Offer) -> None:
         super().__init__()
-        self._out, self._catalog = out, catalog
+        self._out, self._catalog, self._offer = out, catalog, offer
         self._values: dict[str, dict[str, Any]] = {}
         self._folder: RunFolder | None = None
 
@@ -45,11 +48,14 @@ class Plan(ExitStack):
         for folder, _ in jobs:
             if folder.read_status().get("state") != "pending":  # left by a sweep that never began
                 folder.require_unused()
-        store_configs(jobs)
         self._values |= dict(zip(names, values, strict=True))
         swept = list(dict.fromkeys(key for own in self._values.values() for key in own))
         listing = {"swept": swept, "jobs": list(self._values), "values": self._values}
-        write_yaml(sweep.sweep, listing)
+        with uninterrupted():
+            for folder, config in jobs:
+                folder.write_start(starting_genome(config, self._catalog))
+            store_configs(jobs)
+            write_yaml(sweep.sweep, listing)
         return jobs
 
     def _open(self, config: Config) -> RunFolder:
@@ -58,6 +64,7 @@ class Plan(ExitStack):
         sweep.require_unused()
         self.enter_context(sweep.locked())
         sweep.require_unused()
+        self.enter_context(self._offer(sweep))
         return sweep
 
 

@@ -2,7 +2,9 @@
 
 import copy
 import re
+import secrets
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,10 @@ from hydra_plugins.neuroevo_launcher import TogetherLauncher
 from neuroevo.config.catalog import Catalog
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
-from neuroevo.runs.jobs import Run, has_finished
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.interrupts import Interrupted, uninterrupted
+from neuroevo.runs.jobs import Run
+from neuroevo.runs.resuming import has_finished
 from neuroevo.runs.venue import Venue
 from neuroevo.sweeps.plan import Pending
 from neuroevo.sweeps.together import failed, train_together
@@ -45,6 +50,7 @@ class Hydra:
         self, overrides: Sequence[str], catalog: Catalog, display: Display, venue: Venue
     ) -> None:
         self._catalog, self._display, self._venue = catalog, display, venue
+        self._launcher_words = [w for w in overrides if re.match(r"[+~]*hydra[./]launcher", w)]
         setup_globals()
         Plugins.instance().register(TogetherLauncher)  # its scan misses an editable install
         search_path = create_config_search_path(None)
@@ -72,6 +78,9 @@ class Hydra:
         """Whether the sweeper picks values as it goes, where the default tries every one."""
         return not self._config.hydra.sweeper._target_.endswith(".BasicSweeper")
 
+    def offering_resume(self, sweep: RunFolder) -> AbstractContextManager[None]:
+        return self._display.offering_resume(sweep, *self._launcher_words)
+
     def search(self, overrides: Sequence[str], trials: Batch) -> None:
         """`trials` gives a score to maximise, or an error, for each set of overrides."""
         config = self._sweepers_config
@@ -95,8 +104,7 @@ class Hydra:
             if has_finished(folder, config)
         }
         if due := [job for job in jobs if job.folder.path not in runs]:
-            with self._display.offering_resume(sweep):
-                ended = self._here(due) if self._launcher == TOGETHER else self._elsewhere(due)
+            ended = self._here(due) if self._launcher == TOGETHER else self._elsewhere(due)
             runs |= {run.path: run for run in ended}
         return [runs[job.folder.path] for job in jobs]
 
@@ -114,18 +122,35 @@ class Hydra:
         return [done.return_value for done in self._launch(task, range(len(jobs)))]
 
     def _elsewhere(self, jobs: Sequence[Pending]) -> list[Run]:
-        at_once = self._at_once(jobs)
-        worker = Worker(jobs, self._catalog, self._display.quiet, at_once)
+        """A signal to this process reaches no other, so the workers watch for a file."""
+        stop = jobs[0].folder.path.with_name(f".stop-{secrets.token_hex(8)}")
+        worker = Worker(jobs, self._catalog, self._display.quiet, self._at_once(jobs), stop)
+
+        def tell_workers(number: int) -> None:
+            with suppress(OSError):
+                stop.touch()
+            if self._launcher.endswith(".SlurmLauncher"):  # its jobs may wait in a queue for hours
+                raise Interrupted(number)
+
+        with uninterrupted(tell_workers) as signals:
+            runs = self._in_waves(jobs, worker, signals)
+            stop.unlink(missing_ok=True)
+        return runs
+
+    def _in_waves(self, jobs: Sequence[Pending], worker: Worker, signals: list[int]) -> list[Run]:
+        at_once = worker.at_once
         # submitit's local launcher starts all that it is given at once.
         wave = at_once if at_once and self._launcher.endswith(".LocalLauncher") else len(jobs)
         runs = []
         for first in range(0, len(jobs), wave):
+            if signals:
+                break
             numbers = range(len(jobs))[first : first + wave]
             self._display.note(f"[{first + 1}-{numbers[-1] + 1}/{len(jobs)}] launched")
             try:
                 results = [done._return_value for done in self._launch(worker, numbers)]
             except Exception as error:  # a process died, or the launcher could start none
-                results = [error] * len(numbers)
+                results = [] if signals else [error] * len(numbers)
             for job, result in zip(jobs[first:], results, strict=False):
                 if isinstance(result, Exception) and has_finished(*job):
                     result = Run(job.folder.path, job.folder.read_status())
@@ -145,6 +170,11 @@ class Hydra:
         config = copy.deepcopy(self._config)
         if isinstance(task, Worker) and self._launcher.endswith(".JoblibLauncher"):
             config.hydra.launcher.n_jobs = task.at_once  # joblib limits threads by it too
+        if folder := config.hydra.launcher.get("submitit_folder"):
+            # submitit unpickles the results that it finds, so it gets a folder nobody has filled.
+            home, job, rest = folder.partition("%j")
+            fresh = f"{Path(home, secrets.token_hex(8), job)}{rest}"
+            config.hydra.launcher.submitit_folder = fresh.replace("${", r"\${")
         launcher = Plugins.instance().instantiate_launcher(self._context, task, config)
         return launcher.launch([[f"job={number}"] for number in numbers], numbers[0])
 

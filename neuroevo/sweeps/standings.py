@@ -57,7 +57,14 @@ def ranked(jobs: Iterable[Job]) -> list[Job]:
 
 
 def winner(sweep: RunFolder) -> Job:
-    if not (finished := ranked(read_jobs(sweep))):
+    jobs = read_jobs(sweep)
+    for job in jobs:
+        if not job.status and job.folder.best.exists():  # it may be the winner
+            raise UserError(
+                f"{job.folder.status} is missing or cut short. `neuroevo resume` on the sweep "
+                "writes it again."
+            )
+    if not (finished := ranked(jobs)):
         raise UserError(
             f"No job of the sweep {sweep.path} has finished. Carry it on with `neuroevo resume`."
         )

@@ -9,14 +9,14 @@ from typing import Any
 
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.layers import user_layer
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.jobs import Run, resumed_config
+from neuroevo.runs.jobs import Run
 from neuroevo.runs.venue import Venue
-from neuroevo.sweeps.plan import Pending, Plan, job_names, store_configs
+from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra, split_overrides
+from neuroevo.sweeps.resuming import reopen
 from neuroevo.sweeps.standings import validation_score
 
 Words = dict[str, Any]
@@ -44,7 +44,7 @@ def start_sweep(
         raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
     grid = [job | settings for job in grid]
     out, *_ = [job.pop("out", None) for job in grid]
-    with Plan(Path(out).expanduser() if out else None, catalog) as plan:
+    with Plan(Path(out).expanduser() if out else None, catalog, hydra.offering_resume) as plan:
         if hydra.searches:
             runs = _Trials(grid, swept, plan, hydra, display).search(searched)
         else:
@@ -66,11 +66,14 @@ def resume_sweep(
     hydra = Hydra(hydras, catalog, display, venue)
     if hydra.searches:
         raise UserError("resume finishes a sweep's jobs and adds none. Leave out hydra/sweeper.")
-    user = user_layer(grammar.parse(words) | settings, catalog)
-    with sweep.locked():
-        jobs = [Pending(job, resumed_config(job, user, catalog)) for job in sweep.jobs()]
-        store_configs(jobs)  # the overrides outlive an interruption
-        return Sweep(sweep.path, hydra.launch(jobs))
+    with sweep.locked(), hydra.offering_resume(sweep):
+        jobs, spoiled = reopen(sweep, words, settings, catalog)
+        for name, error in spoiled.items():
+            display.note(f"{name} is left out: {error}")
+        runs = {run.path.name: run for run in (hydra.launch(jobs) if jobs else [])}
+        for name, error in spoiled.items():
+            runs[name] = Run(sweep.path / name, {"state": "failed", "error": str(error)})
+        return Sweep(sweep.path, [runs[job.path.name] for job in sweep.jobs()])
 
 
 class _Trials:

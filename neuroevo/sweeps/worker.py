@@ -1,6 +1,7 @@
 """The task that Hydra's other launchers run, once for each job and often in another process."""
 
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from functools import cache
@@ -14,7 +15,11 @@ from omegaconf import DictConfig
 from neuroevo.config.catalog import Catalog
 from neuroevo.hardware import torch_threads
 from neuroevo.runs.display import Display, Sideline
-from neuroevo.runs.jobs import Run, resumed_config
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.interrupts import Interrupted, deferred_signals
+from neuroevo.runs.jobs import Run
+from neuroevo.runs.logs import Row
+from neuroevo.runs.resuming import resumed_config
 from neuroevo.runs.venue import Venue
 from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
 from neuroevo.sweeps.plan import Pending
@@ -27,15 +32,21 @@ class Worker:
     """Carries a job on from its folder, so a job that is queued again loses nothing.
 
     `at_once` jobs share this machine. It is None where a scheduler shares out the machines.
+    Once the file `stop` exists, a job saves and ends.
     """
 
     def __init__(
-        self, jobs: Sequence[Pending], catalog: Catalog, quiet: bool, at_once: int | None
+        self,
+        jobs: Sequence[Pending],
+        catalog: Catalog,
+        quiet: bool,
+        at_once: int | None,
+        stop: Path,
     ) -> None:
         # These names come from checked configs, so any code in them was named by the user.
         self._jobs = [(job.folder, job.config.names) for job in jobs]
         self._config_dirs, self._quiet = catalog.config_dirs, quiet
-        self.at_once = at_once
+        self.at_once, self._stop = at_once, stop.absolute()
         self._threads = at_once and max(1, torch.get_num_threads() // at_once)
         self._gpus = os.environ.get(VISIBLE_GPUS)
         self._home, self._parent = Path.cwd(), os.getpid()
@@ -43,15 +54,28 @@ class Worker:
     def __call__(self, config: DictConfig) -> Run:
         folder, names = self._jobs[config.job]
         if os.getpid() != self._parent:
+            # If Ctrl-C ended an idle worker, joblib would kill the others before they had saved.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
             import_evotorch(without=UNUSED_EXTRAS)
+        run = Run(folder.path, {"state": "interrupted", "error": "It was stopped by a signal."})
+        if self._stop.exists():
+            return run
+        with deferred_signals() as signals, suppress(Interrupted):
+            run = self._train(folder, names, signals)
+        Display(self._quiet).note(f"{folder.path.name}: {run.status['state']}")
+        return run
+
+    def _train(self, folder: RunFolder, names: dict[str, str], signals: list[int]) -> Run:
+        def heed_stop(_: Row) -> None:
+            if not signals and self._stop.exists():
+                signals.append(signal.SIGTERM)
+
         with chdir(self._home), self._own_share(folder.path.parent) as venue:
-            catalog, display = Catalog(self._config_dirs), Display(self._quiet)
+            catalog = Catalog(self._config_dirs)
             for part, name in names.items():
                 catalog.admit(part, name)
             job = Pending(folder, resumed_config(folder, {}, catalog))
-            run = attempt(job, catalog, Sideline(display), venue)
-        display.note(f"{folder.path.name}: {run.status['state']}")
-        return run
+            return attempt(job, catalog, Sideline(Display(self._quiet), heed_stop), venue)
 
     @contextmanager
     def _own_share(self, sweep: Path) -> Iterator[Venue]:
