@@ -67,7 +67,9 @@ class Engine:
             if keys.dim() > 1:
                 states = tree_map(methodcaller("unflatten", 0, reset_keys.shape), states)
             starts.append((states, play_keys))
-        return Episodes(tree_map(lambda leaf: leaf.to(self.device), starts))
+        if self.device.type != "cpu":
+            starts = tree_map(lambda leaf: leaf.to(self.device), starts)
+        return Episodes(starts)
 
     def play(self, genomes: Tensor, episodes: Episodes, sets: Tensor | None = None) -> Scores:
         """`[genomes, episodes]` scores for `[genomes, genes]` genomes.

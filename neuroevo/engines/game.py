@@ -45,13 +45,13 @@ class Game:
             memory = self._first_memory(teams[0])
             if tree_leaves(memory):
                 memory = torch.vmap(self._first_memory)(teams)
-        progress = Progress(
-            state=tree_map(lambda leaf: leaf[None], states),
-            memory=tree_map(lambda leaf: leaf[:, None], memory),
-            key=keys[None],
-            steps=torch.zeros(1, 1, dtype=torch.int32, device=teams.device),
+        grid = len(teams), len(keys)
+        return Progress(
+            state=tree_map(lambda leaf: leaf.expand(grid[0], *leaf.shape), states),
+            memory=tree_map(lambda leaf: leaf[:, None].expand(*grid, *leaf.shape[1:]), memory),
+            key=keys.expand(grid),
+            steps=torch.zeros((), dtype=torch.int32, device=teams.device).expand(grid),
         )
-        return tree_map(lambda leaf: leaf.expand(len(teams), len(keys), *leaf.shape[2:]), progress)
 
     def running(self, progress: Progress) -> Tensor:
         return ~self.world.done(progress.state) & (progress.steps < self.world.max_steps)

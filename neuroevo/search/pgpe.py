@@ -12,6 +12,8 @@ from neuroevo.search.gaussian import GaussianSearch, GaussianSearcher
 from neuroevo.search.problem import TaskProblem, algorithms, distributions
 from neuroevo.search.search import Searcher, Task
 
+CPU_GENES, GPU_GENES = 2**17, 2**26  # of noise at once; on a CPU, it stays in the cache
+
 
 @dataclass(frozen=True)
 class PGPE(GaussianSearch):
@@ -86,9 +88,24 @@ class PGPESearcher(GaussianSearcher, algorithms.PGPE):
 
 
 class _MirroredGaussian(distributions.SymmetricSeparableGaussian):
-    """Draws its noise in one block: torch fills every other row several times more slowly."""
+    """EvoTorch's samples and gradients, without its temporaries the size of the population."""
 
     def _fill(self, out: Tensor, *, generator: Generator | None = None) -> None:
-        noise = self.make_gaussian(len(out) // 2, len(self.mu), generator=generator)
-        torch.addcmul(self.mu, noise, self.sigma, out=out[0::2])
-        torch.addcmul(self.mu, noise, self.sigma, value=-1, out=out[1::2])
+        for pairs in out.split(2 * self._pairs_at_once()):
+            noise = self.make_gaussian(len(pairs) // 2, len(self.mu), generator=generator)
+            torch.addcmul(self.mu, noise, self.sigma, out=pairs[0::2])
+            torch.addcmul(self.mu, noise, self.sigma, value=-1, out=pairs[1::2])
+
+    def _compute_gradients(self, samples: Tensor, ranks: Tensor, _: str) -> dict[str, Tensor]:
+        leads = (ranks[0::2] - ranks[1::2]) / len(ranks)
+        levels = (ranks[0::2] + ranks[1::2]) / len(ranks)
+        centre, variance = torch.zeros_like(self.mu), -levels.sum() * self.sigma.square()
+        blocks = (rows.split(self._pairs_at_once()) for rows in (samples[0::2], leads, levels))
+        for firsts, own_leads, own_levels in zip(*blocks, strict=True):
+            noise = firsts - self.mu
+            centre.addmv_(noise.T, own_leads)
+            variance.addmv_(noise.square_().T, own_levels)
+        return {"mu": centre, "sigma": variance / self.sigma}
+
+    def _pairs_at_once(self) -> int:
+        return max(1, (CPU_GENES if self.mu.is_cpu else GPU_GENES) // len(self.mu))

@@ -45,7 +45,7 @@ def attempt(job: Pending, catalog: Catalog, display: Display, venue: Venue) -> R
     try:
         return carry_on(job.folder, job.config, catalog, venue, display)
     except Exception as error:
-        cause = str(error) if isinstance(error, UserError) else traceback.format_exc()
+        cause = str(error) if isinstance(error, UserError | OSError) else traceback.format_exc()
         display.note(f"{job.folder.path.name}: {cause}")
         return failed(job, error)
 

@@ -2,10 +2,11 @@ import pytest
 import torch
 
 from envs_torch.settings import SettingError
-from neuroevo.search import Task
+from neuroevo.search import Task, pgpe
 from neuroevo.search.adam import Adam
 from neuroevo.search.ga import GA
 from neuroevo.search.pgpe import PGPE
+from neuroevo.search.problem import distributions
 
 SEARCHES = [
     GA(60),
@@ -107,3 +108,13 @@ def test_pgpe_mirrors_its_samples_and_obeys_its_rates():
     state = searcher.state_dict()
     assert state["centre"].tolist() == pytest.approx([0.05] * 10, abs=1e-4)  # Adam's first step
     assert (state["sigma"] - 0.5).abs().tolist() == pytest.approx([0.1] * 10, abs=1e-4)
+
+
+def test_pgpe_follows_evotorchs_gradients(monkeypatch):
+    monkeypatch.setattr(pgpe, "CPU_GENES", 70)
+    searcher, history = generations(PGPE(60), closeness, 5)
+    ours = searcher._distribution
+    theirs = distributions.SymmetricSeparableGaussian(ours.parameters)
+    options = {"objective_sense": "max", "ranking_method": "centered"}
+    gradients = (one.compute_gradients(*history[-1], **options) for one in (ours, theirs))
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-8)
