@@ -49,7 +49,10 @@ def differs_from_zero(stats: dict[str, Any]) -> bool:
 
 
 def _student_t(freedom: int) -> float:
-    """By the Cornish-Fisher expansion, which is within 0.1% from six degrees of freedom."""
+    """By the Cornish-Fisher expansion, which is within 0.1% from six degrees of freedom.
+
+    Importing SciPy for it would add a quarter of a second to every command.
+    """
     terms = (
         (Z**3 + Z) / 4,
         (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,

@@ -9,71 +9,20 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
-from envs_torch import World, random
+from envs_torch import World
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.hosted import HostedWorld
 from neuroevo.errors import UserError
+from neuroevo.gym.batch import EpisodeBatch, agent_axis
 from neuroevo.policies.network import input_count
-from neuroevo.rendering.painter import Painter
 
-PIXELS = 400
 CERTAIN = 1e4  # the output of a discrete choice, so that a world that samples actions takes it
 LARGEST = float(np.finfo(np.float32).max)
 
 Info = dict[str, Any]
-
-
-class _Episodes:
-    """Episodes of one of a world's variants, stepped together."""
-
-    def __init__(self, world: World, keys: Tensor) -> None:
-        self.world = world
-        self._state, self._keys = self._start(keys)
-        self._steps = torch.zeros(len(keys), dtype=torch.int32)
-        self._score = torch.zeros(len(keys), dtype=torch.float64)
-        self._painters: dict[int, Painter] = {}
-
-    def restart(self, rows: Tensor, keys: Tensor) -> None:
-        old = self._state, self._keys
-        new = tree_map(lambda a, b: a.index_put((rows,), b), old, self._start(keys))
-        self._state, self._keys = new
-        self._steps[rows], self._score[rows] = 0, 0
-        for row in rows.tolist():
-            self._painters.pop(row, None)
-
-    def observe(self) -> Tensor:
-        seen = torch.vmap(self.world.observe)(self._state)
-        blank = torch.zeros(len(self._keys), *_agent_axis(self.world), 0)
-        return torch.cat([blank, *(seen[group] for group in self.world.inputs)], -1)
-
-    def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The rewards, which add up to the fitness; who has terminated; and who is truncated."""
-        keys = random.fold(self._keys, 2 * self._steps)  # the engines' keys for the world
-        self._state = torch.vmap(self.world.step)(self._state, actions, keys)
-        self._steps += 1
-        fitness = torch.vmap(self.world.fitness)(self._state).double()
-        before, self._score = self._score, fitness.reshape(len(keys), -1).mean(1)
-        terminated = torch.vmap(self.world.done)(self._state)
-        return self._score - before, terminated, ~terminated & (self._steps >= self.world.max_steps)
-
-    def metrics(self, row: int) -> dict[str, float]:
-        return {name: float(x) for name, x in self.world.metrics(self._one(row)).items()}
-
-    def render(self, row: int) -> np.ndarray:
-        scene = self.world.scene(self._one(row))
-        painter = self._painters.setdefault(row, Painter(scene.size, PIXELS))
-        return np.array(painter.paint(scene))
-
-    def _one(self, row: int) -> Any:
-        return tree_map(lambda leaf: leaf[row], self._state)
-
-    def _start(self, keys: Tensor) -> tuple[Any, Tensor]:
-        reset_keys, play_keys = random.split(keys, 2)
-        return self.world.reset(reset_keys, 1), play_keys
 
 
 class _Host:
@@ -92,10 +41,10 @@ class _Host:
         self.render_mode, self._discrete = render_mode, discrete
         self._seed: int | None = None
         if render_mode:
-            first = _Episodes(self.world.variants[0], episode_keys(0, Stream.TEST, 1))
-            speed = first.world.scene(first._one(0)).steps_per_second
+            first = EpisodeBatch(self.world.variants[0], episode_keys(0, Stream.TEST, 1))
+            speed = first.world.scene(first.state(0)).steps_per_second
             self.metadata = self.metadata | {"render_fps": speed}
-        agents, outputs = _agent_axis(self.world), len(self.world.outputs)
+        agents, outputs = agent_axis(self.world), len(self.world.outputs)
         seen = Box(-LARGEST, LARGEST, (*agents, input_count(self.world)))
         if not discrete:
             return seen, Box(-1, 1, (*agents, outputs))
@@ -142,7 +91,7 @@ class WorldEnv(_Host, gymnasium.Env):
         super().reset(seed=seed)
         self._reseed(seed)
         variant = self.world.variants[self._draws % len(self.world.variants)]
-        self._episode = _Episodes(variant, self._draw_keys(1))
+        self._episode = EpisodeBatch(variant, self._draw_keys(1))
         return self._episode.observe()[0].numpy(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
@@ -186,7 +135,7 @@ class WorldVectorEnv(_Host, VectorEnv):
         self._reseed(seed)
         keys = self._draw_keys(self.num_envs)
         shares = zip(self.world.variants, self._rows, strict=False)
-        self._groups = [_Episodes(variant, keys[rows]) for variant, rows in shares]
+        self._groups = [EpisodeBatch(variant, keys[rows]) for variant, rows in shares]
         self._over = torch.zeros(self.num_envs, dtype=torch.bool)
         return self._observe(), {}
 
@@ -230,7 +179,3 @@ def _world(world: World | str, settings: Info) -> World:
     if not isinstance(world, World) or isinstance(world, HostedWorld):
         raise UserError(f"Name a world that is written in torch, or pass one, not {world!r}.")
     return world
-
-
-def _agent_axis(world: World) -> tuple[int, ...]:
-    return (world.agents,) if world.agents else ()
