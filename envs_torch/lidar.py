@@ -28,7 +28,7 @@ class Lidar:
     mount: tuple[float, float] = (0.0, 0.0)  # ahead of and to the right of the body's centre
 
     def __post_init__(self) -> None:
-        require_range(self, "rays", low=1)
+        require_range(self, "rays", low=1, high=10_000)
         require_range(self, "reach", low=0)
         require_range(self, "field_of_view", low=0, high=math.tau)
         require_range(self, "turn")

@@ -1,6 +1,8 @@
-"""Range checks for the settings of worlds, policies and searches."""
+"""Checks and paths for the settings of worlds, policies and searches."""
 
 import math
+import os
+from pathlib import Path
 
 
 class SettingError(ValueError):
@@ -21,8 +23,14 @@ def require_range(
     """Raise unless each named attribute is finite and from `low` to `high`."""
     for name in names:
         value = getattr(settings, name)
-        if not math.isfinite(value):
+        if not abs(value) < math.inf:
             raise SettingError(name, f"must be a finite number, not {value}")
         if not low <= value <= high:
-            allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            least, most = (f"{n:g}" if isinstance(n, float) else n for n in (low, high))
+            allowed = f"at least {least}" if high == math.inf else f"from {least} to {most}"
             raise SettingError(name, f"must be {allowed}, not {value}")
+
+
+def expand(path: str | os.PathLike[str]) -> Path:
+    """With `~` for the home folder. As in a shell, a `~name` that is no user stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -40,6 +40,8 @@ def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `neuroevo --help` should not wait for.
     if name in __all__:
         return getattr(import_module("neuroevo.api"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("neuroevo")
     raise AttributeError(f"module 'neuroevo' has no attribute {name!r}")
 
 

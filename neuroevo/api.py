@@ -5,16 +5,20 @@ Each function takes overrides as the command line does (`"search.population=100"
 """
 
 import os
+import re
+import reprlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from envs_torch.settings import expand
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
 from neuroevo.config import overrides as grammar
+from neuroevo.config.arguments import PathLike, dotted, listed, open_catalog, to_path
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.layers import Layer, user_layer
-from neuroevo.config.schema import build
+from neuroevo.config.layers import user_layer
+from neuroevo.config.schema import build, typed
 from neuroevo.errors import UserError
 from neuroevo.evaluation import Evaluation, Trial, evaluate_subject, load_subjects
 from neuroevo.exports import writer_for
@@ -38,17 +42,17 @@ if TYPE_CHECKING:
     from neuroevo.sweeps.report import Report
     from neuroevo.viewer.server import Viewer
 
-PathLike = str | os.PathLike[str]
 SubjectLike = PathLike | Subject
-ConfigDirs = PathLike | Sequence[PathLike]
+ConfigDirs = PathLike | Sequence[PathLike] | None
 
 
 def train(
     *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
 ) -> Run:
     """Evolves a champion."""
-    catalog, words = _catalog(config_dir), grammar.parse(overrides) | settings
-    out = _out(words.pop("out", None))
+    catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
+    out = words.pop("out", None)
+    out = None if out is None else to_path(out, "out")
     display = _display(progress, overrides, catalog)
     return hosted(partial(start_run, user_layer(words, catalog), out, catalog, display), catalog)
 
@@ -57,7 +61,9 @@ def sweep(
     *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
 ) -> Sweep:
     """Trains each combination of the values in overrides such as `"seed=0,1,2"`."""
-    catalog = _catalog(config_dir)
+    catalog, settings = open_catalog(config_dir), dotted(settings)
+    if settings.get("out") is not None:
+        settings["out"] = to_path(settings["out"], "out")
     display = _display(progress, overrides, catalog)
     return hosted(partial(start_sweep, overrides, settings, catalog, display), catalog)
 
@@ -70,8 +76,8 @@ def resume(
     **settings: Any,
 ) -> Run | Sweep:
     """Carries a run or a sweep on from its last checkpoints."""
-    catalog, folder = _catalog(config_dir), RunFolder(Path(path).expanduser())
-    display = _display(progress, overrides, catalog)
+    catalog, folder = open_catalog(config_dir), RunFolder(to_path(path, "path"))
+    display, settings = _display(progress, overrides, catalog), dotted(settings)
 
     def carry_on(venue: Venue) -> Run | Sweep:
         if folder.sweep.exists():
@@ -86,7 +92,7 @@ def report(sweep: PathLike) -> "Report":
     """Writes report.html and summary.csv in a sweep's folder."""
     from neuroevo.sweeps.report import write_report  # matplotlib is slow to import
 
-    return write_report(RunFolder(Path(sweep).expanduser()))
+    return write_report(RunFolder(to_path(sweep, "sweep")))
 
 
 def load(
@@ -101,14 +107,14 @@ def load(
 
 
 def compare(
-    subjects: Sequence[SubjectLike],
+    subjects: SubjectLike | Sequence[SubjectLike],
     *overrides: str,
     generation: int | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> list[Evaluation]:
     """Each subject's score in each of the same test episodes."""
-    loaded, trial = _subjects(subjects, overrides, settings, generation, config_dir)
+    loaded, trial = _subjects(listed(subjects), overrides, settings, generation, config_dir)
     engines = Engines()
     return [evaluate_subject(subject, trial, engines) for subject in loaded]
 
@@ -121,10 +127,8 @@ def evaluate(
 ) -> list[dict[str, Any]]: ...
 def evaluate(subject: Any, *overrides: str, **options: Any) -> Any:
     """What `neuroevo eval --json` prints. Takes the options of `compare`."""
-    several = isinstance(subject, list | tuple)
-    evaluations = compare(subject if several else [subject], *overrides, **options)
-    summaries = [evaluation.summary() for evaluation in evaluations]
-    return summaries if several else summaries[0]
+    summaries = [evaluation.summary() for evaluation in compare(subject, *overrides, **options)]
+    return summaries if isinstance(subject, list | tuple) else summaries[0]
 
 
 def ablate(
@@ -142,11 +146,11 @@ def ablate(
     if chart:
         from neuroevo.analysis import chart as charts  # matplotlib is slow to import
 
-        charts.chart_format(Path(chart))
+        charts.chart_format(to_path(chart, "chart"))
     [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
     ablation = ablate_subject(loaded, trial, how)
     if chart:
-        charts.write_chart(ablation, Path(chart).expanduser())
+        charts.write_chart(ablation, to_path(chart, "chart"))
     return ablation
 
 
@@ -160,7 +164,7 @@ def export(
     **settings: Any,
 ) -> list[Path]:
     """Writes a `.pt`, `.pt2` or `.onnx` file; with `top`, one numbered file for each place."""
-    path = Path(file).expanduser()
+    path, top = to_path(file, "file"), typed(top, int | None, "--top")
     write = writer_for(path)
     if (path.parent / "status.json").exists() and path.name in ("best.pt", "checkpoint.pt"):
         raise UserError(f"{path} belongs to a run. Export to another file.")
@@ -169,7 +173,7 @@ def export(
     [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
     files = {path: loaded}
     if top is not None:
-        ranked = top_subjects(RunFolder(Path(loaded.label).expanduser()), loaded, top, trial)
+        ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, trial)
         files = {path.with_stem(f"{path.stem}-{n}"): one for n, one in enumerate(ranked, 1)}
     for target, one in files.items():
         write(one, target)
@@ -190,18 +194,18 @@ def replay(
 
     `picture` may set `frames` and `hide`, and a GIF's `size`.
     """
-    path = Path(file).expanduser()
+    path, looks = to_path(file, "file"), typed(picture or {}, dict[str, Any], "picture")
+    choice = build(Choice, {"episode": episode, "generation": generation}, "--")
     if path.suffix.lower() == ".html":
-        page = build(PageSettings, picture or {}, "--", "an HTML replay")
+        page = build(PageSettings, looks, "--", "an HTML replay")
         cast = _cast([subject], overrides, settings, config_dir)
-        choice = build(Choice, {"episode": episode, "generation": generation}, "--")
         write_atomically(path, encode_page(cast, choice, page))
         return cast.subject_tape(choice).replay()
     if path.suffix.lower() != ".gif":
         raise UserError(f"Cannot write a replay to {path}: its name must end in .gif or .html.")
-    gif = build(GifSettings, picture or {}, "--")
+    gif = build(GifSettings, looks, "--")
     [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
-    recorded = record_episode(loaded, trial, Engines(), episode)
+    recorded = record_episode(loaded, trial, Engines(), choice.episode)
     write_atomically(path, encode_gif(recorded, gif))
     return recorded
 
@@ -219,27 +223,15 @@ def watch(
     """Serves the viewer at `.url`, in the background. `.wait()` blocks; `.close()` stops it."""
     from neuroevo.viewer.server import Viewer  # aiohttp is slow to import
 
-    subjects = [subject] if isinstance(subject, str | os.PathLike | Subject) else subject
+    subjects, port = listed(subject), typed(port, int, "--port")
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
     return Viewer(_cast(subjects, overrides, settings, config_dir), choice, port, browser)
 
 
 def reminders(overrides: Sequence[str], config_dirs: Sequence[PathLike]) -> list[str]:
     """The words that later commands must repeat, since stored files never name code to run."""
-    code = [w for w in overrides if w.startswith(("env=", "policy=", "search=")) and ":" in w]
+    code = [word for word in overrides if re.match(r"\+*(env|policy|search)=.*:", str(word))]
     return code + [word for folder in config_dirs for word in ("--config-dir", os.fspath(folder))]
-
-
-def _catalog(config_dir: ConfigDirs) -> Catalog:
-    folders = [config_dir] if isinstance(config_dir, str | os.PathLike) else config_dir
-    return Catalog([Path(folder) for folder in folders])
-
-
-def _request(
-    overrides: Sequence[str], settings: dict[str, Any], config_dir: ConfigDirs
-) -> tuple[Catalog, Layer]:
-    catalog = _catalog(config_dir)
-    return catalog, user_layer(grammar.parse(overrides) | settings, catalog)
 
 
 def _subjects(
@@ -249,9 +241,20 @@ def _subjects(
     generation: int | None,
     config_dir: ConfigDirs,
 ) -> tuple[list[Subject], Trial]:
-    catalog, user = _request(overrides, settings, config_dir)
-    named = [one if isinstance(one, Subject) else os.fspath(one) for one in subjects]
-    return load_subjects(named, user, catalog, generation)
+    if not subjects:
+        raise UserError("Name at least one subject.")
+    catalog, generation = open_catalog(config_dir), typed(generation, int | None, "--generation")
+    user = user_layer(grammar.parse(overrides) | dotted(settings), catalog)
+    return load_subjects([_named(one) for one in subjects], user, catalog, generation)
+
+
+def _named(subject: SubjectLike) -> str | Subject:
+    if isinstance(subject, Subject):
+        return subject
+    if not (isinstance(subject, str | os.PathLike) and os.fspath(subject)):
+        kinds = "a Run, a Subject, a path, champion:NAME or baseline:NAME"
+        raise UserError(f"A subject is {kinds}, not {reprlib.repr(subject)}.")
+    return os.fspath(subject)
 
 
 def _cast(
@@ -260,17 +263,13 @@ def _cast(
     settings: dict[str, Any],
     config_dir: ConfigDirs,
 ) -> Cast:
-    runs = [_winner_if_sweep(subject) for subject in subjects]  # the viewer shows a run's history
+    runs = [_winner_if_sweep(_named(one)) for one in subjects]  # the viewer shows a run's history
     return Cast(runs, lambda some, age: _subjects(some, overrides, settings, age, config_dir))
 
 
 def _winner_if_sweep(subject: SubjectLike) -> SubjectLike:
-    folder = None if isinstance(subject, Subject) else RunFolder(Path(subject).expanduser())
+    folder = None if isinstance(subject, Subject) else RunFolder(expand(subject))
     return winner(folder).folder.path if folder and folder.sweep.exists() else subject
-
-
-def _out(value: PathLike | None) -> Path | None:
-    return Path(value).expanduser() if value else None
 
 
 def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:

@@ -1,11 +1,18 @@
 """Mistakes that a user can mend."""
 
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class UserError(ValueError):
     """Its message names the key or file and the fix. The command line shows no traceback."""
+
+
+def install_command(extra: str) -> str:
+    """It names this Python, as another one's pip would look for neuroevo in a registry."""
+    return shlex.join([sys.executable, "-m", "pip", "install", f"neuroevo[{extra}]"])
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -54,7 +54,7 @@ class Bees(World[BeesState]):
             if (value := getattr(self, name)) not in get_args(choices):
                 raise SettingError(name, f"must be {' or '.join(get_args(choices))}, not {value}")
         require_range(self, "first_day", "longest_day", low=1, high=10**6)
-        require_range(self, "day_growth", low=0)
+        require_range(self, "day_growth", low=0, high=10**6)
         require_range(self, *(name for name in vars(self) if name.endswith("_reward")))
 
     @property

@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from envs_torch.city.maps import Building, CityMap, Cop, MapError, Node
+from envs_torch.settings import expand
 
 FORMS = {
     "node": "NAME X Y",
@@ -21,6 +23,9 @@ WORD = re.compile(r'#.*|"[^"]*"|[^\s#"]+|"')  # a comment, a quoted name, a word
 TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "„": '"', "’": "'", "−": "-"})
 MAX_NUMBER = 1e12
 MAX_BLOCKS = 200  # from the start; beyond it float32 blurs where a car is
+MAX_BYTES = 5_000_000
+MAX_ITEMS = {"node": 10_000, "road": 30_000, "cop": 10_000, "building": 10_000}
+MAX_EXITS = 100  # every node's row of exits is as long as the longest
 
 
 class _Entry(NamedTuple):
@@ -51,7 +56,9 @@ class _Entry(NamedTuple):
 
 def read_map(path: str | Path) -> CityMap:
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        if expand(path).stat().st_size > MAX_BYTES:
+            raise MapError(f"a map has at most {MAX_BYTES // 10**6} MB")
+        text = expand(path).read_text(encoding="utf-8-sig")
         return parse_map(text.split("\n"))
     except OSError as error:
         raise MapError(f"{path} cannot be read: {error.strerror}") from error
@@ -66,6 +73,8 @@ def parse_map(lines: Iterable[str]) -> CityMap:
     entries: dict[str, list[_Entry]] = {kind: [] for kind in FORMS}
     for number, line in enumerate(lines, 1):
         if entry := _entry(number, line):
+            if len(entries[entry.kind]) == MAX_ITEMS.get(entry.kind):
+                entry.refuse(f"a map has at most {MAX_ITEMS[entry.kind]} {entry.kind}s")
             entries[entry.kind].append(entry)
 
     nodes = [Node(entry.words[0], *entry.numbers()) for entry in entries["node"]]
@@ -155,7 +164,12 @@ def _check_places(city: CityMap, entries: dict[str, list[_Entry]]) -> None:
                 f"this {entry.kind} is further from the start than {MAX_BLOCKS} times the median "
                 f"road, which is {city.block:g} long"
             )
-    for entry, cop in zip(entries["cop"], city.cops, strict=True):
-        for other, (x, y, width, height) in zip(entries["building"], city.buildings, strict=True):
-            if x < cop.x < x + width and y < cop.y < y + height:
+    for entry, exits in zip(entries["node"], city.exits, strict=True):
+        if len(exits) > MAX_EXITS:
+            entry.refuse(f"at most {MAX_EXITS} roads meet at a node, not {len(exits)}")
+    cops = sorted(zip(city.cops, entries["cop"], strict=True))
+    xs = [cop.x for cop, _ in cops]
+    for other, (x, y, width, height) in zip(entries["building"], city.buildings, strict=True):
+        for cop, entry in cops[bisect_right(xs, x) : bisect_left(xs, x + width)]:
+            if y < cop.y < y + height:
                 entry.refuse(f"this cop sees nothing from inside the building of line {other.line}")

@@ -7,11 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from envs_torch.race.track import HEADINGS, LEFT, MAX_MOVES, MAX_SIZE, RIGHT, WALL, Cell, Track
-from envs_torch.settings import SettingError
+from envs_torch.settings import SettingError, expand
 
 LEGEND = {"#": "wall", ".": "road", "D": "DRS", "S": "start", "F": "finish"}
 COMMENT = "//"
 MAX_ROAD = 2**15 - 1  # distances are held in 16 bits
+MAX_BYTES = 1_000_000
 
 
 class TrackError(ValueError):
@@ -25,9 +26,11 @@ def load(sources: Iterable[str]) -> tuple[str, ...]:
         if "\n" in source:
             grids.append(_checked(source, f"entry {number}"))
             continue
-        path = Path(source).expanduser()
+        path = expand(source)
         try:
             for file in _files(path):
+                if file.stat().st_size > MAX_BYTES:
+                    raise SettingError("tracks", f"cannot use {file}: a track has at most 1 MB")
                 grids.append(_checked(file.read_text("utf-8-sig", "replace"), str(file)))
         except OSError as error:
             problem = f"cannot read {error.filename}: {error.strerror}"

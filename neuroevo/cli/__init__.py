@@ -3,16 +3,21 @@
 import argparse
 import atexit
 import gc
+import io
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import NoReturn
 
+import neuroevo
 from neuroevo.cli import commands
 from neuroevo.errors import UserError, did_you_mean
 
 MISTAKE = 2
+OUT_OF_MEMORY = "DefaultCPUAllocator|CUDA out of memory"  # as torch words it
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +27,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Searching torch's million objects for cycles would cost a second at each end.
         gc.set_threshold(200_000)
         atexit.register(_skip_last_collection)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no █, for one
+            sys.stdout.reconfigure(errors="replace")
     name, *rest = arguments or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
     modules = {
         module.name: import_module(f"{commands.__name__}.{module.name}")
         for module in pkgutil.iter_modules(commands.__path__)
@@ -32,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(_overview(modules))
             return 0
         if name == "--version":
-            print("neuroevo", import_module("importlib.metadata").version("neuroevo"))
+            print("neuroevo", neuroevo.__version__)
             return 0
+        if name.startswith("-") or "=" in name:
+            raise UserError(f"The command comes first, as in `neuroevo train {name}`.")
         if name not in modules:
             raise UserError(f"{name} is not a command. {did_you_mean(name, modules)}")
         return modules[name].run(_parse(name, modules[name], rest)) or 0
@@ -46,6 +57,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         place = f"{error.filename}: " if error.filename else ""
         print(f"neuroevo: {place}{error.strerror}", file=sys.stderr)
         return MISTAKE
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(OUT_OF_MEMORY, str(error)):
+            raise
+        advice = "Lower search.population, episodes, or the size of the policy or the world."
+        print(f"neuroevo: Out of memory. {advice}", file=sys.stderr)
+        return MISTAKE
     except KeyboardInterrupt as interrupt:
         return getattr(interrupt, "exit_status", 130)
 
@@ -55,11 +72,19 @@ def _skip_last_collection() -> None:
         gc.freeze()
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized"):
+            message += ". A setting is written key=value, with no dashes"
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
 def _parse(name: str, module: ModuleType, arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"neuroevo {name}",
         description=module.__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # or `eval --episode 3` would play three
     )
     module.add_arguments(parser)
     parser.add_argument(

@@ -1,5 +1,6 @@
 """Finds worlds, policies, searches and experiments by name, in Hydra config groups."""
 
+import copy
 import importlib.util
 import sys
 import traceback
@@ -10,29 +11,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
-from hydra._internal.defaults_list import create_defaults_list
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
-from hydra.plugins.config_source import ConfigResult
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
-
-import neuroevo.conf  # type: ignore[import-not-found, unused-ignore]
+from envs_torch.settings import expand
+from neuroevo.config.files import GROUPS, PARTS, PRIMARY, RECIPES, SHIPPED, ConfigFiles
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies.module import as_policy
 
-PARTS = ("env", "policy", "search")
-RECIPES = ("env", "experiment")  # their files hold top-level keys; the others hold one part's
 BASES = {
     "env": "envs_torch:World",
     "policy": "neuroevo.policies:Policy",
     "search": "neuroevo.search:Search",
 }
-PRIMARY = "neuroevo"
 
 
 class Catalog:
@@ -43,44 +31,44 @@ class Catalog:
     """
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
-        self.config_dirs = [Path(folder).expanduser() for folder in config_dirs]
-        for folder in self.config_dirs:
-            if not folder.is_dir():
-                raise UserError(f"The config folder {folder} does not exist.")
-        self.folders = [*self.config_dirs, Path(neuroevo.conf.__file__).parent]
-        search_path = ConfigSearchPathImpl()
-        for folder in self.folders:
-            search_path.append("neuroevo", f"file://{folder.resolve()}")
-        Plugins.instance()  # registers the file:// source
-        self._repository = _Repository(ConfigRepository(search_path))
+        self.config_dirs = [_config_dir(folder) for folder in config_dirs]
+        self.folders = [*self.config_dirs, SHIPPED]
+        self._files = ConfigFiles(self.folders)
+        self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._classes: dict[tuple[str, str], type] = {}
 
     def names(self, group: str) -> list[str]:
-        return sorted(self._files(group))
+        return sorted(self._files.paths(group))
 
     def base(self) -> dict[str, Any]:
         """The settings that lie under every recipe."""
-        return self._compose("", PRIMARY)
+        return self.read("", PRIMARY)
 
     def read(self, group: str, name: str) -> dict[str, Any]:
         """A config file with its defaults list applied. A part that it chooses has a `name`."""
         if group in PARTS and ":" in name:
             return {}
-        if name not in self._files(group):
-            hint = did_you_mean(name, self.names(group))
-            raise UserError(f"There is no {group}={name}. {hint} For your own, add --config-dir.")
-        return self._compose(group, name)
+        if (group, name) not in self._contents:  # a sweep asks once for each job
+            if group and name not in self.names(group):
+                raise UserError(f"There is no {group}={name}. {self._hint(group, name)}")
+            self._contents[group, name] = self._files.compose(group, name)
+        return copy.deepcopy(self._contents[group, name])
 
     def presets(self, part: str, name: str) -> dict[str, Any]:
         """What a part's own file says about it."""
         content = self.read(part, name)
-        return dict(content.get(part) or {}) if part in RECIPES else content
+        if part not in RECIPES:
+            return content
+        section = content.get(part)
+        dotted = {key: content[key] for key in content if str(key).startswith(f"{part}.")}
+        own = {key.removeprefix(f"{part}."): value for key, value in dotted.items()}
+        return (section if isinstance(section, dict) else {}) | own
 
     def admit(self, part: str, choice: str | type) -> str:
         """The name under which the user's choice of a part is known from now on."""
         if isinstance(choice, str):
-            if ":" in choice and (part, identity(choice)) not in self._classes:
-                self._classes[part, identity(choice)] = _import_class(part, choice, Path())
+            if ":" in choice and (part, choice) not in self._classes:
+                self._classes[part, choice] = _import_class(part, choice, Path())
             return choice
         choice = _check_class(part, choice)
         for name in self.names(part):
@@ -88,51 +76,49 @@ class Catalog:
             if target.endswith(choice.__name__) and self.find_class(part, name) is choice:
                 return name
         name = f"{choice.__module__}:{choice.__name__}"
-        self._classes[part, identity(name)] = choice
+        self._classes[part, name] = choice
         return name
 
     def readmit(self, part: str, name: str, kind: type) -> str:
         """Admits a class that is loaded already, under its old name if that is known here."""
         if ":" not in name and name not in self.names(part):
             return self.admit(part, kind)
-        self._classes[part, identity(name)] = kind
+        self._classes[part, name] = kind
         return name
 
     def find_class(self, part: str, name: str) -> type:
-        if (part, identity(name)) not in self._classes:
-            if ":" in name:
-                raise UserError(
-                    f"This was made with {part}={name}, and code that a stored file names is "
-                    f"never run unasked. If you trust that code, add {part}={name} yourself."
-                )
-            target, file = self.presets(part, name).get("_target_"), self._files(part)[name]
-            if not isinstance(target, str):
-                key = f"{part}._target_" if part in RECIPES else "_target_"
-                raise UserError(f"{file} must name its class in {key}.")
-            self._classes[part, name] = _import_class(part, target, file.parent)
-        return self._classes[part, identity(name)]
+        if (part, name) in self._classes:
+            return self._classes[part, name]
+        if ":" in name:
+            return self._namesake(part, name)
+        target, file = self.presets(part, name).get("_target_"), self._files.paths(part)[name]
+        if not isinstance(target, str):
+            key = f"{part}._target_" if part in RECIPES else "_target_"
+            raise UserError(f"{file} must name its class in {key}.")
+        self._classes[part, name] = _import_class(part, target, file.parent)
+        return self._classes[part, name]
 
-    def _files(self, group: str) -> dict[str, Path]:
-        folders = reversed(self.folders)
-        return {file.stem: file for folder in folders for file in folder.glob(f"{group}/*.yaml")}
+    def _namesake(self, part: str, name: str) -> type:
+        """The admitted class that a stored name stands for, wherever its file is now."""
+        found = {
+            kind
+            for (own_part, own_name), kind in self._classes.items()
+            if (own_part, identity(own_name)) == (part, identity(name))
+        }
+        if len(found) != 1:
+            raise UserError(
+                f"This was made with {part}={name}, and code that a stored file names is "
+                f"never run unasked. If you trust that code, add {part}={name} yourself."
+            )
+        return found.pop()
 
-    def _compose(self, group: str, name: str) -> dict[str, Any]:
-        try:
-            choice = OverridesParser.create().parse_overrides([f"{group}='{name}'"] * bool(group))
-            found = create_defaults_list(self._repository, PRIMARY, choice, False, False)
-            paths = [default.config_path or "" for default in found.defaults]
-            files = [self._repository.load_config(p) for p in paths if p.startswith(group or name)]
-            merged = OmegaConf.merge({}, *(file.config for file in files if file))
-        except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
-            cause = " ".join(str(error).split("Config search path")[0].split())
-            raise UserError(f"Cannot read {Path(group, name)}.yaml: {cause}") from error
-        content: Any = OmegaConf.to_container(merged, resolve=False)
-        if group in RECIPES:
-            for part in PARTS:
-                chosen = found.overrides.known_choices.get(part)
-                if chosen and isinstance(section := content.get(part) or {}, dict):
-                    content[part] = {"name": chosen, **section}
-        return content
+    def _hint(self, group: str, name: str) -> str:
+        for ending in (".yml", ".yaml.txt"):
+            if misnamed := self._files.paths(group, ending).get(name):
+                return f"Rename {misnamed} to {name}.yaml."
+        if name.endswith(".py") and group in PARTS:
+            return f"Name the class too, as in {group}={name}:MyClass."
+        return f"{did_you_mean(name, self.names(group))} For your own, add --config-dir."
 
 
 def identity(name: str) -> str:
@@ -140,19 +126,22 @@ def identity(name: str) -> str:
     return name[name.rfind(":") :] if ":" in name else name
 
 
-class _Repository(CachingConfigRepository):
-    def load_config(self, config_path: str) -> ConfigResult | None:
-        loaded = super().load_config(config_path)
-        if loaded and config_path.startswith(RECIPES):
-            loaded.header["package"] = "_global_"  # so the header line is optional
-        return loaded
+def _config_dir(name: str | Path) -> Path:
+    folder = expand(name)
+    if not folder.exists():
+        raise UserError(f"The config folder {folder} does not exist.")
+    # Otherwise the shipped file of the same name would be used without a word.
+    if not any((folder / own).exists() for own in (*GROUPS, "hydra", "plugin", f"{PRIMARY}.yaml")):
+        groups = ", ".join(f"{group}/" for group in GROUPS)
+        raise UserError(f"{folder} is no config folder: it holds none of {groups}.")
+    return folder
 
 
 def _import_class(part: str, target: str, folder: Path) -> type:
     source, _, name = target.rpartition(":")
     try:
         if source.endswith(".py"):
-            found = getattr(_import_file(folder / Path(source).expanduser()), name)
+            found = getattr(_import_file(folder / expand(source)), name)
         else:
             found = resolve_name(target)
     except Exception as error:  # the user's module can raise anything

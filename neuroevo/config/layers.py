@@ -5,6 +5,7 @@ that the layer names, or else to the one named below it, and count only if that 
 chosen in the end. So `search=pgpe` inherits nothing that was tuned for the GA.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import Any
@@ -36,7 +37,8 @@ class BareNetwork(Complete):
 def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
     """The user's own words, by dotted key. A part may be a name, a class, an object or a dict."""
     layer: Layer = {}
-    for key, value in overrides.items():
+    # A single setting wins over an object or a dict that holds it too.
+    for key, value in sorted(overrides.items(), key=lambda item: item[0].count(".")):
         if key in PARTS and not isinstance(value, Mapping):
             value = as_policy(value) if key == "policy" else value
             if isinstance(value, str | type):
@@ -45,9 +47,9 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
                 value = {**plain(value, key), "name": type(value)}
             else:
                 raise UserError(f"{key} must be a name or a dataclass, not {value!r}")
-        for outer in reversed(key.split(".")):
-            value = {outer: value}
-        layer = _merge(layer, value)
+        elif key == "init" and is_dataclass(value) and not isinstance(value, os.PathLike):
+            raise UserError("init must be a Run or a path. Export a loaded subject first.")
+        layer = _merge(layer, _nested(key, value))
     for part in PARTS:
         if name := layer.get(part, {}).get("name"):
             layer[part]["name"] = catalog.admit(part, name if isinstance(name, type) else str(name))
@@ -84,7 +86,11 @@ def stack(layers: Sequence[Layer]) -> Layer:
 
 def recipe(group: str, name: str, catalog: Catalog) -> Layer:
     """A world's or an experiment's file as a layer."""
-    layer = catalog.read(group, name)
+    layer: Layer = {}
+    for key, value in catalog.read(group, name).items():  # a key may be dotted, as an override's is
+        if key in PARTS and isinstance(value, str):
+            value = {"name": value}
+        layer = _merge(layer, _nested(str(key), value))
     if group == "env":
         layer["env"] = {"name": name}  # the rest of this section is read when the world is built
     return layer
@@ -123,6 +129,12 @@ def refuse_unknown(layer: Layer, known: Layer) -> None:
 def _section(part: str, layer: Layer) -> Layer:
     section = layer.get(part) or {}
     return section if isinstance(section, dict) else {"name": section}
+
+
+def _nested(key: str, value: Any) -> Layer:
+    for outer in reversed(key.split(".")):
+        value = {outer: value}
+    return value
 
 
 def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> Layer:

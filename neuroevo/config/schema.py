@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
@@ -9,7 +10,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from envs_torch.settings import SettingError
+import numpy as np
+import torch
+
+from envs_torch.settings import SettingError, expand
 from neuroevo.errors import UserError, did_you_mean
 
 T = TypeVar("T")
@@ -47,7 +51,7 @@ def build(
             values[field.name] = plain(default) | values[field.name]
         if default is MISSING and field.name in names and field.name not in values:
             raise UserError(f"{prefix}{field.name} has no default. Give it a value.")
-    settings = {key: _setting(value, types[key], prefix + key) for key, value in values.items()}
+    settings = {key: typed(value, types[key], prefix + key) for key, value in values.items()}
     try:
         return kind(**given, **settings)
     except SettingError as error:
@@ -62,12 +66,14 @@ def plain(value: Any, key: str = "") -> Any:
         value = {name: getattr(value, name) for name in setting_names(value)}
     if isinstance(value, Mapping):
         return {name: plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | range):
         return [plain(item, key) for item in value]
     if type(value) in TYPE_NAMES:
         return value
-    if getattr(value, "shape", None) == ():  # a NumPy or torch scalar
-        return value.item()
+    if isinstance(value, torch.device):
+        return str(value)
+    if isinstance(value, np.ndarray) or getattr(value, "shape", None) == ():  # or a torch scalar
+        return plain(value.tolist(), key)
     raise UserError(
         f"{key} is a {type(value).__name__}, which cannot be stored with a run. "
         "Settings are numbers, text, booleans, and tuples or dataclasses of those."
@@ -89,7 +95,8 @@ def _nearest_key(prefix: str, key: str, names: Iterable[str]) -> str:
     return did_you_mean(key, [prefix + name for name in names])
 
 
-def _setting(value: Any, kind: Any, key: str) -> Any:
+def typed(value: Any, kind: Any, key: str) -> Any:
+    """The value as this type, or an error that names the key."""
     options = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
     # A value that has one of the types keeps it. Only then is it converted: 1e3 to 1000, 8 to [8].
     for convert in (False, True):
@@ -97,7 +104,10 @@ def _setting(value: Any, kind: Any, key: str) -> Any:
             with suppress(TypeError):
                 return _as_type(value, option, key, convert)
     shown = "null" if value is None else repr(value)
-    raise UserError(f"{key} must be {' or '.join(map(_describe, options))}, not {shown}")
+    hint = ""
+    if isinstance(value, str) and re.fullmatch(r"-?\d+(,\d+)+", value):
+        hint = ". Write numbers as 0.05 or 1000, and a list as [8, 4]"
+    raise UserError(f"{key} must be {' or '.join(map(_describe, options))}, not {shown}{hint}")
 
 
 def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
@@ -115,15 +125,17 @@ def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
                 arguments = (arguments[0] if arguments else Any,) * len(items)
             if len(arguments) == len(items):
                 pairs = zip(items, arguments, strict=True)
-                return origin(_setting(item, item_kind, key) for item, item_kind in pairs)
+                return origin(typed(item, item_kind, key) for item, item_kind in pairs)
     elif origin in (dict, Mapping):
         if isinstance(value, Mapping):
             item_kind = arguments[1] if arguments else Any
-            return {name: _setting(v, item_kind, f"{key}.{name}") for name, v in value.items()}
+            return {name: typed(v, item_kind, f"{key}.{name}") for name, v in value.items()}
     elif kind in (int, float):
         return _as_number(value, kind, convert)
     elif kind is Path and isinstance(value, str):
-        return Path(value)
+        return expand(value)
+    elif kind is str and convert and type(value) is int:  # such as a folder named 2024
+        return str(value)
     elif kind is Any or isinstance(value, origin):
         return value
     raise TypeError

@@ -5,6 +5,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from torch.utils._pytree import tree_leaves
 
 from envs_torch import World
 from envs_torch.settings import SettingError, require_range
@@ -12,6 +13,7 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.config.schema import build, plain
+from neuroevo.engines import Stream, episode_keys
 from neuroevo.errors import UserError
 from neuroevo.evaluation import MAX_EPISODES, MAX_SEED
 from neuroevo.hardware import Hardware
@@ -19,6 +21,9 @@ from neuroevo.policies import Policy
 from neuroevo.search import Search
 from neuroevo.search.memory import memory_of, require_memory
 from neuroevo.subjects import locate, read_subject
+
+FEW_EPISODES = 2048  # that any world has room for
+STATE_COPIES = 4  # since making a state takes more room than keeping it
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Validation:
     every: int | None = None  # generations between rounds, in place of `share`
 
     def __post_init__(self) -> None:
-        require_range(self, "episodes", "finalists", low=1, high=MAX_EPISODES)
+        require_range(self, "episodes", low=1, high=MAX_EPISODES)
+        require_range(self, "finalists", low=1, high=1000)
         require_range(self, "share", low=0, high=1)
         if self.every is not None:
             require_range(self, "every", low=1)
@@ -103,6 +109,8 @@ def build_config(layer: Layer, catalog: Catalog) -> Config:
     search = layers.build_part("search", layer["search"], catalog)
     names = {part: layer[part]["name"] for part in PARTS}
     known = Config(names, world, policy, search, RunSettings()).to_layer()
+    for key in {"experiment", "out"} & layer.keys():
+        raise UserError(f"{key}= goes on the command line, and not in a config file.")
     layers.refuse_unknown(layer, known | dict.fromkeys(("experiment", "out")))
     settings = {key: layer[key] for key in layer if key not in PARTS}
     config = Config(names, world, policy, search, build(RunSettings, settings))
@@ -130,3 +138,21 @@ def _check_fit(config: Config) -> None:
             raise UserError(f"search.{error}") from error
     capacity = memory_of(config.run.torch_device)
     require_memory(config.search, config.names["search"], genes, config.run.episodes, capacity)
+    _check_episodes(world, "episodes", config.run.episodes, capacity)
+    judged, validation = world.for_evaluation(), config.run.validation
+    _check_episodes(judged, "validation.episodes", validation.episodes, capacity)
+
+
+def _check_episodes(world: World, key: str, count: int, capacity: float) -> None:
+    """The first states of all these episodes are held at once."""
+    if count <= FEW_EPISODES:
+        return
+    keys = episode_keys(0, Stream.TRAINING, 2)
+    leaves = [leaf for variant in world.variants for leaf in tree_leaves(variant.reset(keys, 1))]
+    # A table that the episodes share is expanded, with a stride of 0.
+    size = sum(leaf[0].nbytes for leaf in leaves if leaf.stride(0)) / len(world.variants)
+    if STATE_COPIES * size * count > capacity:
+        raise UserError(
+            f"{key}={count} needs more memory than this machine has ({capacity / 2**30:,.1f} GB). "
+            f"Use at most {int(capacity // (STATE_COPIES * size))}."
+        )

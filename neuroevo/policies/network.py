@@ -54,8 +54,9 @@ class Network(Policy):
     input_scale: dict[str, Any]
 
     def __post_init__(self) -> None:
-        if any(size < 1 for size in self.hidden):
-            raise SettingError("hidden", f"must list sizes of at least 1, not {list(self.hidden)}")
+        if len(self.hidden) > 64 or not all(1 <= size <= 65_536 for size in self.hidden):
+            problem = f"must list up to 64 sizes from 1 to 65536, not {list(self.hidden)}"
+            raise SettingError("hidden", problem)
         for setting in ("input_centre", "input_scale"):
             groups = getattr(self, setting).items()
             numbers = {group: self._per_input(setting, group, given) for group, given in groups}

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from envs_torch import World
-from envs_torch.settings import require_range
+from envs_torch.settings import expand, require_range
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.evaluation import MAX_EPISODES, Trial
 from neuroevo.hardware import Engines
@@ -124,5 +123,5 @@ class Cast:
 
 
 def _run_folder(source: Any) -> RunFolder | None:
-    path = None if isinstance(source, Subject) else Path(source).expanduser()
+    path = None if isinstance(source, Subject) else expand(source)
     return RunFolder(path) if path and path.is_dir() else None

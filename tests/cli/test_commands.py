@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import signal
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 from PIL import Image
 
@@ -76,7 +78,7 @@ def test_a_sweep_ends_with_a_ranked_table(cli, tmp_path):
 
 def test_list_names_the_parts_and_shows_the_settings(cli):
     assert "snake" in cli("list").out.splitlines()[0]
-    assert yaml.safe_load(cli("list", "env=snake", "env.size=7").out)["env"]["size"] == 7
+    assert yaml.safe_load(cli("list", "env.size=7", "out=unused").out)["env"]["size"] == 7
 
 
 @pytest.mark.parametrize(
@@ -85,6 +87,15 @@ def test_list_names_the_parts_and_shows_the_settings(cli):
         ("trian", "Did you mean train?"),
         ("train +search.mutaton_rate=0.1", "Did you mean search.mutation_rate?"),
         ("train -m search.mutation_rate=0,05", "decimal comma"),
+        ("train -m hydra/sweeper=optuna search.mutation_rate=0,05", "decimal comma"),
+        ("train -m search.mutation_rate=0.1,0.2,5", "must be from 0 to 1, not 5"),
+        ("train --population 10", "A setting is written key=value"),
+        ("-m train", "The command comes first"),
+        ("train out=", "out= has no value"),
+        ("train --config-dir ~nobody-at-all", "~nobody-at-all does not exist"),
+        ("eval", "required: SUBJECT"),
+        ("eval champion:snake --episode 3", "unrecognized arguments: --episode"),
+        ("replay champion:snake -o a.gif --episode 0", "--episode must be from 1"),
         ("train device=cuda:99", "Use device=cpu"),
         ("train --config-dir nowhere", "nowhere does not exist"),
         ("resume nowhere", "nothing to resume"),
@@ -100,6 +111,18 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(cli, tmp_path, line, message
     printed = cli(*line.split(), status=2)
     assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
     assert not list(tmp_path.iterdir())
+
+
+def test_running_out_of_memory_is_told_in_a_line(cli, monkeypatch):
+    monkeypatch.setattr("neuroevo.api.compare", lambda *_, **__: torch.empty(2**60))
+    assert "Out of memory. Lower" in cli("eval", "champion:snake", status=2).err
+
+
+def test_a_table_survives_a_pipe_that_lacks_its_symbols():
+    script = "import neuroevo.cli as c; c._overview = lambda _: '1 █ ±'; c.main()"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert printed.decode("cp1252").split() == ["1", "?", "±"]
 
 
 def test_help_imports_nothing_slow():

@@ -16,6 +16,7 @@ from neuroevo.sweeps.plan import job_names
 
 SHIPPED = Catalog()
 TOYS = Path(__file__).parents[1] / "toy_worlds.py"
+ENCODINGS = "utf-8-sig", "utf-16"  # as Notepad and PowerShell save
 WORLD = f"""\
 # @package _global_
 defaults:
@@ -88,7 +89,12 @@ def test_values_take_their_settings_types(prefix):
         ("search.population=2.5", "search.population must be a whole number, not 2.5"),
         ("search.population=true", "search.population must be a whole number"),
         ("search.population=1e9", "search.population must be from 2"),
-        ("policy.hidden=[1e6,1e6]", "more than this machine has"),
+        ("policy.hidden=[1e6]", "policy.hidden must list up to 64 sizes from 1 to 65536"),
+        ("policy.hidden=[6e4,6e4]", "more than this machine has"),
+        ("validation.finalists=1e4", "validation.finalists must be from 1 to 1000,"),
+        ("episodes=1e7", "episodes must be from 1 to 1000000,"),
+        pytest.param("seed=" + "9" * 400, "seed must be from 0 to 9223372036854775807", id="huge"),
+        ("env=maze.py", "as in env=maze.py:MyClass"),
         ("policy.hidden=[8,x]", "policy.hidden must be a whole number, not 'x'"),
         ("policy.hidden=[8", "Cannot read policy.hidden"),
         ("policy.hidden=8,8", "policy.hidden=[a,b]"),
@@ -118,19 +124,26 @@ def test_a_search_without_a_mutation_rate_says_what_it_has():
         config("search=pgpe", "search.mutation_rate=0.1")
 
 
-@pytest.mark.parametrize("path", ["my runs/a b", "runs/lr=0.1", "données/é", "C:\\a (1)", "a\\b"])
-def test_paths_are_taken_as_typed(path):
-    words = [f"{key}={path}" for key in ("out", "init", "env.map")]
-    assert list(overrides.parse(words).values()) == [path] * 3
+@pytest.mark.parametrize("key", ["episodes", "validation.episodes"])
+def test_episodes_whose_first_states_cannot_fit_are_refused(key, monkeypatch):
+    monkeypatch.setattr("neuroevo.config.training.memory_of", lambda device: 2**32)
+    words = "env.size=256", "search.population=2"
+    with pytest.raises(UserError, match=rf"^{key}=100000 needs more memory") as caught:
+        config(*words, f"{key}=1e5")
+    most = int(str(caught.value).split()[-1].rstrip("."))
+    assert 1000 < most < 2**32 / 256**2
+    config(*words, f"{key}={most}")
 
 
-def test_sweeps_cover_each_combination():
-    jobs, swept = overrides.parse_sweep(["a=range(0.1,0.4,0.1)", "b=[1],[2,3]", "out=x,y", "c=é"])
-    assert swept == ["a", "b"]
-    expected = [(a, b, "x,y", "é") for a in (0.1, 0.2, 0.3) for b in ([1], [2, 3])]
-    assert [tuple(job.values()) for job in jobs] == expected
-    with pytest.raises(UserError, match="from 1 to 10000 jobs"):
-        overrides.parse_sweep(["seed=range(1000000000)"])
+def test_classes_of_one_name_from_two_files_stay_apart(tmp_path):
+    for name, spread in (("a", 1.5), ("b", 2.5)):
+        source = f"\n@dataclass(frozen=True)\nclass Mine(Darts):\n    spread: float = {spread}\n"
+        (tmp_path / f"{name}.py").write_text(TOYS.read_text() + source)
+    catalog = Catalog()
+    worlds = [config(f"env={tmp_path / name}.py:Mine", catalog=catalog).world for name in "aba"]
+    assert [world.spread for world in worlds] == [1.5, 2.5, 1.5]
+    with pytest.raises(UserError, match=r"add env=moved\.py:Mine yourself"):
+        catalog.find_class("env", "moved.py:Mine")
 
 
 def test_job_names_are_distinct_plain_folder_names():
@@ -138,14 +151,16 @@ def test_job_names_are_distinct_plain_folder_names():
     assert job_names(jobs, ["k"]) == ["k-1", "k--1", "k-8-8", "k-a-b", "k-A_5", "k-a_6"]
 
 
-@pytest.mark.parametrize("options", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}])
+@pytest.mark.parametrize("options", [{}, *({"encoding": e, "newline": "\r\n"} for e in ENCODINGS)])
 def test_a_config_dir_adds_a_world_and_experiments(tmp_path, options):
     files = {
         "env/darts.yaml": WORLD,
+        "experiment/._wide.yaml": "\0\5 as macOS leaves on a memory stick",
         "experiment/wide.yaml": "defaults: [override /env: darts]\nenv: {spread: 5, label: é}",
         "experiment/wider.yaml": "defaults: [wide, _self_]\nseed: ${search.population}",
     }
     catalog = own_catalog(tmp_path, files, **options)
+    assert set(catalog.names("experiment")) - set(SHIPPED.names("experiment")) == {"wide", "wider"}
     darts = config("env=darts", catalog=catalog)
     assert (darts.world.spread, darts.search, darts.run.stop) == (
         2,
@@ -160,7 +175,14 @@ def test_a_config_dir_adds_a_world_and_experiments(tmp_path, options):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("env:\n\tsize: 3", r"Cannot read env.mine.yaml.*line 2"),
+        ("env:\n\tsize: 3", r"mine.yaml, line 2: YAML takes no tab here"),
+        ("seed: 1\nseed: 2", r"mine.yaml, line 2: .* duplicate key seed"),
+        ("- seed: 1", r"mine.yaml must hold lines of `key: value`"),
+        ("3", r"mine.yaml must hold lines of `key: value`"),
+        ("# \0", r"mine.yaml is not UTF-8 text"),
+        ("defaults: [mine]", r"Cannot read env.mine.yaml"),
+        ("defaults: [snake]\nout: runs/a", "out= goes on the command line"),
+        ("defaults: [snake]\nsearch:\n  mutation_rate: 0,05", "Write numbers as 0.05"),
         ("defaults: [override /search: nope]", "search/nope"),
         ("episodes: 3", "must name its class in env._target_"),
         ("env: {_target_: envs_torch.snake.Snake}\nepisods: 3", "Did you mean episodes"),
@@ -171,6 +193,23 @@ def test_a_broken_config_file_is_named(tmp_path, text, message):
     catalog = own_catalog(tmp_path, {"env/mine.yaml": text, "env/broken.py": "\n1 / 0"})
     with pytest.raises(UserError, match=message):
         config("env=mine", catalog=catalog)
+
+
+def test_keys_in_a_file_may_be_dotted(tmp_path):
+    files = {
+        "env/small.yaml": "env._target_: envs_torch.snake.Snake\nenv.size: 7",
+        "experiment/d'été 2.yaml": "env: small\nsearch.sigma: 0.3\nsearch: pgpe\nstop.fitness: 3",
+    }
+    found = config("experiment=d'été 2", catalog=own_catalog(tmp_path, files))
+    assert (found.world.size, found.search.sigma, found.run.stop) == (7, 0.3, Stop(fitness=3))
+
+
+def test_a_misplaced_or_misnamed_config_file_is_named(tmp_path):
+    catalog = own_catalog(tmp_path, {"env/maze.yml": "", "env/snake.yaml": ""})
+    with pytest.raises(UserError, match=r"Rename .*maze\.yml to maze\.yaml"):
+        config("env=maze", catalog=catalog)
+    with pytest.raises(UserError, match="env is no config folder"):
+        Catalog([tmp_path / "env"])
 
 
 def test_a_setting_cannot_take_the_place_of_a_parts_name():

@@ -12,7 +12,7 @@ from neuroevo.errors import UserError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("world", metavar="WORLD")
-    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
     parser.add_argument(
         "--steps", type=whole_number, default=60, metavar="N", help="to repeat in eager torch"
     )

@@ -14,18 +14,21 @@ def run(arguments: Namespace) -> None:
     import yaml
 
     from neuroevo.config import overrides
-    from neuroevo.config.catalog import PARTS, Catalog
+    from neuroevo.config.catalog import Catalog
+    from neuroevo.config.files import GROUPS
     from neuroevo.config.layers import user_layer
     from neuroevo.config.training import compose
     from neuroevo.subjects import baseline_worlds, champion_names
 
     catalog = Catalog(arguments.config_dir)
     if arguments.overrides:
-        config = compose(user_layer(overrides.parse(arguments.overrides), catalog), catalog)
+        words = overrides.parse(arguments.overrides)
+        words.pop("out", None)  # so that any `train` line can be listed
+        config = compose(user_layer(words, catalog), catalog)
         print(yaml.safe_dump(config.to_layer(), sort_keys=False, allow_unicode=True), end="")
         return
     baselines = baseline_worlds(catalog)
-    groups = {f"{group}=": catalog.names(group) for group in (*PARTS, "experiment")}
+    groups = {f"{group}=": catalog.names(group) for group in GROUPS}
     groups["policy="] = [name for name in groups["policy="] if name not in baselines]
     groups["champion:"] = champion_names()
     groups["baseline:"] = [f"{name} ({world})" for name, world in baselines.items()]

@@ -102,6 +102,20 @@ def test_a_map_that_cannot_be_played_is_refused(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("line", "count", "message"),
+    [
+        ("cop {0} 0 1", 9999, "line 10009: a map has at most 10000 cops"),
+        ("node n{0} 1 {0}\nroad Café n{0}", 100, "line 1: at most 100 roads meet at a node"),
+        ("#" * 1000, 5000, "a map has at most 5 MB"),
+    ],
+    ids=["cops", "exits", "bytes"],
+)
+def test_a_map_past_the_limits_is_refused(read, line, count, message):
+    with pytest.raises(MapError, match=message):
+        read(CLEAN + "\n".join(map(line.format, range(count))))
+
+
 def scruffy(line, dice):
     kind, *words = line.split()
     if kind != "node":  # a node's own line gives its name's spelling

@@ -1,11 +1,12 @@
 import codecs
+import random
 
 import pytest
 
 import neuroevo
 from envs_torch.race import Race
 from envs_torch.race.track import EAST, RIGHT, WALL
-from envs_torch.race.track_files import parse
+from envs_torch.race.track_files import TrackError, parse, to_text
 from envs_torch.settings import SettingError
 from tests.envs_torch.race.helpers import KEY, TRACK
 
@@ -59,6 +60,50 @@ def test_a_bad_file_gets_its_line_and_cause(tmp_path, text, message):
         Race(tracks=(str(tmp_path / "bad.txt"),))
 
 
+def winding_grid(dice):
+    """A road that runs east and south by turns, mirrored or transposed, and its number of moves."""
+    cells = [(0, 0)]
+    for leg in range(dice.randint(1, 8)):
+        for _ in range(dice.randint(2, 5)):
+            cells.append((cells[-1][0] + leg % 2, cells[-1][1] + 1 - leg % 2))
+    marks = {cell: dice.choice("...D") for cell in cells} | {cells[0]: "S", cells[-1]: "F"}
+    height, width = (side + dice.randint(1, 3) for side in cells[-1])
+    rows = [[marks.get((r, c), "#") for c in range(width)] for r in range(height)]
+    if dice.random() < 0.5:
+        rows = list(zip(*rows, strict=True))
+    down, across = dice.choices([1, -1], k=2)
+    return "".join("".join(row[::across]) + "\n" for row in rows[::down]), len(cells) - 1
+
+
+def test_any_track_reads_back_from_a_scruffy_file(tmp_path):
+    dice, file = random.Random(0), tmp_path / "Nürburg, lap=1.txt"
+    for _ in range(100):
+        grid, moves = winding_grid(dice)
+        text = dice.choice(["", "\ufeff"])
+        for row in grid.split():
+            text += dice.choice(["", " ", "\t"]).join(dice.choice([row, row.lower()]))
+            text += dice.choice(["", "  ", " // S#é"]) + dice.choice(["\n", "\r\n", "\r", "\n\n"])
+        file.write_bytes(text.encode())
+        assert Race(tracks=(str(file),)).tracks == (grid,)
+        track = parse(grid)
+        assert track.to_finish[track.start[0] * track.width + track.start[1]] == moves
+
+
+def test_a_damaged_grid_is_refused_or_read_as_it_stands():
+    dice, refused = random.Random(1), 0
+    for _ in range(1000):
+        marks = list(winding_grid(dice)[0])
+        for _ in range(dice.randint(1, 3)):
+            marks[dice.randrange(len(marks))] = dice.choice([*"##..DDSF\n\0ß", ""])
+        try:
+            track = parse("".join(marks))
+        except TrackError:
+            refused += 1
+        else:
+            assert to_text(track).split() == "".join(marks).split()
+    assert 500 < refused < 950
+
+
 def test_a_route_too_long_for_a_race_is_refused():
     rows = ["." * 200, "#" * 199 + ".", "." * 200, "." + "#" * 199] * 3
     text = "S" + "\n".join(rows)[1:].removesuffix(rows[-1]) + "F" + "#" * 199
@@ -71,6 +116,9 @@ def test_files_that_cannot_be_read_are_named(tmp_path):
         Race(tracks=(str(tmp_path / "gone.txt"),))
     with pytest.raises(SettingError, match=r"has no \.txt file"):
         Race(tracks=(str(tmp_path),))
+    (tmp_path / "large.bin").write_bytes(bytes(2**20))
+    with pytest.raises(SettingError, match="at most 1 MB"):
+        Race(tracks=(str(tmp_path / "large.bin"),))
     (tmp_path / "wide.txt").write_text(TRACK, encoding="utf-16")
     with pytest.raises(SettingError, match="line 1 is not UTF-8 text"):
         Race(tracks=(str(tmp_path),))

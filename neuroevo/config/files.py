@@ -1,0 +1,98 @@
+"""Reads config files and applies their defaults lists.
+
+Hydra's public `compose` owns the process's one GlobalHydra, which a user's own Hydra program may
+hold, and takes 70 ms a call. So this uses the parts beneath it, and pyproject.toml pins them.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.defaults_list import create_defaults_list
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import MarkedYAMLError
+from yaml.reader import ReaderError
+
+from neuroevo.errors import UserError
+
+PARTS = ("env", "policy", "search")
+RECIPES = ("env", "experiment")  # their files hold top-level keys; the others hold one part's
+GROUPS = (*PARTS, "experiment")
+PRIMARY = "neuroevo"
+
+_PACKAGE = Path(__file__).parents[1]
+# An install holds the folder inside the package, and a clone beside it.
+SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+class ConfigFiles:
+    """Of two files with one name, that of the earlier folder counts."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
+        self._repository = CachingConfigRepository(_Repository(folders))
+
+    def paths(self, group: str, ending: str = ".yaml") -> dict[str, Path]:
+        found = (path for one in self._folders[::-1] for path in one.glob(f"{group}/[!.]*{ending}"))
+        return {path.name.removesuffix(ending): path for path in found}
+
+    def compose(self, group: str, name: str) -> dict[str, Any]:
+        """A file on top of its defaults. A part that it chooses has a `name`."""
+        word = f"{group}={QuotedString(name, Quote.single).with_quotes()}"
+        try:
+            choice = OverridesParser.create().parse_overrides([word] if group else [])
+            found = create_defaults_list(self._repository, PRIMARY, choice, False, False)
+            paths = [default.config_path or "" for default in found.defaults]
+            files = [self._repository.load_config(p) for p in paths if p.startswith(group or name)]
+            merged = OmegaConf.merge({}, *(file.config for file in files if file))
+        except UserError:
+            raise
+        except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
+            cause = " ".join(str(error).split("Config search path")[0].split())
+            raise UserError(f"Cannot read {Path(group, name)}.yaml: {cause}") from error
+        content: Any = OmegaConf.to_container(merged, resolve=False)
+        if group in RECIPES:
+            for part in PARTS:
+                chosen = found.overrides.known_choices.get(part)
+                if chosen and isinstance(section := content.get(part) or {}, dict):
+                    content[part] = {"name": chosen, **section}
+        return content
+
+
+class _Repository(ConfigRepository):
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.sources = [_Folder(PRIMARY, f"file://{folder.resolve()}") for folder in folders]
+
+
+class _Folder(FileConfigSource):
+    def load_config(self, config_path: str) -> ConfigResult:
+        content = _load(Path(self.path, config_path.removesuffix(".yaml") + ".yaml"))
+        package = "_global_" if config_path.startswith(RECIPES) else None  # so no header is needed
+        return ConfigResult(self.provider, self.full_path(), content, {"package": package})
+
+
+def _load(path: Path) -> DictConfig:
+    content = None
+    with path.open("rb") as file:  # from bytes, YAML reads UTF-8 and UTF-16
+        try:
+            content = OmegaConf.load(file)
+        except ReaderError as error:
+            raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        except MarkedYAMLError as error:
+            cause = " ".join(filter(None, (error.context, error.problem)))
+            if r"'\t'" in cause:
+                cause = "YAML takes no tab here. Use spaces"
+            line = (error.problem_mark or error.context_mark).line + 1
+            raise UserError(f"{path}, line {line}: {cause}.") from error
+        except (OSError, AssertionError):  # OmegaConf's answers to a file that is one value
+            pass
+    if not isinstance(content, DictConfig):
+        raise UserError(f"{path} must hold lines of `key: value`, with a space after the colon.")
+    return content
