@@ -10,10 +10,12 @@ from typing import Any
 
 import torch
 
-from neuroevo.errors import UserError
+from neuroevo.errors import UserError, install_command
 from neuroevo.policies.module import example_inputs
-from neuroevo.storage import write_atomically, write_tensors
+from neuroevo.storage import FORMAT_VERSION, write_atomically, write_tensors
 from neuroevo.subjects import Subject
+
+VERSION_NOTE = {"neuroevo_format_version": str(FORMAT_VERSION)}
 
 
 def writer_for(path: Path) -> Callable[[Subject, Path], None]:
@@ -42,13 +44,13 @@ def _program(subject: Subject) -> torch.export.ExportedProgram:
 
 def _write_pt2(subject: Subject, path: Path) -> None:
     buffer = io.BytesIO()
-    torch.export.save(_program(subject), buffer)
+    torch.export.save(_program(subject), buffer, extra_files=dict(VERSION_NOTE))
     write_atomically(path, buffer.getvalue())
 
 
 def _write_onnx(subject: Subject, path: Path) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise UserError("ONNX export needs an extra: pip install 'neuroevo[onnx]'")
+        raise UserError(f"ONNX export needs an extra: {install_command('onnx')}")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns about torchvision
     traced = _program(subject)
     count = len(traced.graph_signature.user_inputs)
@@ -56,4 +58,5 @@ def _write_onnx(subject: Subject, path: Path) -> None:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(traced, input_names=inputs, output_names=outputs, verbose=False)
     assert program is not None
+    program.model.metadata_props.update(VERSION_NOTE)
     write_atomically(path, program.model_proto.SerializeToString())

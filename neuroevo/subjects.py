@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from envs_torch import World
+from envs_torch.settings import expand
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete, Layer
@@ -112,12 +113,12 @@ def baseline_worlds(catalog: Catalog) -> dict[str, str]:
 def locate(name: str) -> str:
     """The same subject, named so that it is found from any working directory."""
     shipped = name.startswith(("champion:", "baseline:"))
-    return name if shipped else str(Path(name).expanduser().absolute())
+    return name if shipped else str(expand(name).absolute())
 
 
 def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> Stored:
     kind, _, short = name.partition(":")
-    path = Path(name).expanduser()
+    path = expand(name)
     if generation is not None and not path.is_dir():
         raise UserError(f"Only a run folder has generations, and {name} is none.")
     if kind == "baseline":
@@ -130,9 +131,13 @@ def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> 
         folder = subject_folder(path)
         return _read_run(name if folder.path == path else str(folder.path), folder, generation)
     if not path.exists():
+        if name in champion_names():
+            raise UserError(f"{name} does not exist. Did you mean champion:{name}?")
         raise UserError(
             f"{name} does not exist. Name a run folder, a .pt file, champion:NAME or baseline:NAME."
         )
+    if path.suffix.lower() in (".pt2", ".onnx"):  # and loading a .pt2 can run code
+        raise UserError(f"{name} holds a network without its world. Name its .pt or its run.")
     return _read_file(name, path)
 
 

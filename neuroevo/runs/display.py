@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from itertools import dropwhile
 from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn
@@ -30,16 +31,25 @@ class Display:
     def note(self, message: str) -> None:
         self._console.print(message)
 
+    def offering_resume(self, folder: RunFolder, *overrides: str) -> AbstractContextManager[None]:
+        return self._offering(folder, resume_command(folder.path, *overrides, *self._reminders))
+
+    def offering_repeat(
+        self, overrides: Sequence[str], sweep: RunFolder
+    ) -> AbstractContextManager[None]:
+        folders = dropwhile(lambda word: word != "--config-dir", self._reminders)
+        words = "neuroevo", "train", "-m", *overrides, f"out={sweep.path}", *folders
+        return self._offering(sweep, text.command(*words))
+
     @contextmanager
-    def offering_resume(self, folder: RunFolder, *overrides: str) -> Iterator[None]:
+    def _offering(self, folder: RunFolder, command: str) -> Iterator[None]:
         """After Ctrl-C, SIGTERM or a full disk."""
         try:
             with interruptible():
                 yield
         except (KeyboardInterrupt, OSError):
             if folder.config.exists() or folder.sweep.exists():
-                resume = resume_command(folder.path, *overrides, *self._reminders)
-                self.note(f"Stopped. To carry on: {resume}")
+                self.note(f"Stopped. To carry on: {command}")
             raise
 
     @contextmanager

@@ -16,6 +16,12 @@ BATCH_GENERATIONS = 64
 BATCH_SECONDS = 2.0
 
 
+def require_logs(folder: RunFolder, lengths: dict[str, Any], generation: int) -> None:
+    """Raises unless the files that nothing can replace reach as far as the checkpoint."""
+    MetricsLog(folder.metrics, generation).close()
+    ChampionsLog(folder.champions, lengths["champions"]).close()
+
+
 class Journal(ExitStack):
     """Opening it cuts the files back to `lengths`, which `sync` gave at `generation`."""
 

@@ -53,20 +53,27 @@ class MetricsLog(GrowingFile):
     def __init__(self, path: Path, generations: int) -> None:
         stored = path.read_bytes() if generations and path.exists() else b""
         lines = stored.splitlines(keepends=True)[: generations + 1]
-        self._columns, *self._kept = [*csv.reader(_text(line) for line in lines)] or [[]]
-        numbers = [cells[:1] for cells in self._kept if len(cells) == len(self._columns)]
-        if numbers != [[str(number + 1)] for number in range(generations)]:
+        self._generations, self._columns = generations, _cells(lines[0]) if lines else []
+        if generations and not (
+            len(lines) > generations
+            and len(_cells(lines[-1])) == len(self._columns)
+            and all(
+                line.partition(b",")[0].strip(b'"') == b"%d" % number
+                for number, line in enumerate(lines[1:], 1)
+            )
+        ):
             raise _not_as_left(path, f"does not begin with the run's {generations} rows")
         super().__init__(path, sum(map(len, lines)))
         if lines and not lines[-1].endswith(b"\n"):
             self.write(b"\n")
 
     def kept_rows(self, last: int) -> list[Row]:
+        lines = self.path.read_bytes().splitlines()[1 : self._generations + 1][-last:]
         try:
-            values = [[float(cell or "nan") for cell in cells] for cells in self._kept[-last:]]
+            values = ([float(cell or "nan") for cell in _cells(line)] for line in lines)
+            return [dict(zip(self._columns, row, strict=True)) for row in values]
         except ValueError as error:
-            raise _not_as_left(self.path, f"has a cell that is no number ({error})") from error
-        return [dict(zip(self._columns, row, strict=True)) for row in values]
+            raise _not_as_left(self.path, f"has a damaged row ({error})") from error
 
     def add(self, rows: Sequence[Row]) -> None:
         if not self._columns:
@@ -83,6 +90,11 @@ class MetricsLog(GrowingFile):
 class ChampionsLog(GrowingFile):
     """A header, then each generation's best genome as little-endian float32."""
 
+    def __init__(self, path: Path, length: int) -> None:
+        if length and path.exists():
+            _genes_in(path)
+        super().__init__(path, length)
+
     def add(self, genomes: Sequence[Tensor]) -> None:
         if not self.length:
             self.write(CHAMPIONS_HEADER.pack(CHAMPIONS_MARK, FORMAT_VERSION, len(genomes[0])))
@@ -90,26 +102,31 @@ class ChampionsLog(GrowingFile):
 
 
 def read_generation_champion(path: Path, generation: int) -> Tensor:
-    with path.open("rb") as file:
+    genes = _genes_in(path)
+    generations = (path.stat().st_size - CHAMPIONS_HEADER.size) // (4 * genes)
+    if not 1 <= generation <= generations:
+        raise UserError(
+            f"--generation must be from 1 to {generations}, the last in {path}, not {generation}."
+        )
+    offset = CHAMPIONS_HEADER.size + 4 * genes * (generation - 1)
+    return torch.from_numpy(np.fromfile(path, "<f4", genes, offset=offset).astype(np.float32))
+
+
+def _genes_in(champions: Path) -> int:
+    with champions.open("rb") as file:
         header = file.read(CHAMPIONS_HEADER.size).ljust(CHAMPIONS_HEADER.size, b"\0")
-        mark, version, genes = CHAMPIONS_HEADER.unpack(header)
-        check_version(path, {"format_version": version} if mark == CHAMPIONS_MARK and genes else {})
-        generations = (path.stat().st_size - len(header)) // (4 * genes)
-        if not 1 <= generation <= generations:
-            raise UserError(
-                f"--generation must be from 1 to {generations}, the last in {path}, "
-                f"not {generation}."
-            )
-        file.seek(4 * genes * (generation - 1), os.SEEK_CUR)
-        return torch.from_numpy(np.frombuffer(file.read(4 * genes), "<f4").astype(np.float32))
+    mark, version, genes = CHAMPIONS_HEADER.unpack(header)
+    ours = mark == CHAMPIONS_MARK and genes
+    check_version(champions, {"format_version": version} if ours else {})
+    return genes
 
 
 def _not_as_left(path: Path, problem: str) -> UserError:
     return UserError(f"{path} {problem}. Restore it, or start a new run with init={path.parent}.")
 
 
-def _text(line: bytes) -> str:
-    return line.decode("utf-8-sig", "replace")
+def _cells(line: bytes) -> list[str]:
+    return next(csv.reader([line.decode("utf-8-sig", "replace")]))
 
 
 def _cell(value: float) -> str:

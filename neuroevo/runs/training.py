@@ -19,7 +19,7 @@ from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
-from neuroevo.runs.journal import Journal
+from neuroevo.runs.journal import Journal, require_logs
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.selection import Contender
 from neuroevo.runs.venue import Venue
@@ -57,8 +57,9 @@ class Training:
     def run(self, folder: RunFolder, display: Display) -> None:
         self._folder, layer = folder, self._config.to_layer()
         with uninterrupted() as signals:  # a sweep must stop too, even if this run finishes
+            if generation := self._evolution.generation:
+                require_logs(folder, self._lengths, generation)
             write_yaml(folder.config, layer)
-            generation = self._evolution.generation
             self._journal = Journal(folder, self._lengths, generation, flatten(layer))
             try:
                 with self._journal:

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.training import Config, compose
+from neuroevo.errors import UserError
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.jobs import folder_name, starting_genome
-from neuroevo.storage import write_yaml
+from neuroevo.runs.resuming import changed_settings
+from neuroevo.storage import read_yaml, write_yaml
 
 MAX_VALUE_LENGTH = 40
 
@@ -25,13 +27,22 @@ class Pending(NamedTuple):
 
 
 class Plan(ExitStack):
-    """The folder is made with the first jobs, and stays locked until the `with` block ends."""
+    """The folder is made with the first jobs, and stays locked until the `with` block ends.
 
-    def __init__(self, out: Path | None, catalog: Catalog, offer: Offer) -> None:
+    A sweeper that `searches` draws the same trials again from the same scores. So it may take
+    over the folder of an earlier search, whose jobs it then replays before it adds any.
+    """
+
+    def __init__(self, out: Path | None, catalog: Catalog, offer: Offer, searches: bool) -> None:
         super().__init__()
-        self._out, self._catalog, self._offer = out, catalog, offer
+        self._out, self._catalog, self._offer, self._searches = out, catalog, offer, searches
         self._values: dict[str, dict[str, Any]] = {}
+        self._to_replay: list[RunFolder] = []
         self._folder: RunFolder | None = None
+
+    @property
+    def is_replaying(self) -> bool:
+        return bool(self._to_replay)
 
     def check(self, job: Mapping[str, Any]) -> Config:
         config = compose(layers.user_layer(job, self._catalog), self._catalog)
@@ -45,12 +56,21 @@ class Plan(ExitStack):
         sweep = self._folder = self._folder or self._open(configs[0])
         pairs = zip(names, configs, strict=True)
         jobs = [Pending(RunFolder(sweep.path / name), config) for name, config in pairs]
+        if self._to_replay:
+            self._replay(jobs)
+            self._values |= dict(zip(names, values, strict=True))
+            return jobs
         for folder, _ in jobs:
             if folder.read_status().get("state") != "pending":  # left by a sweep that never began
                 folder.require_unused()
         self._values |= dict(zip(names, values, strict=True))
         swept = list(dict.fromkeys(key for own in self._values.values() for key in own))
-        listing = {"swept": swept, "jobs": list(self._values), "values": self._values}
+        listing: dict[str, Any] = {
+            "swept": swept,
+            "jobs": list(self._values),
+            "values": self._values,
+        }
+        listing |= {"searched": True} if self._searches else {}
         with uninterrupted():
             for folder, config in jobs:
                 folder.write_start(starting_genome(config, self._catalog))
@@ -61,11 +81,27 @@ class Plan(ExitStack):
     def _open(self, config: Config) -> RunFolder:
         name = f"{folder_name(identity(config.names['env']))}_sweep"
         sweep = RunFolder(self._out) if self._out else RunFolder.create(Path("runs"), name)
-        sweep.require_unused()
-        self.enter_context(sweep.locked())
-        sweep.require_unused()
+        if self._searches and sweep.sweep.exists() and read_yaml(sweep.sweep).get("searched"):
+            self.enter_context(sweep.locked())
+            self._to_replay = sweep.jobs()
+        else:
+            sweep.require_unused()
+            self.enter_context(sweep.locked())
+            sweep.require_unused()
         self.enter_context(self._offer(sweep))
         return sweep
+
+    def _replay(self, jobs: Sequence[Pending]) -> None:
+        earlier = self._to_replay[: len(jobs)]
+        if [folder.path for folder in earlier] != [job.folder.path for job in jobs] or any(
+            changed_settings(folder.read_config(), config.to_layer()).keys() - {"device", "engine"}
+            for folder, config in jobs
+        ):
+            raise UserError(
+                f"out={self._out} already holds another search ({earlier[0].path.name}). Choose "
+                "another out, or repeat the command that began it."
+            )
+        del self._to_replay[: len(jobs)]
 
 
 def store_configs(jobs: Sequence[Pending]) -> None:

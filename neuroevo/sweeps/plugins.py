@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from hydra_plugins.neuroevo_launcher import TogetherLauncher
 from neuroevo.config.catalog import Catalog
-from neuroevo.errors import UserError
+from neuroevo.errors import UserError, install_command
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
@@ -41,7 +41,7 @@ Batch = Callable[[Sequence[Sequence[str]]], Sequence[Any]]
 
 def split_overrides(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
     """Those that are Hydra's own, and the rest."""
-    hydras = [word for word in overrides if re.match(r"[+~]*hydra[./]", word)]
+    hydras = [word for word in overrides if re.match(r"[+~]*hydra[./]", str(word))]
     return hydras, [word for word in overrides if word not in hydras]
 
 
@@ -182,5 +182,5 @@ class Hydra:
 def _explain(error: Exception, overrides: Sequence[str]) -> str:
     cause = " ".join(str(error.__cause__ or error).split("Config search path")[0].split())
     if missing := re.search(rf"not find 'hydra/\w+/({'|'.join(EXTRAS)})(_local|_slurm)?'", cause):
-        return f"That Hydra plugin is an extra: pip install 'neuroevo[{missing[1]}]'"
+        return f"That Hydra plugin is an extra: {install_command(missing[1])}"
     return f"Cannot apply {' '.join(overrides)}: {cause}"

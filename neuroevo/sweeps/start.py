@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from envs_torch.settings import expand
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
 from neuroevo.errors import UserError
@@ -14,12 +16,15 @@ from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
 from neuroevo.runs.venue import Venue
+from neuroevo.storage import read_yaml
 from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra, split_overrides
 from neuroevo.sweeps.resuming import reopen
 from neuroevo.sweeps.standings import validation_score
 
 Words = dict[str, Any]
+
+MORE_TRIALS = "To carry a search on, repeat its `train -m` command with the same out."
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,10 @@ def start_sweep(
         raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
     grid = [job | settings for job in grid]
     out, *_ = [job.pop("out", None) for job in grid]
-    with Plan(Path(out).expanduser() if out else None, catalog, hydra.offering_resume) as plan:
+    # Only the sweeper knows its next trials, so a search is carried on by repeating its command.
+    again = [word for word in overrides if _key(word) != "out"] if hydra.searches else None
+    offer = partial(display.offering_repeat, again) if again else hydra.offering_resume
+    with Plan(expand(out) if out else None, catalog, offer, hydra.searches) as plan:
         if hydra.searches:
             runs = _Trials(grid, swept, plan, hydra, display).search(searched)
         else:
@@ -65,9 +73,11 @@ def resume_sweep(
     hydras, words = split_overrides(overrides)
     hydra = Hydra(hydras, catalog, display, venue)
     if hydra.searches:
-        raise UserError("resume finishes a sweep's jobs and adds none. Leave out hydra/sweeper.")
+        raise UserError(f"resume adds no trials. {MORE_TRIALS}")
     with sweep.locked(), hydra.offering_resume(sweep):
         jobs, spoiled = reopen(sweep, words, settings, catalog)
+        if read_yaml(sweep.sweep).get("searched"):
+            display.note(f"This finishes the trials that began. {MORE_TRIALS}")
         for name, error in spoiled.items():
             display.note(f"{name} is left out: {error}")
         runs = {run.path.name: run for run in (hydra.launch(jobs) if jobs else [])}
@@ -91,7 +101,7 @@ class _Trials:
         try:
             self._hydra.search([word.lstrip("+") for word in ranges], self._run)
         except UserError as error:
-            if not self._runs:
+            if not self._runs or self._plan.is_replaying:
                 raise
             self._display.note(f"The search stops early, since too many trials failed. {error}")
         if not self._runs:
@@ -99,7 +109,13 @@ class _Trials:
         return self._runs
 
     def _run(self, batch: Sequence[Sequence[str]]) -> list[float | Exception]:
+        first = self._count + 1
         trials = [self._add(grammar.parse(words)) for words in batch]
+        errors = {n: trial for n, trial in enumerate(trials, first) if isinstance(trial, UserError)}
+        if first == 1 and len(errors) == len(trials):  # a mistake in the command
+            raise errors[first]
+        for number, error in errors.items():
+            self._display.note(f"Trial {number} cannot run: {error}")
         jobs = [job for trial in trials if isinstance(trial, list) for job in trial]
         ended = {run.path: run for run in self._hydra.launch(jobs)} if jobs else {}
         self._runs += ended.values()
@@ -115,7 +131,6 @@ class _Trials:
         try:
             configs = [self._plan.check(job | drawn) for job in self._grid]
         except UserError as error:
-            self._display.note(f"Trial {self._count} cannot run: {error}")
             return error
         values = [drawn | {key: job[key] for key in self._swept} for job in self._grid]
         rounded = [

@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import torch
+import yaml
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import neuroevo
@@ -13,8 +14,16 @@ def train_darts(out, *overrides, **settings):
     return neuroevo.train(*small, *overrides, out=out, **{"env": Darts, **QUICK, **settings})
 
 
-def resume_darts(out, *overrides):
-    return neuroevo.resume(out, *overrides, env=Darts, progress=False)
+def resume_darts(out, *overrides, **settings):
+    return neuroevo.resume(out, *overrides, env=Darts, progress=False, **settings)
+
+
+def edit(path, change):
+    """Puts `change(content)` in a .pt or YAML file."""
+    if path.suffix == ".pt":
+        torch.save(change(torch.load(path, weights_only=True)), path)
+    else:
+        path.write_text(yaml.safe_dump(change(yaml.safe_load(path.read_text()))))
 
 
 def rows(run):

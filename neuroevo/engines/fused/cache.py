@@ -4,14 +4,9 @@ The cache only saves time: an entry that is damaged or cannot be stored is compi
 """
 
 import hashlib
-import inspect
 import os
-import pickle
-import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from neuroevo.storage import write_atomically
 
@@ -39,45 +34,6 @@ def read(path: Path) -> bytes | None:
         return None
     digest, content = stored[:32], stored[32:]
     return content if digest == _digest(path, content) else None
-
-
-def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`numba.njit(cache=True)`, whose own cache raises if it is damaged, full or read-only."""
-    import numba
-
-    def compile_on_first_call(function: Callable[..., Any]) -> Any:
-        dispatcher = numba.njit(**options)(function)
-        source = Path(inspect.getfile(function)).read_bytes()
-        versions = sys.version, numba.__version__, sys.modules["llvmlite"].__version__
-        dispatcher._cache = _Overloads(repr((versions, function.__name__, options, source)))
-        return dispatcher
-
-    return compile_on_first_call
-
-
-class _Overloads:
-    """What a Numba dispatcher asks of its cache."""
-
-    cache_path = None
-
-    def __init__(self, key: str) -> None:
-        self._key = key
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        from numba.core.compiler import CompileResult
-
-        context.refresh()
-        stored = read(self._entry(signature, context.codegen()))
-        return None if stored is None else CompileResult._rebuild(context, *pickle.loads(stored))
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        from numba.core.serialize import dumps
-
-        if not result.library.has_dynamic_globals:  # addresses that hold in this process only
-            write(self._entry(signature, result.codegen), dumps(result._reduce()))
-
-    def _entry(self, signature: Any, codegen: Any) -> Path:
-        return entry(f"{self._key} {signature} {codegen.magic_tuple()}", ".numba")
 
 
 def _digest(path: Path, content: bytes) -> bytes:
