@@ -2,13 +2,24 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv="$root/.venv"
 
+# Checks the version first, since a .venv of the wrong one would be used from then on.
+make_venv() {
+    local python=${PYTHON:-python3}
+    if ! "$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'; then
+        echo "neuroevo needs Python 3.11 to 3.14, and $python is none of them." \
+            "Name one, as in PYTHON=python3.12 $0" >&2
+        exit 2
+    fi
+    "$python" -m venv "$venv"
+}
+
 use_venv() {
     local extras=${1:-} stamp wanted
     stamp="$venv/installed-${extras:-base}"
     wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
     [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+    [ -x "$venv/bin/pip" ] || make_venv
     echo "Installing neuroevo into $venv. The first time takes a few minutes." >&2
-    [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
     (cd "$root" && .venv/bin/python -m pip install --quiet --constraint constraints.txt \
         --editable ".${extras:+[$extras]}") >&2
     echo "$wanted" >"$stamp"

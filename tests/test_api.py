@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -11,9 +14,8 @@ SNAKE = "champion:snake"
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
 
 
 def test_keywords_and_overrides_add_up():
@@ -38,10 +40,11 @@ def test_a_sweep_varies_the_setting_of_an_object():
 
 
 def test_odd_paths_work_from_training_to_export(tmp_path):
-    folder, options = "~/é, a=b (1)", {"env": Darts, "search": {"population": 4}}
+    folder = f"~/{os.path.relpath(tmp_path, Path.home().resolve())}/é, a=b (1)"
+    options = {"env": Darts, "search": {"population": 4}}
     neuroevo.train(*SMALL, f"out={folder}/first", **options)
     [file] = neuroevo.export(f"{folder}/first", f"{folder}/x, y.pt", env=Darts)
-    assert file == tmp_path / "é, a=b (1)" / "x, y.pt"
+    assert file.resolve() == tmp_path / "é, a=b (1)" / "x, y.pt"
     sweep = neuroevo.sweep(*SMALL, f"init={folder}/x, y.pt", f"out={folder}/more", **options)
     assert [run.status["state"] for run in sweep.runs] == ["finished"]
     [scored] = neuroevo.compare(f"{folder}/more", env=Darts, engine="batched", episodes=3)

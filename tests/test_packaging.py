@@ -1,0 +1,49 @@
+"""What scripts/check_install.py cannot see while it borrows this environment's packages."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+OURS = {"neuroevo", "envs_torch", "hydra_plugins"}
+WITH_TORCH = {"triton"}  # a CUDA build brings it, and only the CUDA target imports it
+
+
+def imported_packages():
+    for file in (file for package in OURS for file in (ROOT / package).rglob("*.py")):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def test_every_imported_package_is_a_dependency():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    providers = packages_distributions()
+    foreign = set(imported_packages()) - OURS - WITH_TORCH - sys.stdlib_module_names
+    assert "torch" in foreign
+    assert not [n for n in foreign if declared.isdisjoint(map(canonicalize_name, providers[n]))]
+
+
+def test_the_scripts_refuse_an_old_python_before_making_a_venv(tmp_path):
+    clone, python = tmp_path / "my clone", tmp_path / "python3.10"
+    shutil.copytree(ROOT / "scripts", clone / "scripts")
+    for name in ("pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, clone)
+    pretend = "import sys; sys.version_info = (3, 10, 12)"
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$1" "{pretend}; $2"\n')
+    python.chmod(0o755)
+    environment = os.environ | {"PYTHON": str(python)}
+    done = subprocess.run([clone / "scripts/run"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 2 and "needs Python 3.11 to 3.14" in done.stderr
+    assert not (clone / ".venv").exists()
