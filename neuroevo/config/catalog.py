@@ -95,8 +95,12 @@ class Catalog:
         if not isinstance(target, str):
             key = f"{part}._target_" if part in RECIPES else "_target_"
             raise UserError(f"{file} must name its class in {key}.")
-        self._classes[part, name] = _import_class(part, target, file.parent)
-        return self._classes[part, name]
+        kind, shipped = _import_class(part, target, file.parent), SHIPPED / part / file.name
+        # Without this folder, a run that was stored under the name would get the shipped class.
+        if shipped.exists() and file != shipped and kind is not Catalog().find_class(part, name):
+            raise UserError(f"{file} gives a shipped name to another class. Rename the file.")
+        self._classes[part, name] = kind
+        return kind
 
     def _namesake(self, part: str, name: str) -> type:
         """The admitted class that a stored name stands for, wherever its file is now."""

@@ -212,6 +212,14 @@ def test_a_misplaced_or_misnamed_config_file_is_named(tmp_path):
         Catalog([tmp_path / "env"])
 
 
+def test_a_file_may_change_a_shipped_recipe_but_not_its_class(tmp_path):
+    files = {"env/snake.yaml": "env: {_target_: envs_torch.snake.Snake, size: 5}"}
+    catalog = own_catalog(tmp_path, files | {"env/bees.yaml": WORLD})
+    assert config("env=snake", catalog=catalog).world == Snake(size=5)
+    with pytest.raises(UserError, match=r"bees\.yaml gives a shipped name to another class"):
+        config("env=bees", catalog=catalog)
+
+
 def test_a_setting_cannot_take_the_place_of_a_parts_name():
     @dataclass(frozen=True)
     class Named(Snake):
