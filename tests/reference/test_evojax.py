@@ -14,7 +14,7 @@ pytest.importorskip("evojax")
 import jax
 from evojax.task import cartpole, waterworld
 
-from scripts.peers import evojax_tasks
+from scripts.peers import evojax_tasks, genomes
 
 COUNT = 300
 
@@ -112,7 +112,7 @@ def test_waterworld_rays_differ_only_as_the_manual_says():
     walls = np.concatenate([corners, np.roll(corners, -1, 0)], 1)
     # Op by op, since compiling its thirty unrolled rays takes far longer.
     theirs = tensor(jax.vmap(waterworld.get_obs, (0, 0, None))(*as_theirs(states), walls))
-    ours = evojax_tasks.in_evojax_order("waterworld", inputs(world, states))
+    ours = genomes.in_evojax_order("waterworld", inputs(world, states))
     assert torch.equal(ours[:, -2:], theirs[:, -2:])
 
     ours, theirs = (both[:, :-2].reshape(-1, 5) for both in (ours, theirs))
@@ -128,5 +128,5 @@ def test_waterworld_rays_differ_only_as_the_manual_says():
 def test_the_swingup_champion_scores_as_well_in_evojax():
     champion = neuroevo.load("champion:swingup")
     manager = evojax_tasks.make_manager("swingup", population=1, episodes=100)
-    scores, _ = manager.eval_params(evojax_tasks.parameters("swingup", champion), test=True)
+    scores, _ = manager.eval_params(genomes.parameters("swingup", champion), test=True)
     assert float(scores.mean()) > 925

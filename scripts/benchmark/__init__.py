@@ -1,0 +1,1 @@
+"""The benchmark. `sections` say what is measured and how it is judged; `probes` measure it."""

@@ -1,0 +1,107 @@
+"""Times neuroevo beside its peers, prints Markdown tables, and says which targets are met.
+
+Run it on an idle machine. docs/performance.md gives the method.
+"""
+
+import argparse
+import json
+import math
+import sys
+import time
+from pathlib import Path
+
+from scripts.benchmark.jobs import Job, Jobs, Reading, cores
+from scripts.benchmark.report import Report, Section
+from scripts.benchmark.sections import DEFAULT, MACHINE, sections
+
+GPU_MINUTES = 9.5
+MOST_AT_ONCE = 14  # each holds a CUDA context
+
+
+def main(words: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(words)
+    device, on_gpu = options.device, options.device == "cuda"
+    try:
+        chosen = [choose(name, sections(device)) for name in options.sections or DEFAULT[device]]
+        readings = _kept_readings(options.out, device) if options.resume else {}
+    except (ValueError, OSError) as error:
+        parser.error(str(error))
+    out = options.out or Path("runs", f"bench-{time.strftime('%Y%m%d-%H%M%S')}.json")
+    if out.exists() and not options.resume:
+        parser.error(f"{out} exists. Add --resume to carry on from it.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    wanted = [job for section in chosen for case in section.cases.values() for job in case]
+    pending = {job.key: job for job in (MACHINE, *wanted) if job.key not in readings}
+    minutes = options.minutes or (GPU_MINUTES if on_gpu and not options.sections else math.inf)
+    jobs = Jobs(device, min(cores(), MOST_AT_ONCE), 90 if on_gpu else 900, 60 * minutes)
+    arriving, began = jobs.run(list(pending.values())), time.monotonic()
+
+    def reading(job: Job) -> Reading:
+        while job.key not in readings:
+            done, readings[done.key] = next(arriving)
+            draft = out.with_name(f"{out.name}.draft")
+            draft.write_text(json.dumps({"device": device, "readings": readings}, indent=1))
+            draft.replace(out)
+        return readings[job.key]
+
+    try:
+        machine = reading(MACHINE)
+        if "failed" in machine:
+            sys.exit(f"Cannot measure on {device}: {machine['failed']}")
+        print(f"{machine['hardware']}\n\n{machine['versions']}")
+        report = Report(device)
+        for section in chosen:
+            report.section(section, reading)
+        report.summary()
+    except KeyboardInterrupt:
+        print(f"\nInterrupted. To carry on, add: --resume --out {out}", file=sys.stderr)
+        return 130
+    finally:
+        arriving.close()
+    print(f"\nIt took {time.monotonic() - began:.0f} s. The readings are in {out}.")
+    return int(report.failed)
+
+
+def choose(name: str, known: dict[str, Section]) -> Section:
+    """The section, with only the cases whose names hold what follows a colon."""
+    name, _, part = name.partition(":")
+    if name not in known:
+        raise ValueError(f"there is no section {name}; choose from {', '.join(known)}")
+    cases = {case: jobs for case, jobs in known[name].cases.items() if part in case}
+    if not cases:
+        raise ValueError(f"{name} has no case {part}; it has {'; '.join(known[name].cases)}")
+    return known[name]._replace(cases=cases)
+
+
+def _kept_readings(path: Path | None, device: str) -> dict[str, Reading]:
+    if path is None:
+        raise ValueError("--resume needs the --out of the run to carry on")
+    saved = json.loads(path.read_bytes())
+    if saved.get("device") != device:
+        raise ValueError(f"{path} holds no readings for --device {device}")
+    return {key: reading for key, reading in saved["readings"].items() if "failed" not in reading}
+
+
+def _parser() -> argparse.ArgumentParser:
+    lines = [f"  {name:<11} {section.title}" for name, section in sections("cpu").items()]
+    lines += [f"\nBy default on {device}: {' '.join(names)}" for device, names in DEFAULT.items()]
+    parser = argparse.ArgumentParser(
+        "scripts/bench",
+        description=__doc__,
+        epilog="\n".join(["sections:", *lines]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION[:CASE]", help="as in worlds:snake")
+    parser.add_argument("--device", choices=list(DEFAULT), default="cpu")
+    parser.add_argument("--out", type=Path, help="the readings' JSON file; by default in runs/")
+    parser.add_argument("--resume", action="store_true", help="measure only what --out lacks")
+    parser.add_argument(
+        "--minutes", type=float, help=f"to stop after; {GPU_MINUTES} for the default run on cuda"
+    )
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())
