@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map
 from envs_torch import random
 from envs_torch.control import branch, put, take
 from envs_torch.keyboard import Controls
-from envs_torch.race import generator, track_files
+from envs_torch.race import track_files
 from envs_torch.race.car import (
     ACTIONS,
     OPEN_DRS,
@@ -210,13 +210,9 @@ class Race(World[RaceState]):
     def _calendars(self, keys: Tensor) -> Calendar:
         if self.tracks:
             return tree_map(lambda table: table.expand(len(keys), *table.shape), self._own_calendar)
-        seasons = [
-            calendar(
-                generator.season(seed, self.races), generator.DRS_CELLS, generator.MAX_JUNCTIONS
-            )
-            for seed in (key % 2**64 for key in keys.tolist())
-        ]
-        return tree_map(lambda *tables: torch.stack(tables), *seasons)
+        from envs_torch.race import generator  # Numba is slow to import
+
+        return generator.seasons([key % 2**64 for key in keys.tolist()], self.races)
 
     @cached_property
     def _own_calendar(self) -> Calendar:

@@ -48,7 +48,7 @@ def calendar(tracks: Sequence[Track], drs_places: int, junction_places: int) -> 
         starts=torch.tensor([(*track.start, track.heading) for track in tracks], dtype=torch.int32),
         drs=_table((track.drs for track in tracks), drs_places, (WALL, WALL)),
         junctions=junctions,
-        recalled=_recall(junctions),
+        recalled=recall(junctions),
     )
 
 
@@ -62,7 +62,7 @@ def _table(lists: Iterable[Sequence[Sequence[int]]], places: int, blank: Sequenc
     return table.transpose(1, 2).contiguous()
 
 
-def _recall(junctions: Tensor) -> Tensor:
+def recall(junctions: Tensor) -> Tensor:
     """The junction memory. It holds only what earlier races have revealed; the oldest wins ties."""
     recalled = torch.zeros_like(junctions[:, 2])
     race, place = junctions[:, 2].nonzero(as_tuple=True)

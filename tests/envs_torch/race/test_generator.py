@@ -1,3 +1,4 @@
+from array import array
 from collections import Counter
 from itertools import groupby
 from statistics import mean, stdev
@@ -5,7 +6,7 @@ from statistics import mean, stdev
 import pytest
 
 from envs_torch.race import generator, track_files
-from envs_torch.race.track import EAST, HEADINGS, SOUTH, WALL, WEST, calendar
+from envs_torch.race.track import EAST, HEADINGS, SOUTH, WALL, WEST, Track
 
 SEASONS = 50
 # Counts in the contest's 24 tracks, for lengths from 1 on. Longer ones are rare.
@@ -14,8 +15,19 @@ DEAD_ENDS = [0, 23, 2, 48, 38, 21, 23, 18, 13, 14, 11, 14, 3, 7]
 
 
 @pytest.fixture(scope="module")
-def seasons():
-    return [generator.season(seed, 24) for seed in range(SEASONS)]
+def calendars():
+    return generator.seasons(range(SEASONS), 24)
+
+
+@pytest.fixture(scope="module")
+def seasons(calendars):
+    def track(to_finish, start, drs, junctions):
+        listed = [tuple(junction) for junction in junctions.T.tolist() if junction[2]]
+        grid = array("h", to_finish.numpy().tobytes())
+        *cell, heading = start.tolist()
+        return Track(50, grid, tuple(cell), heading, [*map(tuple, drs.T.tolist())], listed)
+
+    return [list(map(track, *season)) for season in zip(*calendars[:4], strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -92,11 +104,6 @@ def test_each_season_has_one_map_of_turns_of_its_own(seasons):
     assert len(set(maps)) == SEASONS
 
 
-def test_the_junction_memory_is_as_good_as_in_the_contest(seasons):
-    right = total = 0
-    for season in seasons:
-        tables = calendar(season, generator.DRS_CELLS, generator.MAX_JUNCTIONS)
-        known = tables.recalled != 0
-        right += int((tables.recalled == tables.junctions[:, 2])[known].sum())
-        total += int(known.sum())
-    assert right / total == pytest.approx(0.85, abs=0.015)
+def test_the_junction_memory_is_as_good_as_in_the_contest(calendars):
+    right = calendars.recalled == calendars.junctions[:, :, 2]
+    assert right[calendars.recalled != 0].float().mean() == pytest.approx(0.85, abs=0.015)
