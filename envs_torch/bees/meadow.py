@@ -1,18 +1,21 @@
 """What stands where: the hive with its beds, the trees, the flowers and the bees' bodies."""
 
 import math
+from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from envs_torch import random
 from envs_torch.bees.state import BEES, BeesState
-from envs_torch.geometry import direction, dot
+from envs_torch.geometry import direction
 from envs_torch.shapes import Discs, Ellipses, Segments
 
 WIDTH, HEIGHT = 900, 561
 TREES, FLOWERS = 30, 130
 FLOWER_RADIUS = 3.0
+ROUNDS_AT_ONCE = 8  # of drawing spots for flowers
 UP = -math.pi / 2
 
 WALL_RADIUS = 5.0
@@ -72,25 +75,37 @@ def plant_trees(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 def plant_flowers(keys: Tensor, tree_centres: Tensor) -> Tensor:
     """Each episode's flowers, redrawn until they are clear of the trees and of each other."""
-    planted = torch.zeros(len(keys), FLOWERS, 2)
-    settled = torch.zeros(len(keys), FLOWERS, dtype=torch.bool)
-    order = torch.arange(FLOWERS)
-    while len(open_ := (~settled).any(1).nonzero()[:, 0]):
-        keys, draw_keys = random.split(keys, 2)
-        drawn = _spots(draw_keys[open_], FLOWERS, (140, 20), (889, 520))
-        kept = settled[open_]
-        spots = torch.where(kept[..., None], planted[open_], drawn)
-        has_priority = (kept[:, None] | (order < order[:, None])) & (order != order[:, None])
-        crowded = (_closer(spots, spots, 8) & has_priority).any(-1)
-        shaded = _closer(spots, tree_centres[open_], 57).any(-1)
-        planted[open_], settled[open_] = spots, kept | ~(crowded | shaded)
-    return planted
+    # In NumPy, whose calls cost far less: a single meadow takes some fifteen rounds of tiny ones.
+    planted = np.zeros((len(keys), FLOWERS, 2), np.float32)
+    settled = np.zeros((len(keys), FLOWERS), bool)
+    order, draws = np.arange(FLOWERS), _flower_draws(keys)
+    while not settled.all():
+        episode, flower = (~settled).nonzero()
+        planted[episode, flower] = next(draws)[episode, flower]
+        sunny = ~_closer(planted[episode, flower], tree_centres.numpy(), episode, 57).any(-1)
+        episode, flower = episode[sunny], flower[sunny]
+        has_priority = settled[episode] | (order < flower[:, None])
+        crowded = _closer(planted[episode, flower], planted, episode, 8) & has_priority
+        settled[episode, flower] = ~crowded.any(-1)
+    return torch.from_numpy(planted)
+
+
+def _flower_draws(keys: Tensor) -> Iterator[np.ndarray]:
+    """A spot for every flower, round after round."""
+    while True:
+        chain = [keys]
+        for _ in range(ROUNDS_AT_ONCE):
+            chain.append(random.fold(chain[-1], 0))
+        keys = chain.pop()
+        draw_keys = random.fold(torch.stack(chain), 1)
+        yield from _spots(draw_keys, FLOWERS, (140, 20), (889, 520)).numpy()
 
 
 def _spots(keys: Tensor, count: int, least: tuple[int, int], most: tuple[int, int]) -> Tensor:
     return random.integers(keys, (count, 2), torch.tensor(least), torch.tensor(most) + 1).float()
 
 
-def _closer(points: Tensor, others: Tensor, distance: float) -> Tensor:
-    offsets = points[:, :, None] - others[:, None]
-    return dot(offsets, offsets) < distance**2
+def _closer(points: np.ndarray, others: np.ndarray, episode: np.ndarray, reach: int) -> np.ndarray:
+    """Each of the `[n, 2]` points against the `[episodes, m, 2]` others of its `[n]` episode."""
+    across, down = (others[..., axis][episode] - points[:, axis, None] for axis in (0, 1))
+    return across * across + down * down < reach**2
