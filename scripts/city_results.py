@@ -42,7 +42,8 @@ def baselines(world: City) -> tuple[float, float]:
 def evolve(*overrides: str, **settings: Any) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run")
-        run = neuroevo.train(*overrides, out=out, gif=False, progress=False, **settings)
+        words = *overrides, "validation.every=1"  # so that it stops as soon as it has the target
+        run = neuroevo.train(*words, out=out, gif=False, progress=False, **settings)
         search = read_yaml(out / "config.yaml")["search"]
     assert run.score is not None
     children = search["population"] - search.get("elites", 0)

@@ -18,6 +18,6 @@ episodes: 1
 validation:
   episodes: 1
   finalists: 1
-  every: 1
+  every: 20
 stop:
   generations: 400

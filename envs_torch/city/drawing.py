@@ -108,7 +108,8 @@ class Picture:
         if state.road == NO_ROAD:
             return
         police, car = self._layout.police, state.position.tolist()
-        firing = police.watchers[state.road][shots(police, state.road, state.position) > 0]
+        watchers = police.watchers[state.road]
+        firing = watchers[shots(police, watchers, state.position) > 0]
         for post in police.posts[firing].tolist():
             yield Line([post, car], 6 * self._zoom, color=f"{LASER}66", overlay="lasers")
             yield Line([post, car], 1.8 * self._zoom, color="#ffd9e0", overlay="lasers")

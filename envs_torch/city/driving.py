@@ -40,6 +40,7 @@ def survey(streets: Streets, police: Police) -> Tensor:
     driving = torch.ones_like(damage, dtype=torch.bool)
     while driving.any():
         positions, velocities, there = drive(positions, velocities, targets)
-        damage[driving] += shots(police, streets.exit_roads[driving], positions[driving]).sum(-1)
+        watchers = police.watchers[streets.exit_roads[driving]]
+        damage[driving] += shots(police, watchers, positions[driving, None]).sum(-1)
         driving &= ~there
     return damage

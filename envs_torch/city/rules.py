@@ -17,7 +17,7 @@ from envs_torch.city.layout import Layout, lay_out
 from envs_torch.city.maps import CityMap, MapError
 from envs_torch.city.planner import Heuristic, estimates, far_end, plan
 from envs_torch.city.reader import parse_map, read_map
-from envs_torch.city.sight import shots
+from envs_torch.city.sight import damage
 from envs_torch.city.state import BLOCK, NO_ROAD, CityState, Route, Streets
 from envs_torch.control import branch, take
 from envs_torch.geometry import cross, unit
@@ -127,7 +127,7 @@ class City(World[CityState]):
             road=road,
             position=position,
             velocity=velocity,
-            health=(state.health - shots(state.police, road, position).sum()).clamp(min=0),
+            health=(state.health - damage(state.police, road, position)).clamp(min=0),
         )
 
     def done(self, state: CityState) -> Tensor:

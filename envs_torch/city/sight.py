@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from envs_torch.city.state import Police
-from envs_torch.control import take
+from envs_torch.control import branch, loop, take
 from envs_torch.geometry import length, unit
 from envs_torch.shapes import Shapes
 
@@ -42,9 +42,27 @@ def view(police: Police, cops: Tensor, directions: Tensor) -> Tensor:
     return torch.minimum(clear, take(police.ranges, cops))
 
 
-def shots(police: Police, road: Tensor, position: Tensor) -> Tensor:
-    """The damage that each watcher of a road does in one step to a car at `position` on it."""
-    cops = take(police.watchers, road)
-    aim = position[..., None, :] - take(police.posts, cops)
+def shots(police: Police, cops: Tensor, position: Tensor) -> Tensor:
+    """The damage that each of the `cops` does in one step to a car at `position`."""
+    aim = position - take(police.posts, cops)
     hits = length(aim) <= view(police, cops, unit(aim))
     return torch.where(hits, take(police.damages, cops), 0.0)
+
+
+def damage(police: Police, road: Tensor, position: Tensor) -> Tensor:
+    """All the shots at one car. Most of a road's watchers are blanks, or have it out of range."""
+
+    def watcher(turn: Tensor) -> Tensor:
+        return take(police.watchers, road, turn)
+
+    def fire(carry: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        turn, total = carry
+        cop = watcher(turn)
+        in_range = length(position - take(police.posts, cop)) <= take(police.ranges, cop)
+        return turn + 1, branch(
+            in_range, lambda: total + shots(police, cop, position), lambda: total
+        )
+
+    blank, most = len(police.posts) - 1, police.watchers.shape[1]
+    first = torch.tensor(0, dtype=torch.int32), torch.tensor(0.0)
+    return loop(lambda carry: watcher(carry[0]) != blank, fire, first, most)[1]

@@ -11,7 +11,7 @@ from envs_torch.city import City, CityMap
 from envs_torch.city.driving import MAX_FORCE, TOP_SPEED, survey
 from envs_torch.city.layout import LEEWAY
 from envs_torch.city.maps import Node
-from envs_torch.city.sight import shots
+from envs_torch.city.sight import damage
 from envs_torch.city.state import NO_ROAD
 from envs_torch.geometry import length, segments_cross
 from envs_torch.shapes import box
@@ -148,7 +148,7 @@ def test_shots_agree_with_testing_every_cop_against_every_wall():
     in_range = length(cars[:, None] - police.posts) <= police.ranges
     assert (in_range & blocked).sum() > 50 and (in_range & ~blocked).sum() > 50
     expected = ((in_range & ~blocked) * police.damages).sum(-1)
-    torch.testing.assert_close(shots(police, roads, cars).sum(-1), expected)
+    torch.testing.assert_close(torch.vmap(damage, (None, 0, 0))(police, roads, cars), expected)
 
 
 def test_a_car_with_no_health_is_wrecked_where_it_stands():
