@@ -1,10 +1,12 @@
 """Writes lines of Triton, and the expressions in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 
 import torch
+
+from neuroevo.engines.fused.gpu.layout import Layout
 
 TYPES = {
     torch.bool: "tl.int1",
@@ -23,13 +25,13 @@ _INFIX = {
 }
 
 
-def full(shape: Sequence[int], value: float, dtype: torch.dtype) -> str:
+def scalar(value: float, dtype: torch.dtype) -> str:
     if not dtype.is_floating_point:
-        return f"tl.full({list(shape)}, {int(value)}, {TYPES[dtype]})"
+        return f"tl.full([], {int(value)}, {TYPES[dtype]})"
     # By its bits, since a Python float would lose -0.0 and be rounded to float32 on the way.
     whole = integer_twin(dtype)
     bits = int(torch.tensor(value, dtype=dtype, device="cpu").view(whole))
-    return bitcast(full(shape, bits, whole), dtype)
+    return bitcast(scalar(bits, whole), dtype)
 
 
 def integer_twin(dtype: torch.dtype) -> torch.dtype:
@@ -42,6 +44,18 @@ def bitcast(value: str, dtype: torch.dtype) -> str:
 
 def cast(value: str, dtype: torch.dtype) -> str:
     return f"({value} != 0)" if dtype == torch.bool else f"{value}.to({TYPES[dtype]})"
+
+
+def spread(block: str, dimensions: Sequence[int], rank: int) -> str:
+    """Adds the other dimensions, with size 1."""
+    if len(dimensions) == rank:
+        return block
+    return f"{block}[{', '.join(':' if n in dimensions else 'None' for n in range(rank))}]"
+
+
+def extreme(op: str, a: str, b: str) -> str:
+    """One instruction for min or max, where it does not matter which of 0.0 and -0.0 wins."""
+    return f"tl.{op}imum({a}, {b}, KEEP_NAN)"
 
 
 def operation(op: str, dtype: torch.dtype, *operands: str) -> str:
@@ -58,15 +72,42 @@ def operation(op: str, dtype: torch.dtype, *operands: str) -> str:
 class Source:
     """The body of one function."""
 
-    def __init__(self) -> None:
+    def __init__(self, warps: int) -> None:
+        self._warps = warps
+        self._layouts: dict[str, str] = {}
         self._constants: dict[str, str] = {}
         self._lines: list[str] = []
         self._depth = 1
         self._numbers = count()
 
     def __str__(self) -> str:
+        layouts = [f"    {name}: tl.constexpr = {text}" for text, name in self._layouts.items()]
         constants = [f"    {name} = {value}" for value, name in self._constants.items()]
-        return "\n".join(constants + self._lines)
+        return "\n".join(layouts + constants + self._lines)
+
+    def layout(self, layout: Layout, dimensions: Iterable[int] | None = None) -> str:
+        """A name for `layout`, or for its part along `dimensions`."""
+        text = layout.text(layout.order if dimensions is None else dimensions, self._warps)
+        return self._layouts.setdefault(text, f"layout{len(self._layouts)}")
+
+    def moved(self, block: str, layout: Layout, dimensions: Iterable[int] | None = None) -> str:
+        return f"gl.convert_layout({block}, {self.layout(layout, dimensions)})"
+
+    def full(self, value: float, dtype: torch.dtype, layout: Layout) -> str:
+        number = self.constant(scalar(value, dtype))
+        if not layout.shape:
+            return number
+        return f"gl.full({layout.shape}, {number}, {TYPES[dtype]}, {self.layout(layout)})"
+
+    def filled(self, value: str, layout: Layout) -> str:
+        """A scalar, or a block with dimensions of size 1, broadcast to the layout's shape."""
+        if not layout.shape:
+            return value
+        return f"tl.broadcast({value}, {self.constant(self.full(0, torch.int32, layout))})[0]"
+
+    def positions(self, layout: Layout, dimension: int) -> str:
+        counting = f"gl.arange(0, {layout.shape[dimension]}, {self.layout(layout, [dimension])})"
+        return self.constant(spread(counting, [dimension], len(layout.shape)))
 
     def constant(self, expression: str) -> str:
         """A name for a value that is the same everywhere, defined once at the top."""

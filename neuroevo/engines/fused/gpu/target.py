@@ -9,27 +9,48 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neuroevo.engines.fused import cache
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import Buffer
-from neuroevo.engines.fused.gpu.source import TYPES, Source, full
+from neuroevo.engines.fused.gpu.places import Places
+from neuroevo.engines.fused.gpu.source import TYPES, Source
 from neuroevo.engines.fused.gpu.statements import Statements
-from neuroevo.engines.fused.gpu.tiles import Places, padded
 from neuroevo.engines.fused.program import Program, Store, statements, writes
 
-ELEMENTS_PER_WARP = 1024
 MAX_SCRATCH_BYTES = 2**30
-_MODULE = """import triton
-import triton.language as tl
+# Triton would otherwise fuse products into sums, and take a subnormal for zero in `floor`.
+EXACT = {"enable_fp_fusion": False, "enable_reflect_ftz": False}
+# Gluon is Triton with layouts spelt out. They change no value, so the interpreter drops them.
+_MODULE = """from types import SimpleNamespace
+
+import triton
+
+if triton.knobs.runtime.interpret:
+    import triton.language as tl
+    from triton import jit
+
+    barrier = lambda: None
+    gl = SimpleNamespace(
+        BlockedLayout=lambda *fields: None,
+        SliceLayout=lambda *fields: None,
+        convert_layout=lambda block, layout: block,
+        arange=lambda start, end, layout: tl.arange(start, end),
+        full=lambda shape, value, dtype, layout: tl.broadcast_to(value, shape),
+    )
+else:
+    from triton.experimental.gluon import jit, language as tl
+
+    barrier = getattr(tl, "barrier", None) or tl.thread_barrier  # its name in Triton 3.6
+    gl = tl
+KEEP_NAN = tl.constexpr(triton.language.PropagateNan.ALL)
 
 
-@triton.jit
+@jit
 def multiply(a, b):
     return a * b
 
 
 # Nothing is specialised on sizes or addresses, so a new population compiles nothing anew.
-@triton.jit(do_not_specialize={names})
+@jit(do_not_specialize={names})
 def episode({parameters}):
 {body}
 """
@@ -39,40 +60,37 @@ class TritonTarget:
     def __init__(self, program: Program) -> None:
         if importlib.util.find_spec("triton") is None:
             raise FusionError("fusing for a GPU needs Triton, which is not installed")
-        places, source = Places(program), Source()
-        writer = Statements(source, places)
-        # Each parameter, with its type in a Triton signature.
-        self.signature = {"first_job": "i64", "columns": "i64", "scratch": "*u8"}
-        source.write("job = first_job + tl.program_id(0)")
+        from neuroevo.engines.fused.gpu.cache import define  # it imports Triton
+
+        places = Places(program)
+        source = Source(places.warps)
+        # Each parameter, with an example as Triton takes it: a pointer's is its elements' type.
+        self.parameters: dict[str, Any] = {"first_job": 0, "columns": 0, "scratch": torch.uint8}
         for buffer in program.arguments:
             name = places.names[buffer]
-            self.signature[f"{name}_base"] = f"*{_signature_type(buffer)}"
-            self.signature |= {f"{name}_down": "i64", f"{name}_along": "i64"}
-        for buffer in sorted(program.arguments, key=program.picks.__contains__):
-            name, pick = places.names[buffer], program.picks.get(buffer)
-            row = f"tl.load({places.names[pick]})" if pick else "job // columns"
-            place = f"{row} * {name}_down + job % columns * {name}_along"
-            source.write(f"{name} = {name}_base + ({place})")
+            self.parameters |= {f"{name}_base": _stored(buffer), f"{name}_down": 0}
+            self.parameters[f"{name}_along"] = 0
+        _find_arguments(source, places, program)
         _declare_locals(source, places, program)
-        writer.block(program.body)
+        Statements(source, places).block(program.body)
 
-        warps = max(1, writer.largest_tile // ELEMENTS_PER_WARP)
-        self.options = {"num_warps": warps, "enable_fp_fusion": False}
-        parameters = [
-            f"{name}: tl.int64" if type == "i64" else name for name, type in self.signature.items()
-        ]
+        typed = (name + ": tl.int64" * (example == 0) for name, example in self.parameters.items())
         self.source = _MODULE.format(
-            names=list(self.signature),
-            parameters=", ".join(parameters),
-            body=source,
+            names=list(self.parameters), parameters=", ".join(typed), body=source
         )
-        self._scratch_bytes = places.scratch_bytes
-        self.function = _import(self.source)
+        self.options = {"num_warps": places.warps, **EXACT}
+        self.scratch_bytes = places.scratch_bytes
+        self.function = define(self.source)["episode"]
+        try:  # compiles now, and not within a run's first generation
+            self.function.warmup(*self.parameters.values(), grid=(1,), **self.options)
+        except Exception as error:  # such as no C compiler, which Triton needs to reach the driver
+            reason = str(error).strip().rpartition("\n")[2] or type(error).__name__
+            raise FusionError(f"Triton cannot build the kernel: {reason}") from error
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
         jobs, device = rows * columns, arguments[0].device
-        at_once = min(jobs, max(1, MAX_SCRATCH_BYTES // max(1, self._scratch_bytes)))
-        scratch = torch.empty(at_once * self._scratch_bytes + 1, dtype=torch.uint8, device=device)
+        at_once = min(jobs, max(1, MAX_SCRATCH_BYTES // max(1, self.scratch_bytes)))
+        scratch = torch.empty(at_once * self.scratch_bytes + 1, dtype=torch.uint8, device=device)
         values: list[Any] = []
         for tensor in arguments:
             values.append(tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor)
@@ -81,6 +99,16 @@ class TritonTarget:
             for first in range(0, jobs, at_once):
                 grid = (min(at_once, jobs - first),)
                 self.function[grid](first, columns, scratch, *values, **self.options)
+
+
+def _find_arguments(source: Source, places: Places, program: Program) -> None:
+    """In 64 bits, since all jobs' arguments together may pass 2**31 elements."""
+    source.write("job = first_job + tl.program_id(0)")
+    source.write("row, column = job // columns, job % columns")
+    for buffer in sorted(program.arguments, key=program.picks.__contains__):
+        name, pick = places.names[buffer], program.picks.get(buffer)
+        row = f"tl.load({places.names[pick]})" if pick else "row"
+        source.write(f"{name} = {name}_base + ({row} * {name}_down + column * {name}_along)")
 
 
 def _declare_locals(source: Source, places: Places, program: Program) -> None:
@@ -92,22 +120,12 @@ def _declare_locals(source: Source, places: Places, program: Program) -> None:
         name = places.names[buffer]
         if not places.in_registers(buffer):
             own = f"tl.program_id(0).to(tl.int64) * {places.scratch_bytes}"
-            element = TYPES[torch.uint8 if buffer.dtype == torch.bool else buffer.dtype]
+            element = TYPES[_stored(buffer)]
             place = f"scratch + ({own} + {places.scratch_offsets[buffer]})"
             source.write(f"{name} = ({place}).to(tl.pointer_type({element}))")
         elif writers[buffer] > 1 or buffer in in_parts:
-            source.write(f"{name} = {full(padded(buffer.shape), 0, buffer.dtype)}")
+            source.write(f"{name} = {source.full(0, buffer.dtype, places.home(buffer))}")
 
 
-def _signature_type(buffer: Buffer) -> str:
-    kind = "fp" if buffer.dtype.is_floating_point else "i" if buffer.dtype.is_signed else "u"
-    return f"{kind}{8 * buffer.dtype.itemsize}"
-
-
-def _import(source: str) -> Any:
-    """Triton reads a kernel's source from its file. Writing it every time mends a damaged one."""
-    path = cache.entry(source, ".py")
-    cache.replace(path, source.encode())
-    namespace: dict[str, Any] = {"__name__": path.stem}
-    exec(compile(source, path, "exec"), namespace)
-    return namespace["episode"]
+def _stored(buffer: Buffer) -> torch.dtype:
+    return torch.uint8 if buffer.dtype == torch.bool else buffer.dtype

@@ -6,58 +6,20 @@ from dataclasses import dataclass
 
 import torch
 
-from neuroevo.engines.fused.expr import Buffer, Expr, flat_index, load, walk
+from neuroevo.engines.fused.expr import Buffer, Expr, flat_index
+from neuroevo.engines.fused.gpu.layout import Layout
+from neuroevo.engines.fused.gpu.places import Places
 from neuroevo.engines.fused.gpu.source import (
-    TYPES,
     Source,
     bitcast,
     cast,
-    full,
+    extreme,
     integer_twin,
     operation,
+    scalar,
+    spread,
 )
-from neuroevo.engines.fused.program import (
-    Program,
-    Store,
-    expressions,
-    power_of_two,
-    row_major,
-    statements,
-)
-
-MAX_TILE = 4096  # elements; a larger buffer lives in memory, and a larger loop goes tile by tile
-MAX_TABLE = 128  # reading or writing one element of a block of registers takes all of the block
-
-
-def padded(sizes: Iterable[int]) -> list[int]:
-    return [power_of_two(size) for size in sizes]
-
-
-def _indexed_by_data(program: Program) -> set[Buffer]:
-    accesses = []
-    for statement in statements(program.body):
-        accesses += [expr for expr in walk(*expressions(statement)) if expr.op == "load"]
-        if isinstance(statement, Store):
-            accesses.append(load(statement.buffer, statement.indices))
-    return {access.payload for access in accesses if any(index.buffers for index in access.args)}
-
-
-class Places:
-    """The variable that holds each buffer: its values if it fits in registers, else a pointer."""
-
-    def __init__(self, program: Program) -> None:
-        self.names = {buffer: f"argument{n}" for n, buffer in enumerate(program.arguments)}
-        self.names |= {buffer: f"local{n}" for n, buffer in enumerate(program.locals)}
-        self.scratch_offsets: dict[Buffer, int] = {}
-        self.scratch_bytes = 0
-        tables = _indexed_by_data(program)
-        for buffer in program.locals:
-            if math.prod(padded(buffer.shape)) > (MAX_TABLE if buffer in tables else MAX_TILE):
-                self.scratch_offsets[buffer] = self.scratch_bytes
-                self.scratch_bytes += -(-math.prod(buffer.shape) * buffer.dtype.itemsize // 16) * 16
-
-    def in_registers(self, buffer: Buffer) -> bool:
-        return buffer.space == "local" and buffer not in self.scratch_offsets
+from neuroevo.engines.fused.program import row_major
 
 
 @dataclass(frozen=True)
@@ -65,59 +27,71 @@ class Span:
     """Where an axis lies in the tile: along `dimension`, from the index `start` on."""
 
     dimension: int
-    start: str = "0"
+    start: int | str = 0
 
 
 class Tile:
-    """Values have the tile's rank, with size 1 along axes that they lack; or are scalars."""
+    """Values have the tile's rank, with size 1 along axes that they lack; or are scalars.
+
+    Padding repeats the nearest real element. Its reads are then safe with no mask, and it never
+    sends a warp down the slow path of a division, as 0 / 0 would.
+    """
 
     def __init__(
-        self, source: Source, places: Places, shape: Sequence[int], spans: dict[Expr, Span]
+        self, source: Source, places: Places, layout: Layout, spans: dict[Expr, Span]
     ) -> None:
-        self._source, self._places, self.shape, self._spans = source, places, list(shape), spans
+        self._source, self._places, self.layout, self._spans = source, places, layout, spans
         self.known: dict[Expr, str] = {}
-
-    def positions(self, dimension: int) -> str:
-        counting = f"tl.arange(0, {self.shape[dimension]})"
-        return self._source.constant(self._spread(counting, [dimension]))
+        self.wanted: str | None = None  # where a matrix in memory need be read at all
 
     def inside(self, axes: Iterable[Expr]) -> list[str]:
         """Tests that are false on the tile's padding."""
         tests = []
-        for axis, span in self._spans.items():
-            if axis in axes and (span.start != "0" or self.shape[span.dimension] != axis.size):
-                index = self.value(axis)
-                tests += [f"({index} >= 0)"] * span.start.startswith("-")
-                tests.append(f"({index} < {axis.size})")
+        for axis in filter(set(axes).__contains__, self._spans):
+            before, after = self._overhangs(axis)
+            tests += [f"({self._position(axis)} >= 0)"] * before
+            tests += [f"({self._position(axis)} < {axis.size})"] * after
         return tests
 
     def pointers(self, buffer: Buffer, indices: Sequence[Expr]) -> str:
-        """The arguments that place a `tl.load` or `tl.store`, with `{}` for a stored value."""
         offset = flat_index(indices, row_major(buffer.shape))
-        mask = " & ".join(self.inside(offset.axes))
-        return f"{self._places.names[buffer]} + {self.value(offset)}{{}}, mask={mask or None}"
+        return f"{self._places.names[buffer]} + {self.value(offset)}"
 
     def value(self, expr: Expr) -> str:
         if expr not in self.known:
             text = self._compute(expr)
-            if self.shape and not expr.axes and expr.dtype == torch.bool and expr.op != "const":
+            if self._spans and not expr.axes and expr.dtype == torch.bool and expr.op != "const":
                 # The interpreter would broadcast a comparison of float scalars as floats.
                 text = cast(cast(f"({text})", torch.int32), torch.bool)
             self.known[expr] = text if text.isidentifier() else self._source.let(text)
         return self.known[expr]
 
+    def _position(self, axis: Expr) -> str:
+        span = self._spans[axis]
+        positions = self._source.positions(self.layout, span.dimension)
+        return f"{positions} + {span.start}" if span.start else positions
+
+    def _overhangs(self, axis: Expr) -> tuple[bool, bool]:
+        """Whether the tile may reach before the axis's start, and past its end."""
+        span = self._spans[axis]
+        length = self.layout.shape[span.dimension]
+        if isinstance(span.start, str):
+            return False, axis.size % length > 0
+        return span.start < 0, span.start + length > axis.size
+
     def _compute(self, expr: Expr) -> str:
         match expr.op:
             case "const":
-                return self._source.constant(full([], expr.payload, expr.dtype))
+                return self._source.constant(scalar(expr.payload, expr.dtype))
             case "axis":
-                span = self._spans[expr]
-                positions = self.positions(span.dimension)
-                return positions if span.start == "0" else f"{positions} + {span.start}"
+                (before, after), index = self._overhangs(expr), self._position(expr)
+                index = f"tl.maximum({index}, 0)" if before else index
+                return f"tl.minimum({index}, {expr.size - 1})" if after else index
             case "load" if self._places.in_registers(expr.payload):
                 return self._pick(expr.payload, expr.args)
             case "load":
-                loaded = f"tl.load({self.pointers(expr.payload, expr.args).format('')})"
+                mask = self.wanted if len(expr.axes) == len(self._spans) > 1 else None
+                loaded = f"tl.load({self.pointers(expr.payload, expr.args)}, {mask})"
                 return cast(loaded, torch.bool) if expr.dtype == torch.bool else loaded
         operands = [self.value(arg) for arg in expr.args]
         match expr.op:
@@ -127,35 +101,37 @@ class Tile:
                 return bitcast(operands[0], expr.dtype)
             case "select":
                 return f"tl.where({', '.join(operands)})"
+            case "min" | "max" if any(arg.op == "const" and arg.payload for arg in expr.args):
+                return extreme(expr.op, *operands)
         return operation(expr.op, expr.args[0].dtype, *operands)
 
     def _pick(self, buffer: Buffer, indices: Sequence[Expr]) -> str:
         """Reads a block of registers at any indices."""
-        block, sizes = self._places.names[buffer], padded(buffer.shape)
-        if self._aligned(indices, sizes):
-            return self._lay_out(block, indices)
+        source, block, home = self._source, self._places.names[buffer], self._places.home(buffer)
+        if self._aligned(indices, home.shape):
+            return self._lay_out(block, indices) if indices else block
         # As integers, the elements come through sums and shuffles bit for bit.
         dtype = buffer.dtype
         block = (
             bitcast(block, integer_twin(dtype)) if dtype.itemsize >= 4 else cast(block, torch.int32)
         )
-        indices = list(indices)
-        for dimension in reversed(range(len(indices))):
-            if not indices[dimension].axes:
-                index = self.value(indices.pop(dimension))
-                positions = Tile(self._source, self._places, sizes, {}).positions(dimension)
-                block = f"tl.sum(tl.where({positions} == {index}, {block}, 0), {dimension})"
-                del sizes[dimension]
-        if self._aligned(indices, sizes):
-            block = self._lay_out(self._source.let(block), indices)
-        else:
-            block = self._gather(block, flat_index(indices, row_major(tuple(sizes))), sizes)
+        if fixed := [n for n, index in enumerate(indices) if not index.axes]:
+            tests = (f"({source.positions(home, n)} == {self.value(indices[n])})" for n in fixed)
+            block = f"tl.where({' & '.join(tests)}, {block}, 0)"
+        for dimension in reversed(fixed):
+            block = f"tl.sum({block}, {dimension})"
+        if indices := [index for index in indices if index.axes]:
+            sizes = [size for n, size in enumerate(home.shape) if n not in fixed]
+            if self._aligned(indices, sizes):
+                block = self._lay_out(block, indices)
+            else:
+                block = self._gather(block, flat_index(indices, row_major(tuple(sizes))), sizes)
         return bitcast(block, dtype) if dtype.itemsize >= 4 else cast(block, dtype)
 
     def _aligned(self, indices: Sequence[Expr], sizes: list[int]) -> bool:
         spans = [self._spans.get(index) for index in indices]
         return len(set(indices)) == len(indices) and all(
-            span and span.start == "0" and self.shape[span.dimension] == size
+            span and span.start == 0 and self.layout.shape[span.dimension] == size
             for span, size in zip(spans, sizes, strict=True)
         )
 
@@ -164,18 +140,12 @@ class Tile:
         if dimensions != sorted(dimensions):
             order = [dimensions.index(dimension) for dimension in sorted(dimensions)]
             block = f"tl.permute({block}, {order})"
-        return self._spread(block, dimensions) if axes else block
-
-    def _spread(self, block: str, dimensions: Sequence[int]) -> str:
-        if len(dimensions) == len(self.shape):
-            return block
-        picks = (":" if n in dimensions else "None" for n in range(len(self.shape)))
-        return f"{block}[{', '.join(picks)}]"
+        block = self._source.moved(block, self.layout, dimensions)
+        return spread(block, dimensions, len(self.layout.shape))
 
     def _gather(self, block: str, offset: Expr, sizes: list[int]) -> str:
         used = {self._spans[axis].dimension for axis in offset.axes}
-        shape = [size if n in used else 1 for n, size in enumerate(self.shape)]
-        total = math.prod(sizes)
-        within = f"({self.value(offset)} & {total - 1}).to({TYPES[torch.int32]})"  # padding too
-        flat = f"tl.reshape(tl.broadcast_to({within}, {shape}), [{math.prod(shape)}])"
-        return f"tl.reshape(tl.gather(tl.reshape({block}, [{total}]), {flat}, 0), {shape})"
+        shape = [size if n in used else 1 for n, size in enumerate(self.layout.shape)]
+        flat = f"tl.reshape({self.value(offset)}, [{math.prod(shape)}])"
+        gathered = f"tl.gather(tl.reshape({block}, [{math.prod(sizes)}]), {flat}, 0)"
+        return self._source.moved(f"tl.reshape({gathered}, {shape})", self.layout)
