@@ -49,7 +49,7 @@ def command(*words, mishap=None, at_step=None, killed_after=600):
     ours, theirs = context.Pipe()
     words = [str(word) for word in words]
     process = context.Process(target=_command, args=(words, mishap, at_step, theirs))
-    one_thread = {"OMP_NUM_THREADS": "1", "NUMBA_THREADING_LAYER": "workqueue"}  # safe to fork
+    one_thread = {"OMP_NUM_THREADS": "1"}  # safe to fork
     path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
     with patch.dict(os.environ, one_thread, PYTHONPATH=path):
         process.start()

@@ -67,7 +67,7 @@ def test_one_point_crossover_cuts_once_anywhere(chance):
     crossed("one_point", chance, genes=1)
 
 
-@pytest.mark.parametrize("target", ["numba", pytest.param("triton", marks=needs_triton)])
+@pytest.mark.parametrize("target", ["llvm", pytest.param("triton", marks=needs_triton)])
 @pytest.mark.parametrize(
     ("crossover", "mutation", "genes"),
     [

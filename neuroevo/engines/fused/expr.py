@@ -194,7 +194,7 @@ def flat_index(indices: Sequence[Expr], strides: Sequence[int], offset: int = 0)
     return sum((i * stride for i, stride in zip(indices, strides, strict=True)), const(0)) + offset
 
 
-def walk(*roots: Expr) -> Iterator[Expr]:
+def walk(*roots: Expr, into_loads: bool = True) -> Iterator[Expr]:
     """Every distinct subexpression, operands first."""
     seen: set[Expr] = set()
     stack = [(root, False) for root in reversed(roots)]
@@ -205,7 +205,8 @@ def walk(*roots: Expr) -> Iterator[Expr]:
         elif expr not in seen:
             seen.add(expr)
             stack.append((expr, True))
-            stack.extend((arg, False) for arg in reversed(expr.args))
+            if into_loads or expr.op != "load":
+                stack.extend((arg, False) for arg in reversed(expr.args))
 
 
 def rewrite(root: Expr, op: Literal["axis", "load"], rule: Callable[[Expr], Expr | None]) -> Expr:

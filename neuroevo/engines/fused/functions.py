@@ -1,7 +1,7 @@
 """Elementary functions of float32, as polynomials that vectorise on every target."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -14,6 +14,11 @@ from neuroevo.engines.fused.expr import INDEX, Expr, select
 LN2 = math.log(2)
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the low bits
+# The minimax ratio of two quartics in x² for tanh(x) / x, up to x = 9.02. Beyond, it gives over 1.
+_TANH_RATIO = (
+    (1, 0.1338268, 0.0034974501, 2.0635698e-05, 1.3384117e-08),
+    (1, 0.46716002, 0.025884332, 0.0003288505, 7.7901785e-07),
+)
 
 
 @cache
@@ -26,9 +31,13 @@ def _approximate(
     function: Callable[[float], float], x: Expr, low: float, high: float, degree: int
 ) -> Expr:
     """The near-minimax polynomial of `function` on [low, high], at `x`."""
+    return _polynomial(_fit(function, low, high, degree), x)
+
+
+def _polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
     if x.dtype != torch.float32:
         raise FusionError("exp, log, tanh and trigonometry fuse in float32 only")
-    *lower, total = map(x.like, _fit(function, low, high, degree))
+    *lower, total = map(x.like, coefficients)
     for coefficient in reversed(lower):
         total = total.fma(x, coefficient)
     return total
@@ -96,8 +105,9 @@ def expm1(x: Expr) -> Expr:
 
 
 def tanh(x: Expr) -> Expr:
-    grown = _small_expm1(x.clamp(-10, 10) * 2)
-    return grown / (grown + 2)
+    x = x.clamp(-10, 10)
+    above, below = (_polynomial(coefficients, x * x) for coefficients in _TANH_RATIO)
+    return (x * above / below).clamp(-1, 1)
 
 
 def sigmoid(x: Expr) -> Expr:

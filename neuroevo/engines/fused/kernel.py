@@ -12,7 +12,7 @@ from neuroevo.engines.fused.expr import Buffer
 from neuroevo.engines.fused.program import Program
 from neuroevo.engines.fused.trace import Results, trace
 
-TargetName = Literal["numba", "triton"]
+TargetName = Literal["llvm", "triton"]
 
 
 class Target(Protocol):
@@ -25,12 +25,12 @@ class Target(Protocol):
 def target_for(device: torch.device) -> TargetName:
     if device.type not in ("cpu", "cuda"):
         raise FusionError(f"the fused engine runs on cpu and cuda, not on {device.type}")
-    return "numba" if device.type == "cpu" else "triton"
+    return "llvm" if device.type == "cpu" else "triton"
 
 
 def _build(name: TargetName, program: Program) -> Target:
-    # Imported late: a CPU build of torch comes without Triton, and a GPU run needs no Numba.
-    if name == "numba":
+    # Imported late: a CPU build of torch comes without Triton, and a GPU run needs no LLVM.
+    if name == "llvm":
         from neuroevo.engines.fused.cpu.target import CpuTarget
 
         return CpuTarget(program)

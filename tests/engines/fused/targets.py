@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_map
 from neuroevo.engines.fused.kernel import Kernel
 
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
-TARGETS = ["numba", pytest.param("triton", marks=needs_triton)]
+TARGETS = ["llvm", pytest.param("triton", marks=needs_triton)]
 
 
 def device_of(target):

@@ -116,7 +116,7 @@ def random_program(rng, depth):
 
 @pytest.mark.parametrize(
     ("target", "seeds"),
-    [("numba", range(40)), pytest.param("triton", range(6), marks=TARGETS[1].marks)],
+    [("llvm", range(40)), pytest.param("triton", range(6), marks=TARGETS[1].marks)],
 )
 def test_random_programs_match_eager(target, seeds):
     for seed in seeds:
@@ -131,7 +131,7 @@ def test_put_in_a_loop_copies_no_table():
             n, lambda i, t: branch(take(t, i) > 0, lambda: put(t, i, 0.0), lambda: t), table
         )
 
-    kernel = compile_kernel(fill, (torch.ones(5000), torch.tensor(3)), "numba")
+    kernel = compile_kernel(fill, (torch.ones(5000), torch.tensor(3)), "llvm")
     (main,) = [s for s in kernel.trace.program.body if isinstance(s, While)]
     stores = [s for s in statements(main.body) if isinstance(s, Store) and s.buffer.shape]
     assert [store.axes for store in stores] == [()]

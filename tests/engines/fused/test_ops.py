@@ -300,7 +300,7 @@ def test_op_matches_eager_under_vmap(name):
     rows = [
         torch.stack(column) for column in zip(*(arguments(3, 6) for _ in range(5)), strict=True)
     ]
-    assert_fuses(torch.vmap(function), [rows], "numba", rtol=1e-5)
+    assert_fuses(torch.vmap(function), [rows], "llvm", rtol=1e-5)
 
 
 def test_every_op_in_the_tables_has_a_case(monkeypatch):
@@ -331,7 +331,7 @@ def test_every_op_in_the_tables_has_a_case(monkeypatch):
 )
 def test_function_is_accurate_to_a_few_roundings(name, low, high):
     x = torch.linspace(low, high, 20_000, dtype=torch.float64).float()
-    fused = compile_kernel(getattr(torch, name), [x], "numba")(x[None, None])[0, 0]
+    fused = compile_kernel(getattr(torch, name), [x], "llvm")(x[None, None])[0, 0]
     torch.testing.assert_close(fused.double(), getattr(torch, name)(x.double()), rtol=5e-7, atol=0)
 
 
@@ -345,4 +345,4 @@ def test_op_matches_eager_without_avx_512(name, monkeypatch):
     monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
     function, arguments = CASES[name]
     torch.manual_seed(0)
-    assert_fuses(function, [arguments(7, 19) for _ in range(2)], "numba", rtol=1e-5)
+    assert_fuses(function, [arguments(7, 19) for _ in range(2)], "llvm", rtol=1e-5)

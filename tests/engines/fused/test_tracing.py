@@ -97,13 +97,13 @@ def test_plain_arithmetic_rounds_exactly_as_eager_torch_does(target):
 
 def test_a_damaged_cache_entry_is_compiled_again(tmp_path, monkeypatch):
     monkeypatch.setenv("NEUROEVO_CACHE", str(tmp_path))
-    compile_kernel(torch.cos, [torch.ones(6)], "numba")
+    compile_kernel(torch.cos, [torch.ones(6)], "llvm")
     (entry,) = tmp_path.iterdir()
     whole, written = entry.read_bytes(), entry.stat().st_mtime_ns
-    compile_kernel(torch.cos, [torch.zeros(6)], "numba")
+    compile_kernel(torch.cos, [torch.zeros(6)], "llvm")
     assert entry.stat().st_mtime_ns == written
     entry.write_bytes(whole[:-9])
-    assert_fuses(torch.cos, [(torch.randn(6),)], "numba")
+    assert_fuses(torch.cos, [(torch.randn(6),)], "llvm")
     assert entry.read_bytes() == whole
 
 

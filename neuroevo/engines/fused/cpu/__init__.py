@@ -1,1 +1,1 @@
-"""The CPU target: Numba threads, over episodes in explicit vector code."""
+"""The CPU target: explicit vector code, compiled by LLVM."""

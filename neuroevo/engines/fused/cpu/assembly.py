@@ -85,11 +85,15 @@ class Assembly:
         self.declarations[f"declare {returns} @{function}({', '.join(types)})"] = None
         return f"call {returns} @{function}({', '.join(map(str, arguments))})"
 
-    def shuffle(self, x: Register, lanes: Sequence[int]) -> Register:
+    def shuffle(self, x: Register, lanes: Sequence[int], then: Register | None = None) -> Register:
+        """Picks lanes of `x`, whose numbers go on in `then`."""
         if len(lanes) == 1:
             return self.emit(f"extractelement {x}, i32 {lanes[0]}", x.dtype)
-        text = f"shufflevector {x}, {x.type} poison, {literals(lanes)}"
+        text = f"shufflevector {x}, {then or f'{x.type} poison'}, {literals(lanes)}"
         return self.emit(text, x.dtype, len(lanes))
+
+    def join(self, low: Register, high: Register) -> Register:
+        return self.shuffle(low, range(2 * low.width), high)
 
     def widen(self, x: Register, width: int) -> Register:
         if x.width == width:
@@ -141,7 +145,9 @@ class Assembly:
             return self.emit(f"fcmp {_FLOAT_TESTS[op]} {a}, {b.name}", torch.bool, a.width)
         if op in ("min", "max"):
             better = self._float("lt", b, a) if op == "min" else self._float("lt", a, b)
-            return self.select(self._float("ne", b, b), b, self.select(better, b, a))
+            # Kept apart from the test for NaN, the choice is one instruction.
+            best = self._intrinsic("arithmetic.fence", self.select(better, b, a))
+            return self.select(self._float("ne", b, b), b, best)
         return self.emit(f"f{op} {a}, {b.name}", a.dtype, a.width)
 
     def _int(self, op: str, a: Register, b: Register | None = None) -> Register:
@@ -178,11 +184,16 @@ class Assembly:
 
     @contextmanager
     def when(self, test: Register) -> Iterator[Callable[[], None]]:
-        """Yields a function that ends the true side and begins the false one."""
-        then, otherwise, end = self._labels(3)
-        self.lines += [f"br {test}, label %{then}, label %{otherwise}", f"{then}:"]
-        yield lambda: self.lines.extend([f"br label %{end}", f"{otherwise}:"])
-        self.lines += [f"br label %{end}", f"{end}:"]
+        """Yields a function that ends the true side and begins the false one, if there is any."""
+        then, *ahead = self._labels(3)
+        self.lines += [f"br {test}, label %{then}, label %{ahead[0]}", f"{then}:"]
+
+        def next_side() -> None:
+            self.lines += [f"br label %{ahead[-1]}", f"{ahead.pop(0)}:"]
+
+        yield next_side
+        while ahead:
+            next_side()
 
     @contextmanager
     def repeat(self, test: Callable[[], Register]) -> Iterator[None]:
@@ -204,16 +215,28 @@ class Assembly:
 
     def bits(self, flags: Register, live: int) -> Register:
         """The first `live` lanes, as the low bits of an int64."""
-        packed = self.name(f"bitcast {flags} to i{flags.width}")
+        packed = self.name(f"bitcast {self.freeze(flags)} to i{flags.width}")
         wide = self.emit(f"zext i{flags.width} {packed} to i64", torch.int64)
         return self.apply("and", wide, literal(2**live - 1, torch.int64))
 
     def set_bits(self, bits: Register) -> Iterator[Register]:
         """Iterate over this to write a loop over the positions of the set bits, lowest first."""
-        left, one = Variable(self, bits), literal(1, bits.dtype)
+        left = Variable(self, bits)
         with self.repeat(lambda: self.cast(left.get(), torch.bool)):
-            yield self.cast(self._intrinsic("cttz", left.get(), "i1 true"), torch.int32)
-            left.set(self.apply("and", left.get(), self.apply("sub", left.get(), one)))
+            yield self.pop_bit(left)
+
+    def pop_bit(self, bits: "Variable") -> Register:
+        """Clears the lowest set bit, and gives its position."""
+        old = bits.get()
+        bits.set(self.apply("and", old, self.apply("sub", old, literal(1, old.dtype))))
+        return self.lowest_bit(old)
+
+    def count_bits(self, bits: Register) -> Register:
+        return self.cast(self._intrinsic("ctpop", bits), torch.int32)
+
+    def lowest_bit(self, bits: Register) -> Register:
+        """The position of the lowest set bit, of which there must be one."""
+        return self.cast(self._intrinsic("cttz", bits, "i1 true"), torch.int32)
 
     def _labels(self, number: int) -> list[str]:
         return [f"b{next(self._numbers)}" for _ in range(number)]

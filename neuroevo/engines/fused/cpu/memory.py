@@ -1,8 +1,9 @@
 """Where buffers lie, and how a vector of elements is read from or written to them."""
 
 import math
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 
@@ -14,41 +15,14 @@ from neuroevo.engines.fused.cpu.assembly import (
     literals,
     type_of,
 )
-from neuroevo.engines.fused.expr import Buffer, Expr, flat_index, linear
-from neuroevo.engines.fused.program import Program, power_of_two, row_major
+from neuroevo.engines.fused.cpu.layout import LANES, Access, padded_shape, size_in_bytes
+from neuroevo.engines.fused.cpu.plan import Plan
+from neuroevo.engines.fused.expr import INDEX, Buffer
+from neuroevo.engines.fused.program import Program
 
-LANES = 16  # on every processor, so that sums add up in the same order on all of them
 STACK_BYTES = 2**18  # buffers beyond this go to the thread's scratch memory
-MAX_PERMUTED = 256  # a lookup in a table this small is done in registers
-
-Access = Literal["uniform", "padded", "contiguous", "scattered"]
-
-
-def width_for(size: int) -> int:
-    return min(LANES, power_of_two(size))
-
-
-def padded_shape(buffer: Buffer) -> tuple[int, ...]:
-    """A local buffer's rows end on a whole vector, so they need no masks."""
-    if buffer.space != "local" or not buffer.shape:
-        return buffer.shape
-    *rows, size = buffer.shape
-    return *rows, size + -size % width_for(size)
-
-
-def offset(buffer: Buffer, indices: Sequence[Expr]) -> Expr:
-    return flat_index(indices, row_major(padded_shape(buffer)))
-
-
-def access(buffer: Buffer, indices: Sequence[Expr], lane: Expr | None) -> Access:
-    """How the elements lie that consecutive values of the axis `lane` pick."""
-    terms, _ = linear(offset(buffer, indices))
-    moving = {term: step for term, step in terms.items() if lane in term.axes}
-    if not moving:
-        return "uniform"
-    if moving != {lane: 1}:
-        return "scattered"
-    return "padded" if buffer.space == "local" and indices[-1] is lane else "contiguous"
+LINE_BYTES = 64
+MAX_PERMUTED = 512  # a lookup in a table this small is done in registers
 
 
 def _stored_as(dtype: torch.dtype) -> torch.dtype:
@@ -58,28 +32,55 @@ def _stored_as(dtype: torch.dtype) -> torch.dtype:
 class Memory:
     """`live` is how many of a vector's lanes, from the first on, stand for elements."""
 
-    def __init__(self, assembly: Assembly, program: Program, can_permute: bool) -> None:
-        self._assembly, self._can_permute = assembly, can_permute
-        self._bases = {buffer: f"%argument{n}" for n, buffer in enumerate(program.arguments)}
+    def __init__(self, assembly: Assembly, program: Program, plan: Plan, avx512: bool) -> None:
+        self.assembly, self._plan, self.avx512 = assembly, plan, avx512
+        self.homes = Buffer((), torch.int32)  # each slot's home
+        self.addresses = {buffer: Buffer((), torch.int64) for buffer in program.arguments}
+        self._copies = dict.fromkeys(plan.in_homes, plan.homes)
+        per_slot = *plan.in_slots, self.homes, *self.addresses.values()
+        self._copies |= dict.fromkeys(per_slot, plan.slots)
+        self._home: Register | None = None
+        self._bases: dict[Buffer, str] = {}
         self.scratch_bytes = stack_bytes = 0
-        for buffer in sorted(program.locals, key=_bytes):
-            stack_bytes += _bytes(buffer)
+        for buffer in sorted([*program.locals, self.homes, *self.addresses.values()], key=_stride):
+            copies = self._copies.get(buffer, 1)
+            size = copies * _stride(buffer)
+            stack_bytes += size
             if not buffer.shape:
-                self._bases[buffer] = assembly.allocate(TYPES[_stored_as(buffer.dtype)])
+                # Idle slots' lanes are computed too, so they need some value.
+                whole = type_of(_stored_as(buffer.dtype), copies)
+                self._bases[buffer] = assembly.allocate(whole)
+                assembly.lines.append(f"store {whole} zeroinitializer, ptr {self._bases[buffer]}")
             elif stack_bytes <= STACK_BYTES:
-                self._bases[buffer] = assembly.allocate(f"[{_bytes(buffer)} x i8]")
+                self._bases[buffer] = assembly.allocate(f"[{size} x i8]")
             else:
                 place = f"getelementptr i8, ptr %scratch, i64 {self.scratch_bytes}"
                 self._bases[buffer] = assembly.name(place)
-                self.scratch_bytes += _bytes(buffer)
+                self.scratch_bytes += size
 
-    def load(self, buffer: Buffer, at: Register, how: Access, width: int, live: int) -> Register:
-        assembly, dtype = self._assembly, _stored_as(buffer.dtype)
+    @contextmanager
+    def all_in(self, home: Register) -> Iterator[None]:
+        """Within it, every slot is taken to have this home, so that their loads can merge."""
+        self._home = home
+        yield
+        self._home = None
+
+    def get(self, scalar: Buffer, slot: Register, slots: int = 1) -> Register:
+        """A scalar, in so many slots from `slot` on."""
+        return self.load(scalar, slot, literal(0), "contiguous", slots, slots)
+
+    def set(self, scalar: Buffer, slot: Register, value: Register) -> None:
+        self.store(scalar, slot, literal(0), "contiguous", value, value.width)
+
+    def load(
+        self, buffer: Buffer, slot: Register, at: Register, how: Access, width: int, live: int
+    ) -> Register:
+        assembly, dtype = self.assembly, _stored_as(buffer.dtype)
         width = 1 if how == "uniform" else width
-        if how == "scattered" and self._permutable(buffer):
-            return self._permute(buffer, at)
+        if how == "scattered" and self.permutable(buffer):
+            return self.permute(buffer, slot, at)
         zero = Register("zeroinitializer", dtype, width)
-        pointer = self._pointer(buffer, at)
+        pointer = self._pointer(buffer, slot, at)
         if self._unmasked(how, width, live):
             text = f"load {zero.type}, {pointer}, align {dtype.itemsize}"
         else:
@@ -92,10 +93,12 @@ class Memory:
             text = assembly.call(f"llvm.masked.{kind}", zero.type, *arguments)
         return assembly.cast(assembly.emit(text, dtype, width), buffer.dtype)
 
-    def store(self, buffer: Buffer, at: Register, how: Access, value: Register, live: int) -> None:
-        assembly, width = self._assembly, value.width
+    def store(
+        self, buffer: Buffer, slot: Register, at: Register, how: Access, value: Register, live: int
+    ) -> None:
+        assembly, width = self.assembly, value.width
         value = assembly.cast(value, _stored_as(buffer.dtype))
-        pointer, size = self._pointer(buffer, at), value.dtype.itemsize
+        pointer, size = self._pointer(buffer, slot, at), value.dtype.itemsize
         if self._unmasked(how, width, live):
             assembly.lines.append(f"store {value}, {pointer}, align {size}")
         elif how == "contiguous":  # later reads would stall on a masked store
@@ -110,47 +113,56 @@ class Memory:
     def _unmasked(how: Access, width: int, live: int) -> bool:
         return how in ("uniform", "padded") or (how == "contiguous" and live == width)
 
-    def _pointer(self, buffer: Buffer, at: Register) -> str:
+    def _pointer(self, buffer: Buffer, slot: Register, at: Register) -> str:
         element = TYPES[_stored_as(buffer.dtype)]
-        name = self._assembly.name(f"getelementptr {element}, ptr {self._bases[buffer]}, {at}")
+        name = self.assembly.name(f"getelementptr {element}, ptr {self._base(buffer, slot)}, {at}")
         return f"ptr {name}" if at.width == 1 else f"<{at.width} x ptr> {name}"
 
-    def _permutable(self, buffer: Buffer) -> bool:
-        small = math.prod(padded_shape(buffer)) <= MAX_PERMUTED
-        return (
-            self._can_permute and small and buffer.space == "local" and buffer.dtype.itemsize == 4
-        )
+    def _base(self, buffer: Buffer, slot: Register) -> str:
+        assembly = self.assembly
+        if buffer.space != "local":
+            return assembly.name(f"inttoptr {self.get(self.addresses[buffer], slot)} to ptr")
+        if self._copies.get(buffer, 1) == 1:
+            return self._bases[buffer]
+        copy = self._home or self.get(self.homes, slot) if buffer in self._plan.in_homes else slot
+        row, index = f"[{_stride(buffer)} x i8]", assembly.name(f"zext {copy} to i64")
+        return assembly.name(f"getelementptr {row}, ptr {self._bases[buffer]}, i64 {index}")
 
-    def _permute(self, buffer: Buffer, at: Register) -> Register:
+    def permutable(self, buffer: Buffer) -> bool:
+        small = math.prod(padded_shape(buffer)) <= MAX_PERMUTED
+        return self.avx512 and small and buffer.dtype.itemsize <= 4
+
+    def permute(self, buffer: Buffer, slot: Register, at: Register) -> Register:
         """A gather as AVX-512 shuffles of 32 entries each, which is several times faster."""
-        assembly, vector = self._assembly, type_of(torch.int32, LANES)
+        assembly, size = self.assembly, math.prod(padded_shape(buffer))
+        into, back = (assembly.bitcast,) * 2 if buffer.dtype.itemsize == 4 else (assembly.cast,) * 2
         index = assembly.shuffle(assembly.freeze(at), [n % at.width for n in range(LANES)])
         rows = [
-            assembly.emit(
-                f"load {vector}, {self._pointer(buffer, literal(first))}, align 4",
-                torch.int32,
-                LANES,
+            into(
+                self.load(buffer, slot, literal(n), "contiguous", LANES, min(LANES, size - n)),
+                INDEX,
             )
-            for first in range(0, math.prod(padded_shape(buffer)), LANES)
+            for n in range(0, size, LANES)
         ]
-        found = [
-            assembly.emit(
-                assembly.call("llvm.x86.avx512.vpermi2var.d.512", vector, pair[0], index, pair[-1]),
-                torch.int32,
-                LANES,
-            )
-            for pair in (rows[n : n + 2] for n in range(0, len(rows), 2))
-        ]
-        result = found[0]
-        for n, part in enumerate(found[1:], 1):
-            result = assembly.select(assembly.apply("lt", index, literal(32 * n)), result, part)
-        return assembly.bitcast(assembly.shuffle(result, range(at.width)), buffer.dtype)
+        pick = partial(assembly.call, "llvm.x86.avx512.vpermi2var.d.512", index.type)
+        found = [assembly.emit(pick(a, index, b), INDEX, LANES) for a, b in _pairs(rows)]
+        bit = 2 * LANES
+        while len(found) > 1:
+            high = assembly.cast(assembly.apply("and", index, literal(bit)), torch.bool)
+            found, bit = [assembly.select(high, b, a) for a, b in _pairs(found)], 2 * bit
+        return back(assembly.shuffle(found[0], range(at.width)), buffer.dtype)
+
+
+def _pairs(values: list[Register]) -> Iterator[tuple[Register, Register]]:
+    """An odd one out is paired with itself."""
+    return zip(values[::2], [*values[1::2], values[-1]], strict=False)
 
 
 def live_mask(width: int, live: int) -> Register:
     return literals([lane < live for lane in range(width)], torch.bool)
 
 
-def _bytes(buffer: Buffer) -> int:
-    size = math.prod(padded_shape(buffer)) * buffer.dtype.itemsize
-    return size + -size % 64
+def _stride(buffer: Buffer) -> int:
+    """The bytes from one copy to the next."""
+    size = size_in_bytes(buffer)
+    return size + -size % LINE_BYTES if buffer.shape else size

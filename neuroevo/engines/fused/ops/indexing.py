@@ -40,7 +40,9 @@ def _inside(index: Expr, size: int) -> Expr:
     return select(index < 0, index + size, index).clamp(0, size - 1)
 
 
-def _advanced(table: Value, picks: Sequence[Value | None]) -> tuple[tuple[int, ...], Locate]:
+def _advanced(
+    builder: Builder, table: Value, picks: Sequence[Value | None]
+) -> tuple[tuple[int, ...], Locate]:
     """The shape of `table[picks]`, and where each of its elements lies in the table."""
     given = {dim: pick for dim, pick in enumerate(picks) if pick is not None}
     if any(pick.dtype in (torch.bool, torch.uint8) for pick in given.values()):
@@ -54,7 +56,8 @@ def _advanced(table: Value, picks: Sequence[Value | None]) -> tuple[tuple[int, .
         own = indices[first : first + len(picked)]
         place = dict(zip(sliced, indices[:first] + indices[first + len(picked) :], strict=True))
         place |= {dim: _inside(pick.at(own), table.shape[dim]) for dim, pick in given.items()}
-        return tuple(place[dim] for dim in range(len(table.shape)))
+        picks = (place[dim] for dim in range(len(table.shape)))
+        return tuple(index if index.axes else builder.settle(index) for index in picks)
 
     return (*sizes[:first], *picked, *sizes[first:]), locate
 
@@ -69,7 +72,7 @@ def _along(table: Value, dim: int, index: Value) -> Locate:
 
 @lowers("index")
 def _index(call: Call, table: Value, picks: Sequence[Value | None]) -> Value:
-    _, locate = _advanced(table, picks)
+    _, locate = _advanced(call.builder, table, picks)
     return call.compute(lambda indices: table.at(locate(indices)))
 
 
@@ -95,7 +98,8 @@ def _index_put(
     new: Value,
     accumulate: bool = False,
 ) -> Value:
-    return _write(call.builder, table, *_advanced(table, picks), new, "add" if accumulate else None)
+    shape, locate = _advanced(call.builder, table, picks)
+    return _write(call.builder, table, shape, locate, new, "add" if accumulate else None)
 
 
 @lowers("scatter", "scatter_reduce")

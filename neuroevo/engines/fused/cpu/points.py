@@ -1,0 +1,136 @@
+"""Writes the loops over a statement's axes, and evaluates expressions inside them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from neuroevo.engines.fused.cpu.assembly import Assembly, Register, literal, literals
+from neuroevo.engines.fused.cpu.layout import Access, access, offset, width_for
+from neuroevo.engines.fused.cpu.memory import Memory
+from neuroevo.engines.fused.expr import Buffer, Expr, walk
+
+
+@dataclass(frozen=True)
+class Point:
+    """A value for each loop axis. The axis `lane` takes `live` values from its own on, at once."""
+
+    slot: Register
+    indices: dict[Expr, Register] = field(default_factory=dict)
+    lane: Expr | None = None
+    width: int = 1
+    live: int = 1
+
+    def at(self, indices: dict[Expr, Register]) -> "Point":
+        return replace(self, indices=self.indices | indices)
+
+
+def nest(assembly: Assembly, axes: Sequence[Expr], point: Point) -> Iterator[Point]:
+    if not axes:
+        yield point
+        return
+    for index in assembly.counting(axes[0].size):
+        yield from nest(assembly, axes[1:], point.at({axes[0]: index}))
+
+
+def vectors(assembly: Assembly, lane: Expr, point: Point, together: int) -> Iterator[list[Point]]:
+    width = width_for(lane.size)
+    for starts in strides(assembly, lane.size, width, together):
+        yield [
+            replace(point.at({lane: start}), lane=lane, width=width, live=live)
+            for start, live in starts
+        ]
+
+
+def strides(
+    assembly: Assembly, size: int, width: int, together: int
+) -> Iterator[list[tuple[Register, int]]]:
+    """Covers `size` in pieces of `width`, several to a round: their starts and lengths."""
+    step = width * together
+    looped = size - size % step
+    for first in assembly.counting(looped, step):
+        shifts = (literal(shift) for shift in range(0, step, width))
+        yield [(assembly.apply("add", first, shift), width) for shift in shifts]
+    if looped < size:
+        yield [(literal(n), min(width, size - n)) for n in range(looped, size, width)]
+
+
+class Values:
+    """Expressions at one point. Each is computed once."""
+
+    def __init__(self, memory: Memory, point: Point) -> None:
+        self._assembly, self._memory, self.point = memory.assembly, memory, point
+        self._known: dict[Expr, Register] = {}
+
+    def __call__(self, expr: Expr) -> Register:
+        if expr not in self._known:
+            self._known[expr] = self._compute(expr)
+        return self._known[expr]
+
+    def write(self, buffer: Buffer, indices: tuple[Expr, ...], value: Register) -> None:
+        point, (at, how) = self.point, self._address(buffer, indices)
+        if how == "padded" and indices[-1].size < buffer.shape[-1]:
+            how = "contiguous"  # what follows is the rest of the row, not padding
+        value = self._assembly.widen(value, point.width)
+        self._memory.store(buffer, point.slot, at, how, value, point.live)
+
+    def _compute(self, expr: Expr) -> Register:
+        match expr.op:
+            case "const":
+                return literal(expr.payload, expr.dtype)
+            case "axis" | "load":
+                return self._fetch(expr)
+            case "cast" | "bitcast":
+                return getattr(self._assembly, expr.op)(self(expr.args[0]), expr.dtype)
+            case "select":
+                return self._assembly.select(*map(self, expr.args))
+        return self._assembly.apply(expr.op, *map(self, expr.args))
+
+    def _fetch(self, expr: Expr) -> Register:
+        point = self.point
+        if expr is point.lane:
+            return self._assembly.apply("add", point.indices[expr], literals(range(point.width)))
+        if expr.op == "axis":
+            return point.indices[expr]
+        at, how = self._address(expr.payload, expr.args)
+        return self._memory.load(expr.payload, point.slot, at, how, point.width, point.live)
+
+    def _address(self, buffer: Buffer, indices: tuple[Expr, ...]) -> tuple[Register, Access]:
+        how = access(buffer, indices, self.point.lane)
+        first_lane = Values(self._memory, Point(self.point.slot, self.point.indices))
+        return (self if how == "scattered" else first_lane)(offset(buffer, indices)), how
+
+
+class Abreast(Values):
+    """Expressions of scalars, with a lane for each of so many slots."""
+
+    def __init__(self, memory: Memory, slots: int) -> None:
+        super().__init__(memory, Point(literal(0), width=slots, live=slots))
+
+    def _fetch(self, expr: Expr) -> Register:
+        return self._memory.get(expr.payload, self.point.slot, self.point.width)
+
+
+class Paired(Values):
+    """Expressions at two narrow points, side by side in one vector."""
+
+    def __init__(self, memory: Memory, first: Point, second: Point) -> None:
+        super().__init__(memory, first)
+        self._halves = Values(memory, first), Values(memory, second)
+
+    def _fetch(self, expr: Expr) -> Register:
+        point = self.point
+        if not expr.axes:
+            return self._halves[0](expr)
+        scattered = expr.op == "load" and access(expr.payload, expr.args, point.lane) == "scattered"
+        if scattered and self._memory.permutable(expr.payload):
+            at = self(offset(expr.payload, expr.args))
+            return self._memory.permute(expr.payload, point.slot, at)
+        return self._assembly.join(
+            *(self._assembly.widen(half(expr), point.width) for half in self._halves)
+        )
+
+
+def in_step(group: Sequence[Values], *roots: Expr) -> None:
+    """Computes `roots` at several points, one operation at a time, so that their waits overlap."""
+    for expr in walk(*roots, into_loads=False):
+        for values in group:
+            values(expr)
