@@ -119,7 +119,10 @@ class Evolution:
         return self._undealt(self._outcome.fitness)
 
     def _genome_metrics(self) -> dict[str, Tensor]:
-        return {name: self._undealt(m).nanmean(1) for name, m in self._outcome.metrics.items()}
+        if not (metrics := self._outcome.metrics):
+            return {}
+        means = self._undealt(np.stack(list(metrics.values()), 1)).nanmean(2)
+        return dict(zip(metrics, means.unbind(1), strict=True))
 
     def _undealt(self, values: np.ndarray) -> Tensor:
         teams = values.reshape(-1, self._team, *values.shape[1:])

@@ -76,7 +76,8 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         if not self._axes:  # nobody has played in this sitting, or the world has no metrics
             return {}
         fitness, traits, bins = self._pool["fitness"], self._pool["traits"], self._settings.bins
-        return {"archive": heat_map(fitness, traits, _places(traits, bins), bins, self._axes)}
+        places = torch.from_numpy(_places(traits, bins))
+        return {"archive": heat_map(fitness, traits, places, bins, self._axes)}
 
     def state_dict(self) -> dict[str, Any]:
         return self._pool | {"genomes": breeding.detached(self._pool["genomes"])}
@@ -123,17 +124,17 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
 
 def best_of_each_niche(fitness: Tensor, traits: Tensor, bins: int) -> Tensor:
     """Their indices, from best to worst. An undefined trait has a bin of its own."""
-    digits = (bins + 1) ** torch.arange(traits.shape[1], device=traits.device)
-    niches = (_places(traits, bins) * digits).sum(1)
-    ranking = fitness.argsort(descending=True, stable=True)
-    grouped, ranks = niches[ranking].sort(stable=True)
-    leads = torch.cat([grouped.new_ones(1, dtype=torch.bool), grouped[1:] != grouped[:-1]])
-    return ranking[ranks[leads].sort().values]
+    niches = _places(traits, bins) @ (bins + 1) ** np.arange(traits.shape[1])
+    ranking = mating.ranking(fitness.numpy())
+    _, leads = np.unique(niches[ranking], return_index=True)
+    return torch.from_numpy(ranking[np.sort(leads)])
 
 
-def _places(traits: Tensor, bins: int) -> Tensor:
-    defined = traits.isfinite()
-    low = torch.where(defined, traits, torch.inf).amin(0)
-    span = torch.where(defined, traits, -torch.inf).amax(0) - low
-    places = ((traits - low) / span * bins).nan_to_num().clamp(0, bins - 1).long()
-    return torch.where(defined, places, bins)
+def _places(traits: Tensor, bins: int) -> np.ndarray:
+    values = np.ascontiguousarray(traits.numpy().T)
+    defined = np.isfinite(values)
+    low = values.min(1, keepdims=True, where=defined, initial=np.inf)
+    span = values.max(1, keepdims=True, where=defined, initial=-np.inf) - low
+    with np.errstate(all="ignore"):
+        places = np.fmin(np.fmax((values - low) / span * bins, 0), bins - 1)
+    return np.where(defined, places, bins).astype(np.int64).T
