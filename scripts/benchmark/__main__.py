@@ -8,6 +8,7 @@ import json
 import math
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from scripts.benchmark.jobs import Job, Jobs, Reading, cores
@@ -23,7 +24,7 @@ def main(words: list[str] | None = None) -> int:
     options = parser.parse_args(words)
     device, on_gpu = options.device, options.device == "cuda"
     try:
-        chosen = [choose(name, sections(device)) for name in options.sections or DEFAULT[device]]
+        chosen = choose(options.sections or DEFAULT[device], sections(device))
         readings = _kept_readings(options.out, device) if options.resume else {}
     except (ValueError, OSError) as error:
         parser.error(str(error))
@@ -64,15 +65,17 @@ def main(words: list[str] | None = None) -> int:
     return int(report.failed)
 
 
-def choose(name: str, known: dict[str, Section]) -> Section:
-    """The section, with only the cases whose names hold what follows a colon."""
-    name, _, part = name.partition(":")
-    if name not in known:
-        raise ValueError(f"there is no section {name}; choose from {', '.join(known)}")
-    cases = {case: jobs for case, jobs in known[name].cases.items() if part in case}
-    if not cases:
-        raise ValueError(f"{name} has no case {part}; it has {'; '.join(known[name].cases)}")
-    return known[name]._replace(cases=cases)
+def choose(names: Sequence[str], known: dict[str, Section]) -> list[Section]:
+    """The sections, each with only the cases whose names hold what follows a colon."""
+    chosen: dict[str, dict] = {}
+    for name, _, part in (name.partition(":") for name in names):
+        if name not in known:
+            raise ValueError(f"there is no section {name}; choose from {', '.join(known)}")
+        cases = {case: jobs for case, jobs in known[name].cases.items() if part in case}
+        if not cases:
+            raise ValueError(f"{name} has no case {part}; it has {'; '.join(known[name].cases)}")
+        chosen.setdefault(name, {}).update(cases)
+    return [known[name]._replace(cases=cases) for name, cases in chosen.items()]
 
 
 def _kept_readings(path: Path | None, device: str) -> dict[str, Reading]:

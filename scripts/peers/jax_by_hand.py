@@ -18,7 +18,7 @@ from scripts.peers import genomes, xla
 from scripts.peers.setups import SETUPS, Setup
 
 Layers = list[tuple[Array, Array]]
-BLOCKS = {"swingup": 16, "waterworld": 4}
+BLOCKS = {"swingup": 8, "waterworld": 4}
 STRETCH = 100  # steps between two looks at whether any cart is still on its track
 
 

@@ -1,5 +1,6 @@
 """Counts the arithmetic in a live step, with a kernel that keeps a tally as it plays."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
@@ -49,12 +50,16 @@ def tallied(traced: Trace) -> Trace:
     return traced
 
 
+def tallying() -> AbstractContextManager:
+    return patch.object(kernel, "trace", lambda *arguments: tallied(trace(*arguments)))
+
+
 def count(device: str, population: int, episodes: int, **settings: Any) -> Read:
     """Both targets print the same program, so the CPU counts for either."""
     load = workload(**settings)
     with (
         empty_caches(),
-        patch.object(kernel, "trace", lambda *arguments: tallied(trace(*arguments))),
+        tallying(),
         patch.object(FusedRunner, "verified", lambda runner: runner),
     ):
         engine = load.engine("fused", "cpu")

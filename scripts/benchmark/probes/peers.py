@@ -8,7 +8,7 @@ from typing import Any
 import neuroevo
 from neuroevo.engines.game import Game
 from scripts.benchmark.jobs import Reading, cores
-from scripts.benchmark.probes.timing import Read, median_rate, median_seconds, repeated, timed
+from scripts.benchmark.probes.timing import Read, median_rate, median_seconds, now, repeated, timed
 from scripts.benchmark.probes.workloads import config_of
 from scripts.peers.setups import SETUPS
 
@@ -32,30 +32,18 @@ def _evojax_generation(search: Any, evaluate: Callable[[Any], Any]) -> None:
 
 
 def evojax(device: str, task: str, population: int, steps: int) -> Read:
-    """A generation's seconds, which no genome changes, since EvoJAX simulates every step.
-
-    With fewer than the task's `steps`, they are extrapolated from those and from a single step.
-    """
+    """A generation's seconds, which no genome changes, since EvoJAX simulates every step."""
+    began = now()
     _jax(device)
     from scripts.peers.evojax_tasks import make_manager, make_search
 
-    def generation(steps: int) -> Callable[[], None]:
-        manager = make_manager(task, population, SETUPS[task].episodes, steps)
-        search = make_search(task, population)
-        advance = partial(_evojax_generation, search, lambda x: manager.eval_params(x, False)[0])
-        advance()
-        return advance
-
-    whole = SETUPS[task].steps
-    generations = [generation(count) for count in ([whole] if steps == whole else [steps, 1])]
-
-    def read() -> Reading:
-        seconds, *single = (median_seconds(one, SECONDS) for one in generations)
-        if single:
-            seconds += (seconds - single[0]) / (steps - 1) * (whole - steps)
-        return {"population": population, "seconds": seconds, "extrapolated": bool(single)}
-
-    return read
+    manager = make_manager(task, population, SETUPS[task].episodes, steps)
+    search = make_search(task, population)
+    advance = partial(_evojax_generation, search, lambda x: manager.eval_params(x, False)[0])
+    advance()
+    first = now() - began
+    played = {"task": task, "population": population, "steps": steps, "first_seconds": first}
+    return lambda: played | {"seconds": median_seconds(advance, SECONDS)}
 
 
 def evojax_learning(device: str, task: str, seeds: int, seconds: float) -> Read:

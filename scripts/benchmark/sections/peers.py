@@ -29,10 +29,14 @@ LEARNING = {  # EvoJAX's seeds, and the seconds for each
 
 
 def sections(device: str) -> dict[str, Section]:
-    def evojax(task: str, scale: int) -> Job:
+    def evojax(task: str, scale: int) -> list[Job]:
         setup = SETUPS[task]
         scale, steps = CUT[device].get((task, scale), (scale, setup.steps))
-        return _peer("evojax", task=task, population=scale * setup.population, steps=steps)
+        # A cut generation is also timed with two steps, to tell what the steps themselves cost.
+        return [
+            _peer("evojax", task=task, population=scale * setup.population, steps=count)
+            for count in (steps, steps if steps == setup.steps else 2)
+        ]
 
     def ours(task: str, scale: int) -> list[Job]:
         return [speed(_at_its_settings(task, scale, genomes)) for genomes in GENOMES]
@@ -41,7 +45,7 @@ def sections(device: str) -> dict[str, Section]:
         mark, (seeds, seconds) = SETUPS[task].pass_mark, LEARNING[device][task]
         return [
             Job(f"{PROBES}.commands:pass_mark", world=task, mark=mark, seeds=SEEDS[device]),
-            evojax(task, 1),
+            *evojax(task, 1),
             _peer("evojax_learning", task=task, seeds=seeds, seconds=seconds),
         ]
 
@@ -71,7 +75,7 @@ def sections(device: str) -> dict[str, Section]:
         "evojax": Section(
             "Seconds for a generation, against EvoJAX",
             ["Task, genomes × episodes", "Genomes", "neuroevo", "EvoJAX", "Times ours"],
-            {size(*case): [evojax(*case), *ours(*case)] for case in every_size},
+            {size(*case): [*evojax(*case), *ours(*case)] for case in every_size},
             _evojax_rows,
             [targets.EVOJAX],
         ),
@@ -132,11 +136,19 @@ def _at_its_settings(task: str, scale: int, genomes: str) -> str:
     return " ".join(words + [f"init=champion:{task}"] * (genomes == "trained"))
 
 
-def _evojax_rows(theirs: Reading, *ours: Reading) -> Rows:
+def _whole_generation(longer: Reading, shorter: Reading) -> float:
+    """EvoJAX's seconds for all the task's steps."""
+    if longer == shorter:
+        return longer["seconds"]
+    step = (longer["seconds"] - shorter["seconds"]) / (longer["steps"] - shorter["steps"])
+    return longer["seconds"] + step * (SETUPS[longer["task"]].steps - longer["steps"])
+
+
+def _evojax_rows(longer: Reading, shorter: Reading, *ours: Reading) -> Rows:
     for genomes, run in zip(GENOMES, ours, strict=True):
-        scale = run["population"] / theirs["population"]
-        seconds = scale * theirs["seconds"]
-        caveat = "extrapolated" if theirs["extrapolated"] or scale != 1 else ""
+        scale = run["population"] / longer["population"]
+        seconds = scale * _whole_generation(longer, shorter)
+        caveat = "" if longer == shorter else "extrapolated"
         ratio = targets.EVOJAX.judge(seconds / run["generation_seconds"], caveat)
         yield genomes, figure(run["generation_seconds"]), figure(seconds), ratio
 
@@ -151,7 +163,7 @@ def _expert_rows(expert: Reading, *ours: Reading) -> Rows:
         )
 
 
-def _pass_mark_rows(ours: Reading, generation: Reading, learning: Reading) -> Rows:
+def _pass_mark_rows(ours: Reading, longer: Reading, shorter: Reading, learning: Reading) -> Rows:
     def listed(runs: Reading, key: str) -> str:
         return ", ".join(figure(seed[key]) for seed in runs["seeds"])
 
@@ -159,7 +171,8 @@ def _pass_mark_rows(ours: Reading, generation: Reading, learning: Reading) -> Ro
         return median(seed[key] for seed in runs["seeds"])
 
     passed = all(seed["passed"] for seed in learning["seeds"])
-    seconds = middle(learning, "generations") * generation["seconds"]
+    starting = longer["first_seconds"] - longer["seconds"]
+    seconds = starting + middle(learning, "generations") * _whole_generation(longer, shorter)
     caveat = "extrapolated" if passed else "extrapolated lower bound"
     yield (
         *(listed(ours, "seconds"), listed(ours, "test")),
