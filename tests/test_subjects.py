@@ -79,6 +79,11 @@ def test_pt2_and_onnx_match_the_network_at_any_batch_size(snake, tmp_path):
         [outputs] = session.run(["action"], {"observation": inputs.numpy()})
         torch.testing.assert_close(torch.from_numpy(outputs), expected, atol=1e-4, rtol=1e-4)
     assert sorted(tmp_path.iterdir()) == [onnx, pt2]
+    notes = {"neuroevo_format_version": ""}
+    torch.export.load(pt2, extra_files=notes)
+    assert notes == session.get_modelmeta().custom_metadata_map == {"neuroevo_format_version": "1"}
+    with pytest.raises(UserError, match="a network without its world"):
+        neuroevo.load(pt2)
 
 
 def test_top_gives_distinct_genomes_in_order(snake, tmp_path):

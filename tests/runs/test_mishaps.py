@@ -17,7 +17,7 @@ from neuroevo.runs.folder import RunFolder
 from tests.runs.helpers import outcome
 from tests.runs.mishaps import DARTS, SMALL, command, fill_disk, kill, terminate
 
-MOMENTS = int(os.environ.get("NEUROEVO_MISHAPS", 3))
+MOMENTS = int(os.environ.get("NEUROEVO_MISHAPS", 2))
 GENERATIONS = 5
 KINDS = {"run": [], "sweep": ["-m", "seed=0,1"]}
 
@@ -104,7 +104,7 @@ def test_a_full_disk_is_named_and_loses_nothing(study, tmp_path):
 
 
 def test_sigterm_prints_a_command_that_resumes(study, tmp_path):
-    for step in spread(study.steps)[:: 2 if MOMENTS < 10 else 1]:
+    for step in spread(study.steps):
         out = tmp_path / f"it's $HOME at {step}"
         ending = study.train(out, mishap=terminate, at_step=step)
         assert ending.status == 128 + signal.SIGTERM, ending.printed

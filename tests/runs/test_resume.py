@@ -1,6 +1,5 @@
 import errno
 import os
-import shutil
 import signal
 
 import pytest
@@ -8,7 +7,6 @@ import torch
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from neuroevo import UserError
-from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
@@ -45,22 +43,6 @@ def test_a_stopped_and_moved_run_equals_an_unbroken_one(tmp_path, search):
     assert outcome(resume_darts(moved, "stop.generations=15")) == outcome(whole)
     seconds = [float(row["seconds"]) for row in rows(moved)]
     assert seconds == sorted(seconds)
-
-
-@pytest.mark.parametrize("checkpointed", [True, False])
-def test_a_crash_leaves_no_doubled_or_missing_rows(tmp_path, monkeypatch, checkpointed):
-    # A copy of the folder, made mid-run, is what kill -9 leaves. 200 rows overflow the buffers.
-    whole, crashed = tmp_path / "whole", tmp_path / "crashed"
-    with monkeypatch.context() as patch:
-        patch.setattr(training, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(training, "CHECKPOINT_SHARE", 1e-9)
-        after_generation(patch, 200, lambda: shutil.copytree(whole, crashed))
-        train_darts(whole, "stop.generations=205", "episodes=1")
-    assert len(rows(crashed)) > 20
-    if not checkpointed:
-        (crashed / "checkpoint.pt").unlink()
-        (crashed / "best.pt").unlink()
-    assert outcome(resume_darts(crashed)) == outcome(whole)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

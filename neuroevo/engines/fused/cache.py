@@ -17,10 +17,6 @@ def entry(key: str, suffix: str) -> Path:
     return folder / f"kernel_{hashlib.sha256(key.encode()).hexdigest()[:32]}{suffix}"
 
 
-def replace(path: Path, content: bytes) -> None:
-    write_atomically(path, content, durable=False)
-
-
 def write(path: Path, content: bytes) -> None:
     with suppress(OSError):
         write_atomically(path, _digest(path, content) + content, durable=False)
