@@ -70,7 +70,7 @@ def install(source: Path | str, python: str | None, scratch: Path) -> Path:
     """Gives the folder of the environment's programs."""
     venv = scratch / "venv"
     run(python or sys.executable, "-m", "venv", "--without-pip", venv, folder=scratch)
-    pip = sys.executable, "-m", "pip", "--python", venv / "bin/python", "install"
+    pip = sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile"
     if python:
         run(*pip, source, folder=scratch)
     else:

@@ -1,26 +1,14 @@
 """Finds worlds, policies, searches and experiments by name, in Hydra config groups."""
 
 import copy
-import importlib.util
-import sys
-import traceback
-import zlib
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from envs_torch.settings import expand
+from neuroevo.config.classes import check_class, import_class
 from neuroevo.config.files import GROUPS, PARTS, PRIMARY, RECIPES, SHIPPED, ConfigFiles
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.policies.module import as_policy
-
-BASES = {
-    "env": "envs_torch:World",
-    "policy": "neuroevo.policies:Policy",
-    "search": "neuroevo.search:Search",
-}
 
 
 class Catalog:
@@ -68,9 +56,9 @@ class Catalog:
         """The name under which the user's choice of a part is known from now on."""
         if isinstance(choice, str):
             if ":" in choice and (part, choice) not in self._classes:
-                self._classes[part, choice] = _import_class(part, choice, Path())
+                self._classes[part, choice] = import_class(part, choice, Path())
             return choice
-        choice = _check_class(part, choice)
+        choice = check_class(part, choice)
         for name in self.names(part):
             target = self.presets(part, name).get("_target_", "")
             if target.endswith(choice.__name__) and self.find_class(part, name) is choice:
@@ -95,7 +83,7 @@ class Catalog:
         if not isinstance(target, str):
             key = f"{part}._target_" if part in RECIPES else "_target_"
             raise UserError(f"{file} must name its class in {key}.")
-        kind, shipped = _import_class(part, target, file.parent), SHIPPED / part / file.name
+        kind, shipped = import_class(part, target, file.parent), SHIPPED / part / file.name
         # Without this folder, a run that was stored under the name would get the shipped class.
         if shipped.exists() and file != shipped and kind is not Catalog().find_class(part, name):
             raise UserError(f"{file} gives a shipped name to another class. Rename the file.")
@@ -139,48 +127,3 @@ def _config_dir(name: str | Path) -> Path:
         groups = ", ".join(f"{group}/" for group in GROUPS)
         raise UserError(f"{folder} is no config folder: it holds none of {groups}.")
     return folder
-
-
-def _import_class(part: str, target: str, folder: Path) -> type:
-    source, _, name = target.rpartition(":")
-    try:
-        if source.endswith(".py"):
-            found = getattr(_import_file(folder / expand(source)), name)
-        else:
-            found = resolve_name(target)
-    except Exception as error:  # the user's module can raise anything
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.name == "<module>"]
-        cause = f"{type(error).__name__}{f' at line {lines[0]}' if lines else ''}: {error}"
-        raise UserError(f"Cannot import {part}={target}. {cause}") from error
-    return _check_class(part, found)
-
-
-def _import_file(path: Path) -> Any:
-    path = path.resolve(strict=True)
-    name = f"neuroevo_user_{zlib.crc32(bytes(path)):08x}"
-    spec: Any = importlib.util.spec_from_file_location(name, path)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # it may import its neighbours
-    spec.loader.exec_module(module)
-    return module
-
-
-def _check_class(part: str, found: Any) -> type:
-    base = resolve_name(BASES[part])
-    if part == "policy" and isinstance(found, type):
-        found = as_policy(found)
-    if not (isinstance(found, type) and issubclass(found, base) and is_dataclass(found)):
-        name = getattr(found, "__name__", found)
-        also = ", or a class that extends nn.Module" if part == "policy" else ""
-        raise UserError(f"{part}: {name} must be a dataclass that extends {base.__name__}{also}.")
-    reserved = ("name",) if part == "policy" else ("name", "world")
-    for field in fields(found):
-        if field.name in reserved:
-            raise UserError(
-                f"{part}.{field.name} is reserved. Rename that field of {found.__name__}."
-            )
-    if missing := sorted(getattr(found, "__abstractmethods__", ())):
-        raise UserError(f"{part}: {found.__name__} must define {', '.join(missing)}.")
-    return found

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,6 +145,15 @@ def test_classes_of_one_name_from_two_files_stay_apart(tmp_path):
     assert [world.spread for world in worlds] == [1.5, 2.5, 1.5]
     with pytest.raises(UserError, match=r"add env=moved\.py:Mine yourself"):
         catalog.find_class("env", "moved.py:Mine")
+
+
+def test_a_world_file_imports_its_neighbours_without_changing_the_path(tmp_path):
+    (tmp_path / "board_sizes.py").write_text("LARGE = 17")
+    source = "import board_sizes\nfrom envs_torch.snake import Snake\nassert board_sizes.LARGE"
+    (tmp_path / "mine.py").write_text(source)
+    before = list(sys.path)
+    assert config(f"env={tmp_path}/mine.py:Snake").world == Snake()
+    assert sys.path == before
 
 
 def test_job_names_are_distinct_plain_folder_names():

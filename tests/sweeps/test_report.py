@@ -33,7 +33,12 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
-    words = "env.spread=0,30", f"env.label=plain,'{LABEL}'", "seed=0,1,2", "stop.generations=2"
+    words = (
+        "env.spread=choice(0,30)",
+        f"env.label=plain,'{LABEL}'",
+        "seed=0,1,2",
+        "stop.generations=2",
+    )
     return sweep_darts(tmp_path_factory.mktemp("sweep"), *words)
 
 

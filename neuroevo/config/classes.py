@@ -1,0 +1,79 @@
+"""Imports the class of a world, a policy or a search, and checks that it is one."""
+
+import importlib.util
+import sys
+import traceback
+import zlib
+from dataclasses import dataclass, fields, is_dataclass
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from envs_torch.settings import expand
+from neuroevo.errors import UserError
+from neuroevo.policies.module import as_policy
+
+BASES = {
+    "env": "envs_torch:World",
+    "policy": "neuroevo.policies:Policy",
+    "search": "neuroevo.search:Search",
+}
+
+
+@dataclass(frozen=True)
+class _Neighbours:
+    """Lets a user's file import those beside it, as a last resort.
+
+    On sys.path, which workers inherit, a neighbouring clone would hide an editable install.
+    """
+
+    folder: Path
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return None if path is not None else PathFinder.find_spec(name, [str(self.folder)])
+
+
+def import_class(part: str, target: str, folder: Path) -> type:
+    source, _, name = target.rpartition(":")
+    try:
+        if source.endswith(".py"):
+            found = getattr(_import_file(folder / expand(source)), name)
+        else:
+            found = resolve_name(target)
+    except Exception as error:  # the user's module can raise anything
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.name == "<module>"]
+        cause = f"{type(error).__name__}{f' at line {lines[0]}' if lines else ''}: {error}"
+        raise UserError(f"Cannot import {part}={target}. {cause}") from error
+    return check_class(part, found)
+
+
+def _import_file(path: Path) -> Any:
+    path = path.resolve(strict=True)
+    name = f"neuroevo_user_{zlib.crc32(bytes(path)):08x}"
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if (neighbours := _Neighbours(path.parent)) not in sys.meta_path:
+        sys.meta_path.append(neighbours)
+    spec.loader.exec_module(module)
+    return module
+
+
+def check_class(part: str, found: Any) -> type:
+    base = resolve_name(BASES[part])
+    if part == "policy" and isinstance(found, type):
+        found = as_policy(found)
+    if not (isinstance(found, type) and issubclass(found, base) and is_dataclass(found)):
+        name = getattr(found, "__name__", found)
+        also = ", or a class that extends nn.Module" if part == "policy" else ""
+        raise UserError(f"{part}: {name} must be a dataclass that extends {base.__name__}{also}.")
+    reserved = ("name",) if part == "policy" else ("name", "world")
+    for field in fields(found):
+        if field.name in reserved:
+            raise UserError(
+                f"{part}.{field.name} is reserved. Rename that field of {found.__name__}."
+            )
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise UserError(f"{part}: {found.__name__} must define {', '.join(missing)}.")
+    return found
