@@ -11,12 +11,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from scripts.benchmark.jobs import Job, Jobs, Reading, cores
+from scripts.benchmark.jobs import Job, Jobs, Reading
 from scripts.benchmark.report import Report, Section
 from scripts.benchmark.sections import DEFAULT, MACHINE, sections
 
 GPU_MINUTES = 9.5
-MOST_AT_ONCE = 14  # each holds a CUDA context
 
 
 def main(words: list[str] | None = None) -> int:
@@ -36,7 +35,7 @@ def main(words: list[str] | None = None) -> int:
     wanted = [job for section in chosen for case in section.cases.values() for job in case]
     pending = {job.key: job for job in (MACHINE, *wanted) if job.key not in readings}
     minutes = options.minutes or (GPU_MINUTES if on_gpu and not options.sections else math.inf)
-    jobs = Jobs(device, min(cores(), MOST_AT_ONCE), 90 if on_gpu else 900, 60 * minutes)
+    jobs = Jobs(device, 120 if on_gpu else 900, 60 * minutes)
     arriving, began = jobs.run(list(pending.values())), time.monotonic()
 
     def reading(job: Job) -> Reading:

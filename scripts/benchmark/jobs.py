@@ -9,12 +9,14 @@ import sys
 import time
 import traceback
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
 Reading = dict[str, Any]  # or {"failed": why}
+LARGEST_BATCH = 24  # each job holds a CUDA context
 OUT_OF_TIME = {"failed": "out of time"}
 
 
@@ -34,27 +36,23 @@ def cores() -> int:
 
 
 class Jobs:
-    """Prepares several jobs side by side, then times each while the others wait."""
+    """Prepares a batch of jobs, one on each core, then times each while the others wait."""
 
-    def __init__(
-        self, device: str, at_once: int, patience: float, seconds: float = math.inf
-    ) -> None:
+    def __init__(self, device: str, patience: float, seconds: float = math.inf) -> None:
         """`patience` bounds each job's preparing and its reading, and `seconds` all of them."""
-        self._device, self._at_once, self._patience = device, at_once, patience
+        self._device, self._patience = device, patience
         self._end = time.monotonic() + seconds
 
     def run(self, jobs: list[Job]) -> Generator[tuple[Job, Reading], None, None]:
-        for first in range(0, len(jobs), self._at_once):
-            batch = jobs[first : first + self._at_once]
-            if time.monotonic() >= self._end:
-                yield from ((job, OUT_OF_TIME) for job in batch)
-                continue
+        size = min(3 * cores(), LARGEST_BATCH)
+        for batch in (jobs[first : first + size] for first in range(0, len(jobs), size)):
             with ExitStack() as stack:
                 workers = [stack.enter_context(closing(Worker(j, self._device))) for j in batch]
-                deadline = self._deadline()
-                failures = [worker.answer(deadline) for worker in workers]
+                pool = ThreadPoolExecutor(cores())
+                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+                failures = list(pool.map(lambda one: one.prepare(self._deadline()), workers))
                 for job, worker, failure in zip(batch, workers, failures, strict=True):
-                    yield job, failure or worker.reading(self._deadline())
+                    yield job, failure or worker.read(self._deadline())
 
     def _deadline(self) -> float:
         return min(self._end, time.monotonic() + self._patience)
@@ -64,34 +62,40 @@ class Worker:
     def __init__(self, job: Job, device: str) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["neuroevo.api"])  # saves each job two seconds
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_work, args=(job, device, far_end))
-        self._process.start()
-        far_end.close()
+        self._pipe, self._far_end = context.Pipe()
+        self._process = context.Process(target=_work, args=(job, device, self._far_end))
 
-    def answer(self, deadline: float) -> Reading:
-        """Empty once the job is prepared. After any other answer, its process is gone."""
+    def prepare(self, deadline: float) -> Reading:
+        """Empty, unless it fails."""
+        if time.monotonic() >= deadline:
+            return OUT_OF_TIME
+        self._process.start()
+        self._far_end.close()
+        return self._answer(deadline)
+
+    def read(self, deadline: float) -> Reading:
+        with suppress(BrokenPipeError):  # the answer then says how it ended
+            self._pipe.send("go")
+        return self._answer(deadline)
+
+    def close(self) -> None:
+        if self._process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, signal.SIGINT)  # lets it end the commands it started
+            self._process.join(2)
+            self._process.kill()
+            self._process.join()
+
+    def _answer(self, deadline: float) -> Reading:
         try:
             answered = self._pipe.poll(max(0, deadline - time.monotonic()))
             answer = self._pipe.recv() if answered else OUT_OF_TIME
-        except EOFError:
+        except (EOFError, ConnectionResetError):
             self._process.join()
             answer = {"failed": f"its process ended with status {self._process.exitcode}"}
         if answer:
             self.close()
         return answer
-
-    def reading(self, deadline: float) -> Reading:
-        if self._process.is_alive():
-            self._pipe.send("go")
-        return self.answer(deadline)
-
-    def close(self) -> None:
-        if self._process.is_alive():
-            os.kill(self._process.pid, signal.SIGINT)  # lets it end the commands that it started
-            self._process.join(2)
-            self._process.kill()
-        self._process.join()
 
 
 def _work(job: Job, device: str, pipe: Connection) -> None:

@@ -13,7 +13,7 @@ from envs_torch.snake.state import MOVES, RAYS
 from scripts.peers import genomes, xla
 
 SIZE, SIZES = 10, (18, 14, 8, 4)
-BLOCK = 128
+BLOCK = 50
 ITS_MOVES = np.array([1, 0, 3, 2])  # for our right, up, left and down
 
 

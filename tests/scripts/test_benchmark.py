@@ -57,7 +57,7 @@ def test_a_run_judges_saves_and_resumes_whatever_fails(tmp_path, monkeypatch, ca
     assert command.main(["toy:slow", "--out", str(out), "--resume"]) == 0
     assert "| Faster | ≥ 10× | 11×, slow |  | met |" in capsys.readouterr().out
 
-    late = Jobs("cpu", at_once=1, patience=60, seconds=0.5).run([fake("hangs"), fake("raises")])
+    late = Jobs("cpu", patience=60, seconds=0.5).run([fake("hangs"), fake("hangs")])
     assert [reading for _, reading in late] == [OUT_OF_TIME] * 2
 
 

@@ -31,7 +31,8 @@ def both(device: str, shapes: Shapes, opening: int = FEWEST_STEPS, **settings: A
         sample = max(_team_size(fused), SAMPLE_BYTES // (count * genomes[0].nbytes))
         if device == "cuda":
             sample = population
-            fused.play(genomes, episodes)  # wakes the GPU's clock
+            fused.play(genomes, episodes)  # wakes the GPU's clock, and grows torch's pool
+            _opening(eager, genomes, episodes, 2)
         return {
             "population": population,
             "episodes": count,
@@ -52,6 +53,8 @@ def compiled(device: str, population: int, episodes: int, **settings: Any) -> Re
     engine = load.engine("batched", device, compile=True)
     arguments = engine, load.genomes(population, device), load.episodes(engine, episodes)
     compiling, _ = timed(lambda: _opening(*arguments, FEWEST_STEPS))
+    for _ in range(2):  # a CUDA graph is recorded only after a few calls
+        _opening(*arguments, FEWEST_STEPS)
     return lambda: {"compiling": compiling, "rate": _opening_rate(*arguments)}
 
 

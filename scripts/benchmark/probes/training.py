@@ -5,6 +5,7 @@ import resource
 import statistics
 import sys
 import tempfile
+import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -106,7 +107,7 @@ def _stopwatch() -> Iterator[Counter[str]]:
 
 
 def growth(device: str, words: str) -> Read:
-    """A generation's time and tensors at a recipe's size, and at ten times either of its axes."""
+    """A generation's time and memory at a recipe's size, and at ten times either of its axes."""
     config = config_of(words.split())
     population, episodes = config.search.population, config.run.episodes
     train(device, f"{words} {BRIEFLY}")
@@ -114,11 +115,7 @@ def growth(device: str, words: str) -> Read:
     def read_size(population: int, episodes: int) -> Reading:
         size = f"{words} search.population={population} episodes={episodes}"
         reading = train(device, f"{size} stop.generations=7 stop.seconds=1.5")
-        with torch.profiler.profile(profile_memory=True) as profile:
-            train(device, f"{size} stop.generations=2")
-        events = sorted(profile.profiler.kineto_results.events(), key=lambda one: one.start_ns())
-        held = accumulate(one.nbytes() for one in events if one.name() == "[memory]")
-        return reading | {"bytes": max(held)}
+        return reading | {"bytes": _most_held(lambda: train(device, f"{size} stop.generations=2"))}
 
     sizes = (population, episodes), (10 * population, episodes), (population, 10 * episodes)
     return lambda: {"sizes": [read_size(*size) for size in sizes]}
@@ -139,6 +136,17 @@ def compiling(device: str, world: str) -> Read:
         new = len(set(caches.rglob("*")) - before)
     assert before, "nothing was compiled, so the run was not cold"
     return lambda: {"cold": cold, "warm": warm, "new_files": new}
+
+
+def _most_held(work: Callable[[], object]) -> int:
+    """The peak of torch's allocations, plus that of Python's and NumPy's."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        work()
+        _, others = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda one: one.start_ns())
+    return others + max(accumulate(one.nbytes() for one in events if one.name() == "[memory]"))
 
 
 def _peak_bytes(device: str) -> int:

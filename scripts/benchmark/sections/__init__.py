@@ -14,8 +14,8 @@ DEFAULT = {
         *("commands", "sweep", "viewer"),
     ),
     "cuda": (
-        *("worlds", "evojax", "expert", "jumanji", "training", "snake", "million"),
-        *("compiling", "compiled", "auto", "limit", "wide-sweep", "pass-mark"),
+        *("worlds", "evojax", "expert", "jumanji", "pass-mark", "training", "snake", "wide-sweep"),
+        *("million", "compiling", "compiled", "auto", "limit"),
     ),
 }
 

@@ -53,7 +53,7 @@ def world_job(world: str, genomes: str) -> Job:
     shapes = (population, episodes), (LARGER * population, fewer)
     # The city's first step plans the route, so its opening would make the eager engine look slow.
     whole = {"opening": 10**6} if world == "city" else {}
-    return _both(shapes, words=world_words(world, genomes), **whole)
+    return engines_job(shapes, words=world_words(world, genomes), **whole)
 
 
 def sections(device: str) -> dict[str, Section]:
@@ -62,7 +62,7 @@ def sections(device: str) -> dict[str, Section]:
         for world in ORIGINALS
         for genomes in ("random", "trained")
     }
-    sizes = {name: [_both([SIZES_SHAPE[device]], **size)] for name, size in SIZES.items()}
+    sizes = {name: [engines_job([SIZES_SHAPE[device]], **size)] for name, size in SIZES.items()}
     peak = Job(f"{PROBES}.machine:peak")
     limits = {
         world: [
@@ -78,7 +78,9 @@ def sections(device: str) -> dict[str, Section]:
     }
     wide = {
         f"swingup, hidden {n}, {n}": [
-            _both([(32, 1), (32, 16)], words=f"env=swingup env.steps=50 policy.hidden=[{n},{n}]")
+            engines_job(
+                [(32, 1), (32, 16)], words=f"env=swingup env.steps=50 policy.hidden=[{n},{n}]"
+            )
         ]
         for n in WIDE_LAYERS
     }
@@ -121,7 +123,7 @@ def sections(device: str) -> dict[str, Section]:
     }
 
 
-def _both(shapes: Any, **settings: Any) -> Job:
+def engines_job(shapes: Any, **settings: Any) -> Job:
     return Job(f"{PROBES}.engines:both", shapes=shapes, **settings)
 
 

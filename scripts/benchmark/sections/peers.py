@@ -5,7 +5,14 @@ from statistics import median
 from scripts.benchmark import targets
 from scripts.benchmark.jobs import Job, Reading
 from scripts.benchmark.report import Rows, Section, figure, millions
-from scripts.benchmark.sections.engines import LARGER, ORIGINALS, PROBES, world_job
+from scripts.benchmark.sections.engines import (
+    LARGER,
+    ORIGINALS,
+    PROBES,
+    engines_job,
+    size_of,
+    world_job,
+)
 from scripts.benchmark.sections.training import SCARCELY_VALIDATED, rate, speed
 from scripts.peers.setups import SETUPS
 
@@ -19,12 +26,12 @@ CUT = {
         ("waterworld", 1): (1, 20),
         ("waterworld", 16): (1, 20),
     },
-    "cuda": {("waterworld", 16): (16, 100)},
+    "cuda": {("waterworld", 16): (4, 500)},
 }
 SEEDS = {"cpu": 3, "cuda": 1}
 LEARNING = {  # EvoJAX's seeds, and the seconds for each
-    "cpu": {"swingup": (3, 20), "waterworld": (1, 15)},
-    "cuda": {"swingup": (3, 8), "waterworld": (1, 20)},
+    "cpu": {"swingup": (3, 12), "waterworld": (1, 15)},
+    "cuda": {"swingup": (1, 10), "waterworld": (1, 15)},
 }
 
 
@@ -65,7 +72,9 @@ def sections(device: str) -> dict[str, Section]:
     snakes = ORIGINALS["snake"].population
     jumanji = [
         *(_peer("jumanji", population=n * snakes, steps=k) for n, k in ((1, 500), (LARGER, 50))),
-        *(world_job("snake", genomes) for genomes in GENOMES),
+        # Its snakes start anew when they die, so our random ones play about as many games.
+        engines_job([(snakes, 32), (LARGER * snakes, 4)], words="env=snake"),
+        world_job("snake", "trained"),
     ]
     plain = {
         "snake": "env=snake search=pgpe search.population=500 episodes=1",
@@ -101,7 +110,7 @@ def sections(device: str) -> dict[str, Section]:
         ),
         "jumanji": Section(
             "Live steps a second, against Jumanji",
-            ["World", "Population", "Genomes", "neuroevo", "Jumanji", "Ours over it"],
+            ["World", "Genomes × episodes", "Genomes", "neuroevo", "Jumanji", "Ours over it"],
             {"snake": jumanji},
             _jumanji_rows,
             [targets.JUMANJI],
@@ -148,7 +157,7 @@ def _evojax_rows(longer: Reading, shorter: Reading, *ours: Reading) -> Rows:
     for genomes, run in zip(GENOMES, ours, strict=True):
         scale = run["population"] / longer["population"]
         seconds = scale * _whole_generation(longer, shorter)
-        caveat = "" if longer == shorter else "extrapolated"
+        caveat = "" if longer == shorter and scale == 1 else "extrapolated"
         ratio = targets.EVOJAX.judge(seconds / run["generation_seconds"], caveat)
         yield genomes, figure(run["generation_seconds"]), figure(seconds), ratio
 
@@ -188,7 +197,7 @@ def _jumanji_rows(few: Reading, many: Reading, *ours: Reading) -> Rows:
             shape = engines["shapes"][n]
             rates = map(millions, (shape["fused"], theirs["rate"]))
             ratio = targets.JUMANJI.judge(shape["fused"] / theirs["rate"])
-            yield f"{shape['population']:,}", genomes, *rates, ratio
+            yield size_of(shape), genomes, *rates, ratio
 
 
 def _evotorch_rows(ours: Reading, theirs: Reading) -> Rows:

@@ -52,7 +52,7 @@ def sections(device: str) -> dict[str, Section]:
         ),
         "growth": Section(
             "A generation at ten times the population, and at ten times the episodes",
-            ["World", "Genomes × episodes", "Seconds", "MB of tensors", "Time", "Memory"],
+            ["World", "Genomes × episodes", "Seconds", "MB allocated", "Time", "Memory"],
             growing,
             _growth_rows,
             [targets.LINEAR],
