@@ -1,12 +1,12 @@
 """Scores subjects on episodes that neither training nor selection has seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.settings import require_range
 from neuroevo.analysis.intervals import statistics
@@ -20,7 +20,9 @@ from neuroevo.subjects import Subject, build_subject, read_subject
 
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**63 - 1
-EPISODES_AT_ONCE = 1024  # per variant; bounds the memory that first states take
+# Episodes are played in parts, so that memory is bounded whatever their number.
+BYTES_AT_ONCE = 32 * 2**20  # of first states; a reset's workings may take ten times that
+EPISODES_AT_ONCE = {"fused": 2**15, "batched": 2**10}  # per variant; batched steps need room too
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,18 @@ def evaluate_subject(subject: Subject, trial: Trial, engines: Engines) -> Evalua
     engine = judging_engine(subject, trial, engines)
     parts = [
         play_alone(engine, subject.genome[None], engine.reset(keys))
-        for keys in trial.keys.split(EPISODES_AT_ONCE * len(engine.world.variants))
+        for keys in trial.keys.split(_episodes_at_once(engine, trial))
     ]
     scores = tree_map(lambda *rows: torch.cat(rows, 1)[0].cpu(), *parts)
     return Evaluation(subject, scores.fitness, scores.metrics)
+
+
+def _episodes_at_once(engine: Engine, trial: Trial) -> int:
+    """Whole turns of the world's variants, so that each episode is played in its own."""
+    turn = len(engine.world.variants)
+    starts = engine.reset(replace(trial, episodes=turn).keys)
+    fitting = BYTES_AT_ONCE // sum(leaf.nbytes for leaf in tree_leaves(starts))
+    return turn * max(1, min(fitting, EPISODES_AT_ONCE[engine.name]))
 
 
 def play_alone(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
