@@ -25,9 +25,11 @@ def require_memory(search: Search, name: str, genes: int, episodes: int, capacit
             f"search={name} keeps {genes:,} × {genes:,} covariances and {shortage}. "
             f"Use search={search.LEANER}, which keeps one variance a gene, or a smaller policy."
         )
+    most = int((capacity - matrices) // per_genome)
+    remedy = f"at most {most:,} genomes, or a smaller policy" if most > 1 else "a smaller policy"
     raise UserError(
         f"search.population={search.population} with {genes} genes and episodes={episodes} "
-        f"{shortage}. Use at most {int((capacity - matrices) // per_genome):,} genomes."
+        f"{shortage}. Use {remedy}."
     )
 
 
