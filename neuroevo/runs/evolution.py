@@ -20,7 +20,10 @@ from neuroevo.search import Illustrated, Task
 
 
 class Evolution:
-    """Call it on one torch thread: the search's sums then come out the same on any machine."""
+    """Call it on one torch thread: the search's sums then come out the same on any machine.
+
+    It plays and breeds on as many threads as torch had when it was built.
+    """
 
     def __init__(self, config: Config, engines: Engines, start: Tensor | None) -> None:
         world, run = config.world, config.run
@@ -28,8 +31,7 @@ class Evolution:
         self.engine = engines.get(world, config.policy, run)
         self._team = self.engine.team
         self.judge = engines.get(world.for_evaluation(), config.policy, run)
-        # A fused kernel keeps the threads that it was built with.
-        self._play_threads = torch.get_num_threads() if self.engine.name == "batched" else 1
+        self._play_threads = torch.get_num_threads()
         origin = config.policy.first_genome().float() if start is None else start
         origin, fused = origin.to(self.engine.device), self.engine.name == "fused"
         task = Task(self._play, origin, start is not None, self._genome_metrics, fused)
@@ -76,7 +78,8 @@ class Evolution:
         if self.selection.is_settled:
             assert self.selection.champion
             return self.selection.champion
-        return self.selection.winner(self._favourites())[0]
+        with torch_threads(self._play_threads):
+            return self.selection.winner(self._favourites())[0]
 
     def pictures(self) -> dict[str, Scene]:
         return self._searcher.pictures() if isinstance(self._searcher, Illustrated) else {}

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from envs_torch import random
 from neuroevo.engines.fused.kernel import Kernel, target_for
+from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import Stage, joined, jointly
 from neuroevo.search.search import Task
 
@@ -46,6 +47,7 @@ class Breeder:
         device = task.origin.device
         compiled = task.fused or device.type == "cpu"
         self._method = _Method(crossover, mutation, len(task.origin), device, compiled)
+        self._threads = torch.get_num_threads()
         _kernel(self._method)  # compiling must precede the clock
 
     def breed(
@@ -57,7 +59,9 @@ class Breeder:
         table = np.empty((len(lots), len(odds)), np.float32)
         for column, values in enumerate(odds):
             table[:, column] = values
-        return jointly(_breed_all, self._method, _Order(parents, lots, table), Stage.BREED, len)
+        with torch_threads(self._threads):
+            order = _Order(parents, lots, table)
+            return jointly(_breed_all, self._method, order, Stage.BREED, len)
 
     def around(self, genome: Tensor, count: int, odds: Odds, chance: np.random.Generator) -> Tensor:
         """The genome itself, then mutants of it."""

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from neuroevo.engines import Engine
 from neuroevo.engines.fused.kernel import Kernel
 from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.hardware import Engines
+from neuroevo.hardware import Engines, torch_threads
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
 from neuroevo.runs.venue import Venue
@@ -122,6 +122,21 @@ def test_more_jobs_give_the_device_no_more_work_to_launch(tmp_path, compiled_onc
             fused_sweep(tmp_path / seeds, *words)
         tallies.append(ops)
     assert tallies[0] and tallies[0] == tallies[1]
+
+
+@pytest.mark.parametrize("train", [train_darts, sweep_darts])
+def test_every_kernel_gets_all_the_threads(tmp_path, compiled_once, monkeypatch, train):
+    seen, call = set(), Kernel.__call__
+
+    def noted(*arguments, **options):
+        seen.add(torch.get_num_threads())
+        return call(*arguments, **options)
+
+    monkeypatch.setattr(Kernel, "__call__", noted)
+    with torch_threads(2):
+        seeds = "seed=0,1" if train is sweep_darts else "seed=0"
+        train(tmp_path, seeds, "stop.generations=3", "validation.every=2", engine="fused")
+    assert seen == {2}
 
 
 def test_jobs_that_resume_behind_the_others_catch_up(tmp_path, launches, compiled_once):
