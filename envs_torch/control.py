@@ -23,6 +23,9 @@ class Compiler(Protocol):
 
     def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T: ...
 
+    def rehearse(self, function: Callable[[], T]) -> T | None:
+        """A result of the right shapes, much sooner than by a trace; or None if that fails."""
+
 
 _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 
@@ -105,7 +108,9 @@ def each(function: Callable[..., T], *arguments: Any) -> T:
         return row + 1, tree_map(lambda rows, new: put(rows, row, new), results, result(row))
 
     first = torch.tensor(0, dtype=torch.int32)
-    blank = tree_map(lambda leaf: leaf.new_zeros(count, *leaf.shape), result(first))
+    example = compiler.rehearse(lambda: result(first))
+    example = result(first) if example is None else example
+    blank = tree_map(lambda leaf: leaf.new_zeros(count, *leaf.shape), example)
     return compiler.loop(lambda progress: progress[0] < count, fill, (first, blank))[1]
 
 

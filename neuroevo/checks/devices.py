@@ -40,6 +40,9 @@ class _EveryPath:
         otherwise()
         return then()
 
+    def rehearse(self, function: Callable[[], T]) -> T:
+        return function()
+
 
 class _OneDevice(Watcher):
     def watch(self, op: OpOverload, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -138,6 +138,9 @@ class Interpreter:
             self.rounds += 1
         return carry
 
+    def rehearse(self, function):
+        return function()
+
 
 @pytest.mark.parametrize("native", [False, True])
 def test_skipping_shapes_never_changes_a_reading(native):

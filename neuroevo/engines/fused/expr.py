@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import c_float
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -156,6 +157,11 @@ def make(op: str, dtype: torch.dtype, args: tuple[Expr, ...] = (), payload: Any 
 
 
 def const(value: float, dtype: torch.dtype = INDEX) -> Expr:
+    # A cache would take -0.0 for 0.0.
+    return _cached_const(value, dtype) if type(value) is int else _const(value, dtype)
+
+
+def _const(value: float, dtype: torch.dtype) -> Expr:
     if dtype == torch.bool:
         value = bool(value)
     elif dtype.is_floating_point:
@@ -166,13 +172,17 @@ def const(value: float, dtype: torch.dtype = INDEX) -> Expr:
     return make("const", dtype, payload=value)
 
 
+_cached_const = lru_cache(maxsize=4096)(_const)
+
+
+@cache
 def axis(number: int, size: int) -> Expr:
     """A loop variable. Numbers count from a tensor's last axis; reduced axes get negative ones."""
     return make("axis", INDEX, payload=(number, size))
 
 
 def axes_of(shape: Sequence[int]) -> tuple[Expr, ...]:
-    return tuple(axis(len(shape) - 1 - position, size) for position, size in enumerate(shape))
+    return tuple(map(axis, range(len(shape) - 1, -1, -1), shape))
 
 
 def ordered(axes: frozenset[Expr]) -> tuple[Expr, ...]:

@@ -1,6 +1,7 @@
 """Turns `loop` and `branch` into a kernel's own control flow."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +14,7 @@ from torch.utils._pytree import (
     tree_structure,
 )
 
+from envs_torch.control import compiled_by, select
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import Buffer, Expr, load
 from neuroevo.engines.fused.program import If, While, assign
@@ -49,8 +51,11 @@ class Flow:
         builder, first = self._builder, self._parts(carry)
         going = builder.buffer((), torch.bool)
         builder.emit(assign(going, self._test(condition(carry))))
-        changing = first
-        # What the body turns out to leave alone is not carried, so the body is traced anew.
+        # What the body leaves alone is not carried. A wrong guess at that costs another trace.
+        rehearsed = self.rehearse(lambda: body(carry))
+        pairs = zip(tree_leaves(carry), tree_leaves(rehearsed), strict=False)
+        still = {n for n, (old, new) in enumerate(pairs) if old is new}
+        changing = {slot: part for slot, part in first.items() if slot[0] not in still}
         while True:
             with builder.scope(is_loop=True) as block:
                 carried = self._buffers(changing)
@@ -58,6 +63,9 @@ class Flow:
                 result = body(self._tree(carry, before))
                 _require_alike(carry, result, "the values before and after a step")
                 after = self._parts(result)
+                if any(after[slot] is not before[slot] for slot in first if slot[0] in still):
+                    changing, still = first, set()
+                    continue
                 changing = {s: part for s, part in changing.items() if after[s] is not before[s]}
                 if len(changing) < len(carried):
                     continue
@@ -67,6 +75,12 @@ class Flow:
         self._fill(carried, first)
         builder.emit(While(load(going), block))
         return self._tree(carry, first | self._copies(_loads(carried)))
+
+    def rehearse(self, function: Callable[[], T]) -> T | None:
+        # Any error comes up again in the trace, and is explained there.
+        with suppress(Exception), self._tracer.rehearsing(), compiled_by(_Rehearsal()):
+            return function()
+        return None
 
     def _test(self, test: Tensor) -> Expr:
         if not isinstance(test, Tensor) or test.shape or test.dtype != torch.bool:
@@ -105,6 +119,19 @@ class Flow:
         buffers = self._buffers(parts)
         self._fill(buffers, parts)
         return _loads(buffers)
+
+
+class _Rehearsal:
+    """Runs every part of the code once. What passes through untouched stays the same object."""
+
+    def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+        return select(test, then(), otherwise())
+
+    def loop(self, condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T) -> T:
+        return body(carry)
+
+    def rehearse(self, function: Callable[[], T]) -> T:
+        return function()
 
 
 def _loads(buffers: dict[Slot, Buffer]) -> dict[Slot, Expr]:

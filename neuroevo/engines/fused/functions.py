@@ -14,10 +14,12 @@ from neuroevo.engines.fused.expr import INDEX, Expr, select
 LN2 = math.log(2)
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the low bits
-# The minimax ratio of two quartics in x² for tanh(x) / x, up to x = 9.02. Beyond, it gives over 1.
+# tanh(x) / x as a constant plus a ratio of polynomials in x²: the minimax fit up to x = 9.02.
+# Beyond that it makes tanh exceed 1.
+_TANH_CONSTANT = 0.017180758
 _TANH_RATIO = (
-    (1, 0.1338268, 0.0034974501, 2.0635698e-05, 1.3384117e-08),
-    (1, 0.46716002, 0.025884332, 0.0003288505, 7.7901785e-07),
+    (1261613.2, 161486.22, 3918.7007, 19.236784),
+    (1283667.6, 599678.25, 33226.88, 422.13477, 1),
 )
 
 
@@ -39,7 +41,7 @@ def _polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
         raise FusionError("exp, log, tanh and trigonometry fuse in float32 only")
     *lower, total = map(x.like, coefficients)
     for coefficient in reversed(lower):
-        total = total.fma(x, coefficient)
+        total = x + coefficient if total is x.like(1) else total.fma(x, coefficient)
     return total
 
 
@@ -105,9 +107,9 @@ def expm1(x: Expr) -> Expr:
 
 
 def tanh(x: Expr) -> Expr:
-    x = x.clamp(-10, 10)
-    above, below = (_polynomial(coefficients, x * x) for coefficients in _TANH_RATIO)
-    return (x * above / below).clamp(-1, 1)
+    square = (x * x).apply("min", 100)
+    above, below = (_polynomial(coefficients, square) for coefficients in _TANH_RATIO)
+    return (x * (above / below + _TANH_CONSTANT)).clamp(-1, 1)
 
 
 def sigmoid(x: Expr) -> Expr:

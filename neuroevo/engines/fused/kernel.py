@@ -1,8 +1,12 @@
 """A torch function of one job, compiled to run a whole grid of jobs in one launch."""
 
-from collections.abc import Callable, Sequence
+import gc
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_unflatten
@@ -13,6 +17,7 @@ from neuroevo.engines.fused.program import Program
 from neuroevo.engines.fused.trace import Results, trace
 
 TargetName = Literal["llvm", "triton"]
+HUGE_BYTES = 2**22
 
 
 class Target(Protocol):
@@ -39,6 +44,18 @@ def _build(name: TargetName, program: Program) -> Target:
     return TritonTarget(program)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes many lasting objects, and each full collection walks all of torch's."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Kernel:
     """Compiles `function(*examples)`, which returns a summary and details, each a tree of tensors.
 
@@ -46,6 +63,7 @@ class Kernel:
     be tables, from which each row of the grid picks a row, so that nothing has to be gathered.
     """
 
+    @_without_collections()
     def __init__(
         self,
         function: Callable[..., tuple[Any, Any]],
@@ -65,9 +83,12 @@ class Kernel:
         self.target = _build(target, program)
         self._device = device
         self._kinds = [(leaf.shape, leaf.dtype) for leaf in tree_leaves(examples)]
-        self._flags = torch.tensor([False, True], device=device).view(2, 1, 1)
-        self._constants = {
-            buffer: table.to(device)[None, None] for buffer, table in program.constants.items()
+        self._flags = [_shared(torch.tensor(flag, device=device)) for flag in (False, True)]
+        self._constants = {b: _shared(table.to(device)) for b, table in program.constants.items()}
+        self._unwritten = {
+            buffer: _shared(torch.empty((), dtype=buffer.dtype, device=device))
+            for buffer, _ in self.trace.details.leaves
+            if buffer.space == "output"
         }
 
     def __call__(
@@ -77,31 +98,31 @@ class Kernel:
 
         `rows` gives, by position, the int64 rows to pick. They must lie within the table.
         """
-        program, inputs = self.trace.program, tree_leaves(arguments)
+        program, inputs = self.trace.program, _leaves(arguments)
         if (kinds := [(leaf.shape[2:], leaf.dtype) for leaf in inputs]) != self._kinds:
             raise ValueError(f"the kernel was compiled for {self._kinds}, but got {kinds}")
-        leaves = [self._flags[int(details)], *map(_dense_jobs, inputs)]
-        given = dict(zip(program.inputs, leaves, strict=False)) | self._constants
+        given = dict(zip(program.inputs[1:], map(_dense_jobs, inputs), strict=False))
         given |= {self._picks[position]: own[:, None] for position, own in (rows or {}).items()}
         tables = {buffer for buffer, pick in program.picks.items() if pick in given}
+        sizes = {buffer: tensor.shape[:2] for buffer, tensor in given.items()}
         grid = (
-            max(tensor.shape[0] for buffer, tensor in given.items() if buffer not in tables),
-            max(tensor.shape[1] for tensor in given.values()),
+            max(size[0] for buffer, size in sizes.items() if buffer not in tables),
+            max(size[1] for size in sizes.values()),
         )
+        for buffer, size in sizes.items():
+            if size != (wanted := (size[0], grid[1]) if buffer in tables else grid):
+                given[buffer] = given[buffer].expand(*wanted, *given[buffer].shape[2:])
         for pick in self._picks.values() - given.keys():
-            given[pick] = torch.arange(grid[0], device=self._device)[:, None]
-        tensors = {
-            buffer: tensor.expand(-1 if buffer in tables else grid[0], grid[1], *tensor.shape[2:])
-            for buffer, tensor in given.items()
-        }
-        unwritten = set() if details else {buffer for buffer, _ in self.trace.details.leaves}
+            given[pick] = torch.arange(grid[0], device=self._device).as_strided(grid, (1, 0))
+        given |= {program.inputs[0]: self._flags[details]} | self._constants
+        given |= {} if details else self._unwritten
         for buffer in program.outputs:
-            shape = (1, 1, 1) if buffer in unwritten else (*grid, *buffer.shape)
-            tensors[buffer] = torch.empty(shape, dtype=buffer.dtype, device=self._device)
-        self.target.launch(*grid, [tensors[buffer] for buffer in program.arguments])
+            if buffer not in given:
+                given[buffer] = _empty((*grid, *buffer.shape), buffer.dtype, self._device)
+        self.target.launch(*grid, [given[buffer] for buffer in program.arguments])
 
         def result(buffer: Buffer, shape: tuple[int, ...]) -> Tensor:
-            tensor = tensors[buffer]
+            tensor = given[buffer]
             if buffer in tables:  # an input that came through unchanged
                 tensor = tensor[given[program.picks[buffer]][:, 0]]
             return tensor.view(*grid, *shape)
@@ -113,9 +134,29 @@ class Kernel:
         return (summary, gathered(self.trace.details)) if details else summary
 
 
+def _leaves(tree: Any) -> list[Tensor]:
+    """As `tree_leaves`, which is slow on named tuples."""
+    if isinstance(tree, tuple):
+        return [leaf for branch in tree for leaf in _leaves(branch)]
+    return [tree] if isinstance(tree, Tensor) else tree_leaves(tree)
+
+
+def _shared(tensor: Tensor) -> Tensor:
+    """The same tensor for every job of any grid."""
+    return tensor.as_strided((1, 1, *tensor.shape), (0, 0, *tensor.stride()))
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    size = math.prod(shape) * dtype.itemsize
+    if device.type != "cpu" or size < HUGE_BYTES:
+        return torch.empty(shape, dtype=dtype, device=device)
+    # NumPy asks for huge pages, which are many times quicker to touch first.
+    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
+
+
 def _dense_jobs(tensor: Tensor) -> Tensor:
     """Makes each job's elements contiguous, without copying what jobs share."""
-    if tensor.dim() == 2 or tensor[0, 0].is_contiguous():
+    if tensor.dim() == 2 or tensor.stride()[2:] == (1,) or tensor[0, 0].is_contiguous():
         return tensor
     rows, columns = (
         size if step else 1 for size, step in zip(tensor.shape, tensor.stride()[:2], strict=False)

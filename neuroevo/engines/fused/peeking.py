@@ -31,7 +31,8 @@ class NoPeeking(TorchFunctionMode):
             indices, *classes = list(args) + list(kwargs.values())
             if classes and classes[0] > 0:
                 return (indices[..., None] == torch.arange(classes[0])).long()
-        if any(map(self._tracer.is_traced, tree_leaves(_read(function, args, kwargs)))):
+        read = _read(function, args, kwargs)
+        if read and any(map(self._tracer.is_traced, tree_leaves(read))):
             raise FusionError(f"{READS_VALUES}; join tensors with torch.stack")
         return function(*args, **kwargs)
 

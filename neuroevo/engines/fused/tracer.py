@@ -3,7 +3,8 @@
 import sysconfig
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from envs_torch import control
 from neuroevo.engines.fused.builder import Builder, Scope
@@ -55,6 +56,7 @@ class Tracer(TorchDispatchMode):
         self._versions: Counter[int] = Counter()  # in-place writes, by storage
         self._traced: set[int] = set()  # storages
         self._made: dict[int, tuple[Scope, Tensor]] = {}  # constants, by storage
+        self._rehearsal: Scope | None = None
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -67,6 +69,16 @@ class Tracer(TorchDispatchMode):
             tensor = example.clone(memory_format=torch.contiguous_format)
         self._bind(tensor, value, owner=None)
         return tensor
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """Within it, ops run on the examples and are not lowered. Their results die with it."""
+        with self.builder.scope():
+            self._rehearsal = self.builder.scopes[-1]
+            try:
+                yield
+            finally:
+                self._rehearsal = None
 
     def is_traced(self, leaf: object) -> bool:
         return isinstance(leaf, Tensor) and id(torch.func.debug_unwrap(leaf)) in self._bindings
@@ -85,11 +97,13 @@ class Tracer(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise FusionError(f"{op} is not reproducible; draw from envs_torch.random with a key")
         name = op.overloadpacket.__name__
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        tensors = _tensors([*args, *kwargs.values()])
         if name in _SHAPE_ONLY or not any(self._binding(tensor) for tensor in tensors):
             return self._run_constant(op, name, args, kwargs)
         if name in ("_local_scalar_dense", "equal", "is_nonzero"):
             raise FusionError(READS_VALUES)
+        if self._rehearsal:
+            return self._rehearse(op, args, kwargs)
         composite = torch._C.DispatchKey.CompositeImplicitAutograd
         # The op's own test also counts Python kernels, on which `_op_dk` crashes.
         if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
@@ -116,8 +130,20 @@ class Tracer(TorchDispatchMode):
             self._require_writable(args[0])
         result = op(*args, **kwargs)
         if name == "lift_fresh" or not (op.is_view or op._schema.is_mutable):
-            for tensor in filter(torch.is_tensor, tree_leaves(result)):
+            for tensor in _tensors(result):
                 self._made[_storage(tensor)] = self.builder.scopes[-1], tensor
+        return result
+
+    def _rehearse(self, op: OpOverload, args: Any, kwargs: Any) -> Any:
+        # Nothing that depends on the examples may leave as a number, or in a constant.
+        if op._schema.is_mutable and ("out" in kwargs or not self._binding(args[0])):
+            raise FusionError(_WRITES_IN_PLACE.format("a constant"))
+        result = op(*args, **kwargs)
+        if not (tensors := _tensors(result)):
+            raise FusionError(READS_VALUES)
+        for tensor in tensors:
+            if id(tensor) not in self._bindings:
+                self._bind(tensor, Value(tuple(tensor.shape), tensor.dtype, {}), self._rehearsal)
         return result
 
     def _require_writable(self, tensor: Tensor) -> None:
@@ -127,14 +153,20 @@ class Tracer(TorchDispatchMode):
             raise FusionError(_WRITES_IN_PLACE.format("a tensor that was passed in"))
 
     def _lower(self, lowering: Callable[..., Any], result: Any, args: Any, kwargs: Any) -> Any:
-        results = tree_leaves(result)
+        results = _tensors(result)
         _require_dtype(results[0])
         call = Call(self.builder, tuple(results[0].shape), results[0].dtype)
-        args, kwargs = tree_map_only(Tensor, self.value, (args, kwargs))
-        values = tree_leaves(lowering(call, *args, **kwargs))
+        named = {name: self._values(argument) for name, argument in kwargs.items()}
+        lowered = lowering(call, *self._values(args), **named)
+        values = [lowered] if isinstance(lowered, Value) else lowered
         for tensor, value in zip(results, values, strict=True):
             self._bind(tensor, value, self.builder.scopes[-1])
         return result
+
+    def _values(self, argument: Any) -> Any:
+        if isinstance(argument, list | tuple):
+            return list(map(self._values, argument))
+        return self.value(argument) if isinstance(argument, Tensor) else argument
 
     def _decompose(self, decomposition: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         with self:
@@ -148,7 +180,7 @@ class Tracer(TorchDispatchMode):
         source = self._bindings[id(args[0])]
         layouts = op(torch.empty(source.value.shape), *args[1:], **kwargs)
         result = op(*args, **kwargs)
-        for tensor, layout in zip(tree_leaves(result), tree_leaves(layouts), strict=True):
+        for tensor, layout in zip(_tensors(result), _tensors(layouts), strict=True):
             self._bind(tensor, strided(source.value, layout), source.owner)
         return result
 
@@ -187,6 +219,13 @@ class Tracer(TorchDispatchMode):
                 "a tensor made inside a loop or branch is used without being returned"
             )
         return binding
+
+
+def _tensors(argument: Any) -> list[Tensor]:
+    """Those in an op's argument or result. torch's own tree walk takes several times as long."""
+    if isinstance(argument, list | tuple):
+        return [tensor for part in argument for tensor in _tensors(part)]
+    return [argument] if isinstance(argument, Tensor) else []
 
 
 def _storage(tensor: Tensor) -> int:

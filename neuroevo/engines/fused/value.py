@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 
@@ -15,11 +16,11 @@ SHORT = 4  # axes up to this size are unrolled, so `[n, 2]` points are two array
 Indices = tuple[Expr, ...]
 
 
-def components(shape: Sequence[int]) -> Iterator[Indices]:
+@lru_cache(maxsize=1024)
+def components(shape: tuple[int, ...]) -> tuple[Indices, ...]:
     """Indices that cover a shape: each constant on a short axis, and the axis on a long one."""
-    return itertools.product(
-        *([axis] if axis.size > SHORT else map(const, range(axis.size)) for axis in axes_of(shape))
-    )
+    options = ([a] if a.size > SHORT else map(const, range(a.size)) for a in axes_of(shape))
+    return tuple(itertools.product(*options))
 
 
 def long_axes(indices: Indices) -> Indices:
@@ -36,7 +37,7 @@ class Value:
     def build(
         shape: Sequence[int], dtype: torch.dtype, element: Callable[[Indices], Expr]
     ) -> Value:
-        parts = {indices: element(indices).to(dtype) for indices in components(shape)}
+        parts = {indices: element(indices).to(dtype) for indices in components(tuple(shape))}
         return Value(tuple(shape), dtype, parts)
 
     def map(self, change: Callable[[Expr], Expr]) -> Value:

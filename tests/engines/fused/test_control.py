@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from envs_torch import branch, each, loop, put, take
+from envs_torch.control import native_compiler
+from neuroevo.engines.fused.flow import Flow
 from neuroevo.engines.fused.program import Reduce, Store, While, statements
 from tests.engines.fused.targets import TARGETS, assert_fuses, compile_kernel
 
@@ -57,6 +59,11 @@ def out_of_range(x, y, n):
     return take(x, n * 100), take(x, -n), put(y, n * 100, 5.0), put(y[:3], n - 2, 5.0)
 
 
+def swaps_the_same_tensor(x, y, n):
+    """A rehearsal sees `x` come back in the last place, which changes from the second round on."""
+    return repeat(n, lambda _, rows: (rows[0] + y, rows[0], rows[1]), (x, x, x))
+
+
 def jobs(size):
     torch.manual_seed(size)
     return [(*torch.randint(-5, 6, (2, size)).float(), torch.tensor(n)) for n in (3, 0, 4)]
@@ -66,7 +73,16 @@ def jobs(size):
 @pytest.mark.parametrize("size", [4, 21])
 @pytest.mark.parametrize(
     "function",
-    [swaps, shifts_itself, reads_the_old_table, nests, rows, masked_under_vmap, out_of_range],
+    [
+        swaps,
+        shifts_itself,
+        reads_the_old_table,
+        nests,
+        rows,
+        masked_under_vmap,
+        out_of_range,
+        swaps_the_same_tensor,
+    ],
 )
 def test_control_flow_matches_eager(function, size, target):
     assert_fuses(function, jobs(size), target)
@@ -123,6 +139,20 @@ def test_random_programs_match_eager(target, seeds):
         program = random_program(random.Random(seed), depth=2)
         given = [((x.int(), y.int(), (x * y).int()), n) for x, y, n in jobs(19)]
         assert_fuses(program, given, target)
+
+
+def test_a_loop_is_traced_once():
+    traced = []
+
+    def count(table, n):
+        def body(i, carry):
+            traced.append(isinstance(native_compiler(), Flow))
+            return carry[0], carry[1] + take(carry[0], i)
+
+        return repeat(n, body, (table, table[0]))
+
+    compile_kernel(count, (torch.ones(9), torch.tensor(3)), "llvm")
+    assert traced.count(True) == 1
 
 
 def test_put_in_a_loop_copies_no_table():

@@ -1,6 +1,7 @@
 """What cannot fuse is refused with its line; what does fuse is lean, cached and checked."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import pytest
 import torch
@@ -29,6 +30,16 @@ def writes_a_part(x):
 def sums_into_a_constant(x):
     total = torch.zeros(6)
     return loop(lambda y: y[0] > 0, lambda y: y + total.add_(1), x, 3)
+
+
+def remembers(work):
+    """What a loop's rehearsal leaves in a cache must not pass for a constant."""
+
+    def function(x):
+        remembered = cache(lambda: work(x))
+        return loop(lambda y: y[0] > 0, lambda y: y - remembered(), x, 3)
+
+    return function
 
 
 def writes_from_a_branch(x):
@@ -60,6 +71,9 @@ def writes_from_a_branch(x):
             lambda x: loop(lambda y: y[0] > 0, lambda y: y.int(), x, 3),
             "float32 .6. and torch.int32",
         ),
+        (remembers(lambda x: x * 2), "used without being returned"),
+        (remembers(lambda x: (x * 2).sum().item()), "reads a tensor's value"),
+        (remembers(lambda x: (x * 2).tolist()[0]), "reads a tensor's value"),
         (writes_its_input, "a tensor that was passed in"),
         (writes_a_part, "part of a tensor that is read later"),
         (writes_from_a_branch, "a tensor that was passed in"),

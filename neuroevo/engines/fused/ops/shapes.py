@@ -1,6 +1,7 @@
 """Ops that move elements without computing any."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 from torch import Tensor
 
@@ -12,18 +13,17 @@ from neuroevo.engines.fused.value import SHORT, Indices, Value, components, long
 
 def strided(source: Value, layout: Tensor) -> Value:
     """Any view, given the `layout` that it makes of a contiguous tensor shaped like `source`."""
+    place = partial(_place, source.shape, layout.stride(), int(layout.storage_offset()))
+    return Value.build(layout.shape, source.dtype, lambda indices: source.at(place(indices)))
 
-    def element(indices: Indices) -> Expr:
-        flat = flat_index(indices, layout.stride(), int(layout.storage_offset()))
-        strides = row_major(source.shape)
-        return source.at(
-            [
-                flat.apply("quot", stride).apply("rem", size)
-                for stride, size in zip(strides, source.shape, strict=True)
-            ]
-        )
 
-    return Value.build(layout.shape, source.dtype, element)
+@lru_cache(maxsize=4096)
+def _place(
+    shape: tuple[int, ...], strides: tuple[int, ...], offset: int, indices: Indices
+) -> Indices:
+    flat = flat_index(indices, strides, offset)
+    steps = zip(row_major(shape), shape, strict=True)
+    return tuple(flat.apply("quot", step).apply("rem", size) for step, size in steps)
 
 
 def replaced(indices: Sequence[Expr], position: int, index: Expr) -> Indices:
