@@ -99,7 +99,8 @@ def test_a_full_disk_is_named_and_loses_nothing(study, tmp_path):
         out = tmp_path / f"at {step}"
         ending = study.train(out, mishap=fill_disk, at_step=step)
         assert ending.status in (1, 2) and "Traceback" not in ending.printed, ending.printed
-        assert re.search(f"{re.escape(str(out))}.*File too large", ending.printed), ending.printed
+        lines = ending.printed.splitlines()
+        assert any(str(out) in line and "File too large" in line for line in lines), ending.printed
         study.assert_ends_alike(out, command(*offered(ending)) if began(out) else study.train(out))
 
 

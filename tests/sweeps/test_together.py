@@ -112,6 +112,7 @@ def test_more_jobs_give_the_device_no_more_work_to_launch(tmp_path, compiled_onc
                 ops[op] += 1
             return result
 
+    monkeypatch.setattr("neuroevo.runs.training.CHECKPOINT_SECONDS", 1e9)  # a save has ops too
     tallies = []
     for seeds in ("0,1", "0,1,2,3,4,5"):
         ops, tally = Counter(), Tally()
