@@ -98,7 +98,7 @@ class ChampionsLog(GrowingFile):
     def add(self, genomes: Sequence[Tensor]) -> None:
         if not self.length:
             self.write(CHAMPIONS_HEADER.pack(CHAMPIONS_MARK, FORMAT_VERSION, len(genomes[0])))
-        self.write(torch.stack(list(genomes)).numpy(force=True).astype("<f4").tobytes())
+        self.write(np.array([genome.numpy(force=True) for genome in genomes], "<f4").tobytes())
 
 
 def read_generation_champion(path: Path, generation: int) -> Tensor:
