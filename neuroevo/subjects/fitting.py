@@ -1,0 +1,90 @@
+"""Fits a stored genome to the world and the policy that the user's overrides make."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import torch
+from torch import Tensor, nn
+
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import Layer
+from neuroevo.config.schema import plain
+from neuroevo.errors import UserError
+from neuroevo.policies import Policy
+from neuroevo.policies.module import ModulePolicy
+from neuroevo.policies.network import Network
+from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
+
+
+def build_subject(
+    stored: Stored, user: Layer, catalog: Catalog, beneath: Sequence[Layer] = ()
+) -> Subject:
+    """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
+    upper, base = [*beneath, stored.layer, user], catalog.base()
+    recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
+    whole = layers.stack([base, recipe, *upper])
+    world = layers.build_part("env", whole["env"], catalog)
+    policy = layers.build_policy(whole["policy"], world, catalog)
+    names = {part: whole[part]["name"] for part in ("env", "policy")}
+    return Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)
+
+
+def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) -> Tensor:
+    """The stored genome for this policy. A network gets zero weights for its new inputs."""
+    old, new, genome = stored.architecture, architecture_of(policy), stored.genome
+    misfit = f"{stored.label} does not fit this world and policy:"
+    for was, now in zip_longest(old.get("outputs", new["outputs"]), new["outputs"]):
+        if was != now:
+            raise UserError(f"{misfit} its outputs differ, with {was} in place of {now}.")
+    if "sizes" in old and "sizes" in new and old.get("cell") != new.get("cell"):
+        was, now = (side.get("cell", "Linear") for side in (old, new))
+        raise UserError(f"{misfit} its layers are {was}, not {now}.")
+    if isinstance(policy, ModulePolicy) and "parameters" in old:
+        _require_same_module(stored, policy, misfit)
+    if isinstance(policy, Network) and "sizes" in old:
+        named = all(len(side.get("inputs", ())) == side["sizes"][0] for side in (old, new))
+        if old["sizes"][named:] != new["sizes"][named:]:
+            raise UserError(f"{misfit} its layers are {old['sizes']}, not {new['sizes']}.")
+        if named and old["inputs"] != new["inputs"]:
+            lost = [name for name in old["inputs"] if name not in new["inputs"]]
+            if lost and not may_drop_inputs:
+                raise UserError(f"{misfit} it reads {len(lost)} other inputs, such as {lost[0]}.")
+            units = len(policy.first_layer(policy.first_genome())[0])
+            genome = _match_inputs(genome, old["inputs"], new["inputs"], units)
+    if len(genome) != policy.genes:
+        raise UserError(f"{misfit} it has {len(genome)} genes, not {policy.genes}.")
+    return genome
+
+
+def starting_point(stored: Stored, policy: Policy) -> Tensor:
+    """The genome to train on from. A network acts as before, whatever its input scaling."""
+    if isinstance(policy, Network) and stored.folded is not None:
+        old, new = stored.layer["policy"], plain(policy)
+        if any(old.get(key, {}) != new[key] for key in ("input_centre", "input_scale")):
+            folded = replace(stored, genome=stored.folded)
+            return policy.unfolded(fit_genome(folded, policy, may_drop_inputs=True))
+    return fit_genome(stored, policy, may_drop_inputs=True)
+
+
+def _require_same_module(stored: Stored, policy: ModulePolicy, misfit: str) -> None:
+    """The user's code may have changed since, and only the genes come from the file."""
+    old, new = stored.architecture, architecture_of(policy)
+    for was, now in (old["inputs"], new["inputs"]), (old["parameters"], new["parameters"]):
+        for a, b in zip_longest(*(s.items() if isinstance(s, dict) else s for s in (was, now))):
+            if a != b:
+                raise UserError(f"{misfit} it has {a} in place of {b}.")
+    rebuilt = concatenate(policy.module(stored.genome).state_dict())
+    if stored.folded is not None and not (
+        rebuilt.shape == stored.folded.shape
+        and torch.allclose(rebuilt, stored.folded, atol=1e-6, equal_nan=True)
+    ):
+        raise UserError(f"{misfit} its buffers or frozen parameters differ from this module's.")
+
+
+def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) -> Tensor:
+    weights, rest = genome.tensor_split([units * len(old)])
+    padded = nn.functional.pad(weights.view(units, len(old)), (0, 1))
+    columns = [old.index(name) if name in old else len(old) for name in new]
+    return torch.cat([padded[:, columns].flatten(), rest])

@@ -1,0 +1,104 @@
+"""Finds the subject that a name stands for."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from envs_torch.settings import expand
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import BareNetwork, Complete
+from neuroevo.errors import UserError, did_you_mean
+from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.logs import read_generation_champion
+from neuroevo.storage import check_version, read_tensors
+from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
+from neuroevo.subjects.subject import Stored, concatenate
+from neuroevo.sweeps.standings import subject_folder
+
+
+def locate(name: str) -> str:
+    """The same subject, named so that it is found from any working directory."""
+    shipped = name.startswith(("champion:", "baseline:"))
+    return name if shipped else str(expand(name).absolute())
+
+
+def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> Stored:
+    kind, _, short = name.partition(":")
+    path = expand(name)
+    if generation is not None and not path.is_dir():
+        raise UserError(f"Only a run folder has generations, and {name} is none.")
+    if kind == "baseline":
+        return _read_baseline(short, catalog)
+    if kind == "champion":
+        if short not in champion_names():
+            raise UserError(f"There is no {name}. {did_you_mean(short, champion_names())}")
+        return _read_file(name, CHAMPIONS / f"{short}.pt")
+    if path.is_dir():
+        folder = subject_folder(path)
+        return _read_run(name if folder.path == path else str(folder.path), folder, generation)
+    if not path.exists():
+        if name in champion_names():
+            raise UserError(f"{name} does not exist. Did you mean champion:{name}?")
+        raise UserError(
+            f"{name} does not exist. Name a run folder, a .pt file, champion:NAME or baseline:NAME."
+        )
+    if path.suffix.lower() in (".pt2", ".onnx"):  # and loading a .pt2 can run code
+        raise UserError(f"{name} holds a network without its world. Name its .pt or its run.")
+    return _read_file(name, path)
+
+
+def _read_baseline(name: str, catalog: Catalog) -> Stored:
+    home = name in catalog.names("policy") and catalog.presets("policy", name).get("world")
+    if not home:
+        hint = did_you_mean(name, baseline_worlds(catalog))
+        raise UserError(f"There is no baseline:{name}. {hint}")
+    return Stored(f"baseline:{name}", {"env": home, "policy": name}, torch.zeros(0))
+
+
+def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
+    if not folder.best.exists():
+        raise UserError(f"{label} holds no best.pt, so it is no run or has no champion yet.")
+    best = _read_file(label, folder.best)
+    if generation is None:
+        return best
+    genome = read_generation_champion(folder.champions, generation)
+    origin: dict[str, Any] = {
+        "generation": generation,
+        "seed": best.origin.get("seed"),
+        "score": {},
+    }
+    return Stored(
+        f"{label} at generation {generation}", best.layer, genome, best.architecture, origin
+    )
+
+
+def _read_file(label: str, path: Path) -> Stored:
+    in_run = RunFolder(path.parent).best == path
+    remedy = "`neuroevo resume` writes it again." if in_run else "Save a network's state_dict()."
+    content = read_tensors(path, remedy)
+    if isinstance(content, dict) and content and all(map(torch.is_tensor, content.values())):
+        return _read_state_dict(label, content)
+    record = check_version(path, content)
+    try:
+        layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
+        folded = concatenate(record["state_dict"])
+        genome = record.get("genome", folded)
+        origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
+        return Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"{path} is no exported genome. Name a best.pt or its folder.") from error
+
+
+def _read_state_dict(label: str, weights: dict[str, Tensor]) -> Stored:
+    shapes = [tuple(tensor.shape) for tensor in weights.values()]
+    matrices = [shape for shape in shapes if len(shape) == 2]
+    sizes = [shape[1] for shape in matrices[:1]] + [shape[0] for shape in matrices]
+    expected = [shape for n, m in pairwise(sizes) for shape in ((m, n), (m,))]
+    if shapes != expected:
+        raise UserError(f"{label} is not the state dict of Linear layers with biases.")
+    layer = {"policy": BareNetwork(name="mlp", hidden=sizes[1:-1])}
+    parameters = concatenate(weights)
+    return Stored(label, layer, parameters, {"sizes": sizes}, folded=parameters)

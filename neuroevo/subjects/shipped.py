@@ -1,0 +1,30 @@
+"""The champions, worlds and baselines that come with the package."""
+
+from pathlib import Path
+
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog
+from neuroevo.engines.hosted import HostedWorld
+
+CHAMPIONS = Path(__file__).parents[1] / "champions"
+
+
+def champion_names() -> list[str]:
+    return sorted(file.stem for file in CHAMPIONS.glob("*.pt"))
+
+
+def torch_worlds(catalog: Catalog) -> list[str]:
+    """The worlds that are written in torch, and so play on every engine."""
+    names = catalog.names("env")
+    return [name for name in names if not issubclass(catalog.find_class("env", name), HostedWorld)]
+
+
+def baseline_worlds(catalog: Catalog) -> dict[str, str]:
+    """The world of each policy that names one and has no genes."""
+    worlds = {}
+    for name in catalog.names("policy"):
+        if home := catalog.presets("policy", name).get("world"):
+            world = layers.build_part("env", {"name": home}, catalog)
+            if not layers.build_policy({"name": name}, world, catalog).genes:
+                worlds[name] = home
+    return worlds

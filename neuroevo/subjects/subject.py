@@ -1,0 +1,84 @@
+"""A genome with its policy, and what a file holds of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from envs_torch import World
+from neuroevo.config import layers
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import Complete, Layer
+from neuroevo.errors import UserError
+from neuroevo.policies import Policy
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A genome with its policy. It is judged in `world.for_evaluation()`."""
+
+    label: str
+    names: dict[str, str]  # of the env and the policy
+    policy: Policy
+    genome: Tensor = field(repr=False)
+    origin: dict[str, Any] = field(default_factory=dict)  # `generation`, `seed` and `score`
+
+    @property
+    def world(self) -> World:
+        return self.policy.world
+
+    def module(self) -> nn.Module:
+        """The network in plain torch layers."""
+        if not hasattr(self.policy, "module"):
+            raise UserError(f"policy={self.names['policy']} is no network. Export it as .pt.")
+        return self.policy.module(self.genome).eval()
+
+    def to_record(self) -> dict[str, Any]:
+        """The content of an exported `.pt` file."""
+        genome = self.genome.cpu().clone()  # a view would save all that it is a view of
+        network = hasattr(self.policy, "module")
+        weights = dict(self.module().cpu().state_dict()) if network else {"genome": genome}
+        record = {
+            "state_dict": weights,
+            "architecture": architecture_of(self.policy),
+            "env": layers.describe(self.names["env"], self.world),
+            "policy": layers.describe(self.names["policy"], self.policy),
+            **self.origin,
+        }
+        if not torch.equal(concatenate(weights), genome):
+            record["genome"] = genome
+        return record
+
+    def to_stored(self, catalog: Catalog) -> "Stored":
+        """So that overrides can apply to it again. Its classes are loaded already, so trusted."""
+        layer = {
+            key: Complete(layers.describe(catalog.readmit(key, self.names[key], type(part)), part))
+            for key, part in (("env", self.world), ("policy", self.policy))
+        }
+        return Stored(self.label, layer, self.genome, architecture_of(self.policy), self.origin)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A subject as it was read, before any override."""
+
+    label: str
+    layer: Layer
+    genome: Tensor
+    architecture: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    folded: Tensor | None = None  # a network's parameters for raw inputs
+
+
+def input_names(world: World) -> list[str]:
+    return [f"{group}.{name}" for group, names in world.inputs.items() for name in names]
+
+
+def architecture_of(policy: Policy) -> dict[str, Any]:
+    world = policy.world
+    return {"inputs": input_names(world), "outputs": list(world.outputs), **policy.architecture()}
+
+
+def concatenate(weights: dict[str, Tensor]) -> Tensor:
+    return torch.cat([tensor.detach().flatten().float() for tensor in weights.values()])
