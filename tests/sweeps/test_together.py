@@ -1,3 +1,4 @@
+import math
 import signal
 from collections import Counter
 
@@ -9,6 +10,7 @@ from neuroevo.engines import Engine
 from neuroevo.engines.fused.kernel import Kernel
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.hardware import Engines, torch_threads
+from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
 from neuroevo.runs.venue import Venue
@@ -113,6 +115,7 @@ def test_more_jobs_give_the_device_no_more_work_to_launch(tmp_path, compiled_onc
             return result
 
     monkeypatch.setattr("neuroevo.runs.training.CHECKPOINT_SECONDS", 1e9)  # a save has ops too
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", math.inf)
     tallies = []
     for seeds in ("0,1", "0,1,2,3,4,5"):
         ops, tally = Counter(), Tally()
