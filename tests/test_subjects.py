@@ -58,7 +58,8 @@ def test_best_pt_scores_what_eval_says_in_a_plain_snake(snake):
 
 
 def test_every_kind_of_subject_plays_alike(snake, tmp_path, monkeypatch):
-    monkeypatch.setattr(subjects, "CHAMPIONS", tmp_path)
+    for module in (subjects.reading, subjects.shipped):
+        monkeypatch.setattr(module, "CHAMPIONS", tmp_path)
     [exported] = neuroevo.export(snake, tmp_path / "ours.pt")
     torch.save(sequential(exported).state_dict(), tmp_path / "bare.pt")
     kinds = [tmp_path / "bare.pt", snake, exported, "champion:ours", neuroevo.load(snake)]
