@@ -36,7 +36,7 @@ class Report:
                 continue
             try:
                 rows = list(section.rows(*readings))
-            except (ArithmeticError, ValueError) as error:
+            except Exception as error:
                 self._fail(section, case, str(error))
                 continue
             for row in rows:

@@ -28,7 +28,7 @@ def both(device: str, shapes: Shapes, opening: int = FEWEST_STEPS, **settings: A
 
     def read_shape(population: int, count: int) -> dict[str, float]:
         genomes, episodes = load.genomes(population, device), load.episodes(fused, count)
-        sample = max(_team_size(fused), SAMPLE_BYTES // (count * genomes[0].nbytes))
+        sample = max(_team_size(fused), SAMPLE_BYTES // max(1, count * genomes[0].nbytes))
         if device == "cuda":
             sample = population
             fused.play(genomes, episodes)  # wakes the GPU's clock, and grows torch's pool
@@ -72,7 +72,8 @@ def _opening_rate(
 def _opening(engine: Engine, genomes: Tensor, episodes: Episodes, steps: int) -> int:
     """The live steps among each episode's first `steps`."""
     game, size = engine.games[0], _team_size(engine)
-    teams = genomes[: len(genomes) // size * size].view(-1, *game.team_shape)
+    count = len(genomes) // size
+    teams = genomes[: count * size].view(count, *game.team_shape)
     start = game.begin(teams, *episodes.starts[0])
     # With its clock set forward, an episode ends early, and the engine chunks as it always does.
     skipped = max(0, game.world.max_steps - steps)

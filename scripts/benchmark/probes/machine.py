@@ -12,7 +12,7 @@ from neuroevo.hardware import Hardware
 from scripts.benchmark.jobs import cores
 from scripts.benchmark.probes.timing import Read, median_seconds
 
-PACKAGES = ("torch", "triton", "numba", "evotorch", "jax", "evojax", "jumanji")
+PACKAGES = ("torch", "triton", "llvmlite", "evotorch", "jax", "evojax", "jumanji")
 
 
 def describe(device: str) -> Read:

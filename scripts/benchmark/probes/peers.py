@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import neuroevo
 from neuroevo.engines.game import Game
 from scripts.benchmark.jobs import Reading, cores
@@ -27,14 +29,15 @@ def _jax(device: str) -> Any:
 
 
 def _evojax_generation(search: Any, evaluate: Callable[[Any], Any]) -> None:
-    search.tell(evaluate(search.ask()))
+    # Scores left on several devices would make the next two generations compile again.
+    search.tell(np.asarray(evaluate(search.ask())))
     search.best_params.block_until_ready()
 
 
 def evojax(device: str, task: str, population: int, steps: int) -> Read:
     """A generation's seconds, which no genome changes, since EvoJAX simulates every step."""
     began = now()
-    _jax(device)
+    jax = _jax(device)
     from scripts.peers.evojax_tasks import make_manager, make_search
 
     manager = make_manager(task, population, SETUPS[task].episodes, steps)
@@ -43,6 +46,12 @@ def evojax(device: str, task: str, population: int, steps: int) -> Read:
     advance()
     first = now() - began
     played = {"task": task, "population": population, "steps": steps, "first_seconds": first}
+
+    def refuse_compiling(event: str, seconds: float, **details: object) -> None:
+        if "backend_compile" in event:
+            raise RuntimeError("EvoJAX compiled while it was being timed")
+
+    jax.monitoring.register_event_duration_secs_listener(refuse_compiling)
     return lambda: played | {"seconds": median_seconds(advance, SECONDS)}
 
 

@@ -26,6 +26,10 @@ ORIGINALS = {
     "swingup": Original(64, 16, 16),
     "waterworld": Original(256, 32, 1),
 }
+EXTRAS = {
+    "sheepdog on the farm, trained": ("champion:sheepdog env.field=farm", (48, 3)),
+    "race, `baseline:rookie`": ("baseline:rookie", (1, 64)),
+}
 SIZES: dict[str, dict[str, Any]] = {
     "snake, 13×13": {"words": "env=snake env.size=13"},
     "snake, 20×20": {"words": "env=snake env.size=20"},
@@ -62,6 +66,7 @@ def sections(device: str) -> dict[str, Section]:
         for world in ORIGINALS
         for genomes in ("random", "trained")
     }
+    worlds |= {name: [engines_job([shape], words=words)] for name, (words, shape) in EXTRAS.items()}
     sizes = {name: [engines_job([SIZES_SHAPE[device]], **size)] for name, size in SIZES.items()}
     peak = Job(f"{PROBES}.machine:peak")
     limits = {

@@ -22,7 +22,7 @@ SCALES = (1, 16)
 # of its population, and its steps.
 CUT = {
     "cpu": {
-        ("swingup", 16): (16, 40),
+        ("swingup", 16): (16, 60),
         ("waterworld", 1): (1, 20),
         ("waterworld", 16): (1, 20),
     },

@@ -8,7 +8,7 @@ from scripts.benchmark.sections.engines import ORIGINALS, PROBES, size_of
 # Where a default run is cut short. Its first generations have the shortest episodes, and so the
 # largest share of overhead.
 SECONDS = {"cpu": 8, "cuda": 4}
-SNAKE_SECONDS = {"cpu": 15, "cuda": 8}
+SNAKE_SECONDS = {"cpu": 10, "cuda": 8}
 SNAKE_POPULATIONS = {"cpu": (250, 4000), "cuda": (16_384, 131_072)}
 SCARCELY_VALIDATED = "validation.episodes=1 validation.every=1000000"
 
