@@ -16,7 +16,7 @@ from neuroevo.engines.hosted import HostedWorld
 from neuroevo.policies import Policy
 
 EngineName = Literal["auto", "fused", "batched"]
-MAX_FUSED_GENES = 500_000
+MAX_FUSED_GENES = {"cpu": 10_000_000, "cuda": 500_000}
 
 
 class Episodes(NamedTuple):
@@ -44,7 +44,7 @@ class Engine:
         self.device = torch.device(device)
         self.team = (world.agents or 1) if world.genome_per_agent else 1  # genomes in an episode
         self.games = [Game(variant, policy) for variant in world.variants]
-        self.name, self.reason = _choose(engine, policy, compile)
+        self.name, self.reason = _choose(engine, policy, compile, self.device)
         self.runners: list[Runner]
         if self.name == "fused":
             try:
@@ -111,7 +111,9 @@ class Engine:
         return genomes.unflatten(0, (-1, *agents))
 
 
-def _choose(engine: EngineName, policy: Policy, compile: bool) -> tuple[str, str]:
+def _choose(
+    engine: EngineName, policy: Policy, compile: bool, device: torch.device
+) -> tuple[str, str]:
     """The engine to try first, and why. The rule is fixed, so that a run can be repeated."""
     if isinstance(policy.world, HostedWorld):
         if engine == "fused":
@@ -121,7 +123,7 @@ def _choose(engine: EngineName, policy: Policy, compile: bool) -> tuple[str, str
         return engine, "as asked"
     if compile:
         return "batched", "compile=true"
-    if policy.genes > MAX_FUSED_GENES:
+    if policy.genes > MAX_FUSED_GENES.get(device.type, policy.genes):
         return "batched", f"{policy.genes:,} genes do not fit on chip"
     return "fused", "the world and the policy fuse"
 
