@@ -1,7 +1,7 @@
 """The batched engine: a game under `torch.vmap`, one torch op at a time. It is the reference."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,8 +9,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.control import select
 from neuroevo.engines.game import Game, Progress, Scores
+from neuroevo.engines.survey import MAX_OPS, Survey
+from neuroevo.errors import UserError
 
-CHUNK_BYTES = 2**27  # of genes and state; a step's temporaries take several times as much
+CHUNK_BYTES = 2**30  # of genes, state and a step's temporaries
+FEW_EPISODES = 16  # whose temporaries are not worth measuring
+LARGE_TEAM_BYTES = 2**17
 DROP_BELOW = 0.7  # finished episodes leave the batch once this share of it is still running
 
 
@@ -23,31 +27,60 @@ class BatchedRunner:
     def __init__(self, game: Game, compile: bool = False) -> None:
         self._game = game
         self._compile = compile
-        self._step_grid: Callable[..., tuple[Progress, Tensor]] = _step_grid
-        if compile:
-            self._step_grid = torch.compile(_step_grid, mode="reduce-overhead", dynamic=False)
+        self._survey: Survey | None = None
+
+    @cached_property
+    def _step_grid(self) -> Callable[..., tuple[Progress, Tensor]]:
+        if self._compile:
+            return torch.compile(_step_grid, mode="reduce-overhead", dynamic=False)
+        return _step_grid
 
     def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
+        if self._compile and not self._surveyed(teams, progress).complete:
+            raise UserError(
+                f"compile=true unrolls every loop, which makes a step of over {MAX_OPS:,} ops "
+                "here: too many for torch.compile. Leave compile out."
+            )
         with teams.device:
             return self._advance(teams, progress, steps)
 
     def finish(self, teams: Tensor, progress: Progress) -> Scores:
-        team_bytes = sum(leaf[0].nbytes for leaf in tree_leaves(progress))
-        team_bytes += teams[0].nbytes * progress.key.shape[1]
-        size = max(1, CHUNK_BYTES // team_bytes)
-        chunks = []
-        for first in range(0, len(teams), size):
-            own_teams, start = _index((teams, progress), slice(first, first + size))
-            ended = self.advance(own_teams, start, self._game.world.max_steps)
+        def play(rows: slice, columns: slice) -> Scores:
+            start = tree_map(lambda leaf: leaf[rows, columns], progress)
+            ended = self.advance(teams[rows], start, self._game.world.max_steps)
             with teams.device:
-                chunks.append(torch.vmap(torch.vmap(self._game.score))(ended))
-        return tree_map(lambda *parts: torch.cat(parts), *chunks)
+                return torch.vmap(torch.vmap(self._game.score))(ended)
+
+        height, width = self._chunk_shape(teams, progress)
+        bands = [
+            _joined([play(rows, columns) for columns in _slices(progress.key.shape[1], width)], 1)
+            for rows in _slices(len(teams), height)
+        ]
+        return _joined(bands, 0)
+
+    def _chunk_shape(self, teams: Tensor, progress: Progress) -> tuple[int, int]:
+        """How many teams, and how many of their episodes, fit in memory at once."""
+        # The state stands before a step, after it, and among the survivors.
+        episode = 4 * sum(leaf[0, 0].nbytes for leaf in tree_leaves(progress))
+        if progress.key.numel() > FEW_EPISODES:
+            episode += self._surveyed(teams, progress).peak_bytes
+        episode += 0 if _stay_together(teams) else teams[0].nbytes
+        width = min(progress.key.shape[1], max(1, CHUNK_BYTES // episode))
+        return max(1, CHUNK_BYTES // (width * episode + teams[0].nbytes)), width
+
+    def _surveyed(self, teams: Tensor, progress: Progress) -> Survey:
+        self._survey = self._survey or Survey(self._game, teams, progress)
+        return self._survey
 
     def _advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
         running = torch.vmap(torch.vmap(self._game.running))(progress)
-        while steps and (live := int(running.sum())):
-            if live < DROP_BELOW * running.numel() and not self._compile:
-                return self._advance_survivors(teams, progress, running, steps)
+        together = _stay_together(teams)
+        while steps:
+            kept = running.any(1) if together else running
+            if not (live := int(kept.sum())):
+                break
+            if live < DROP_BELOW * kept.numel() and not self._compile:
+                return self._advance_survivors(teams, progress, kept, steps)
             # What all teams share stays one tensor, for as long as no step changes it.
             shared = tree_map(lambda leaf: leaf.stride(0) == 0 and not self._compile, progress)
             progress, running = self._step_grid(self._game, teams, progress, running, shared)
@@ -57,12 +90,14 @@ class BatchedRunner:
         return progress
 
     def _advance_survivors(
-        self, teams: Tensor, progress: Progress, running: Tensor, steps: int
+        self, teams: Tensor, progress: Progress, kept: Tensor, steps: int
     ) -> Progress:
-        where = running.nonzero(as_tuple=True)
-        survivors = tree_map(lambda leaf: leaf[where][:, None], progress)
-        ended = self._advance(teams[where[0]], survivors, steps)
-        return tree_map(lambda old, new: old.index_put(where, new[:, 0]), progress, ended)
+        """`kept` marks whole teams, or single episodes, which then get a row each."""
+        where = kept.nonzero(as_tuple=True)
+        where = where if kept.dim() == 1 else tuple(index[:, None] for index in where)
+        survivors = tree_map(lambda leaf: leaf[where], progress)
+        ended = self._advance(teams[where[0].flatten()], survivors, steps)
+        return tree_map(lambda old, new: old.index_put(where, new), progress, ended)
 
 
 def _step_grid(
@@ -78,5 +113,14 @@ def _step_grid(
     return torch.vmap(over_episodes, in_dims=(0, team_axes, 0))(teams, progress, running)
 
 
-def _index(tree: Any, index: slice) -> Any:
-    return tree_map(lambda leaf: leaf[index], tree)
+def _stay_together(teams: Tensor) -> bool:
+    """A large network is far quicker on all its episodes at once than on each survivor alone."""
+    return teams[0].nbytes > LARGE_TEAM_BYTES
+
+
+def _slices(length: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, length, size)]
+
+
+def _joined(scores: list[Scores], axis: int) -> Scores:
+    return tree_map(lambda *parts: torch.cat(parts, axis), *scores)

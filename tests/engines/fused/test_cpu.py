@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import branch, loop, put, take
 from neuroevo.engines.fused.cpu import target
+from neuroevo.engines.fused.cpu.layout import in_panels
 from tests.engines.fused.targets import assert_fuses, compile_kernel
 from tests.engines.fused.test_control import random_program
 
@@ -60,7 +61,7 @@ def recurrent(inputs, units):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "units", "homes"), [(18, 14, 16), (60, 40, 3), (100, 150, 2), (260, 250, 1)]
+    ("inputs", "units", "homes"), [(18, 14, 16), (60, 40, 3), (100, 120, 2), (260, 250, 1)]
 )
 def test_a_job_gives_the_same_bits_whatever_runs_beside_it(
     inputs, units, homes, threads, monkeypatch
@@ -82,6 +83,22 @@ def test_a_job_gives_the_same_bits_whatever_runs_beside_it(
     torch.testing.assert_close(kernel(*arguments), together, rtol=0, atol=0)
     monkeypatch.setattr(target, "_openmp", None)
     torch.testing.assert_close(kernel(*arguments), together, rtol=0, atol=0)
+
+
+def test_weights_in_panels_can_be_read_in_any_way():
+    def play(weights, signal, steps):
+        weights = weights * 2
+
+        def body(step, carry):
+            shifted = weights[1:, 3:].sum(0) + take(weights, step, step * 61)
+            return carry[0] + signal @ weights, carry[1] + shifted * step, weights.amax(1) * step
+
+        return repeat(steps, body, (weights[0], weights[1, 3:], weights[:, 70]))
+
+    torch.manual_seed(0)
+    weights, signals = torch.randint(9, (1, 1, 50, 200)).float(), torch.randint(2, (1, 7, 50))
+    kernel = assert_grid_fuses(play, (weights, signals.float(), torch.tensor([[3]])))
+    assert any(map(in_panels, kernel.trace.program.locals))
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -8,6 +8,8 @@ from neuroevo.engines.fused.cpu.layout import Access, access, offset, width_for
 from neuroevo.engines.fused.cpu.memory import Memory
 from neuroevo.engines.fused.expr import Buffer, Expr, walk
 
+Piece = tuple[Register, int]  # of an axis: its start and its length
+
 
 @dataclass(frozen=True)
 class Point:
@@ -31,19 +33,20 @@ def nest(assembly: Assembly, axes: Sequence[Expr], point: Point) -> Iterator[Poi
         yield from nest(assembly, axes[1:], point.at({axes[0]: index}))
 
 
-def vectors(assembly: Assembly, lane: Expr, point: Point, together: int) -> Iterator[list[Point]]:
-    width = width_for(lane.size)
-    for starts in strides(assembly, lane.size, width, together):
+def vectors(
+    assembly: Assembly, lane: Expr, point: Point, together: int, within: Piece | None = None
+) -> Iterator[list[Point]]:
+    width, (first, size) = width_for(lane.size), within or (literal(0), lane.size)
+    for pieces in strides(assembly, size, width, together):
+        starts = [(assembly.apply("add", first, start), live) for start, live in pieces]
         yield [
             replace(point.at({lane: start}), lane=lane, width=width, live=live)
             for start, live in starts
         ]
 
 
-def strides(
-    assembly: Assembly, size: int, width: int, together: int
-) -> Iterator[list[tuple[Register, int]]]:
-    """Covers `size` in pieces of `width`, several to a round: their starts and lengths."""
+def strides(assembly: Assembly, size: int, width: int, together: int) -> Iterator[list[Piece]]:
+    """Covers `size` in pieces of `width`, several to a round."""
     step = width * together
     looped = size - size % step
     for first in assembly.counting(looped, step):

@@ -11,11 +11,20 @@ import torch
 
 from neuroevo.engines.fused.cpu.assembly import Register, Variable, literal
 from neuroevo.engines.fused.cpu.lanes import reduce_lane
-from neuroevo.engines.fused.cpu.layout import LANES, width_for
+from neuroevo.engines.fused.cpu.layout import LANES, PANEL, in_panels, width_for
 from neuroevo.engines.fused.cpu.memory import Memory, live_mask
-from neuroevo.engines.fused.cpu.points import Paired, Point, Values, in_step, nest, strides, vectors
+from neuroevo.engines.fused.cpu.points import (
+    Paired,
+    Piece,
+    Point,
+    Values,
+    in_step,
+    nest,
+    strides,
+    vectors,
+)
 from neuroevo.engines.fused.expr import Expr, walk
-from neuroevo.engines.fused.program import WIDE, Reduce, Term, expressions, extent
+from neuroevo.engines.fused.program import WIDE, Reduce, Term, expressions, extent, reads
 
 ACCUMULATORS = 8  # independent sums that keep the multipliers busy
 MAX_WAYS = 4  # in which one result is added up
@@ -46,7 +55,14 @@ class Reduction:
             reduce = replace(reduce, terms=[replace(term, value=term.value.args[1])])
         self._reduce = reduce
 
-    def write(self, slots: Sequence[Register]) -> None:
+    def panels(self) -> Iterator[Piece | None]:
+        """Iterate over this to write a loop over the results, one panel of weights at a time."""
+        if self._lane in self._reduce.axes and any(map(in_panels, reads(self._reduce))):
+            yield from (panel for (panel,) in strides(self._assembly, self._lane.size, PANEL, 1))
+        else:
+            yield None
+
+    def write(self, slots: Sequence[Register], panel: Piece | None = None) -> None:
         """Several slots go through one loop, in which what they share is loaded once."""
         assembly, lane = self._assembly, self._lane
         others = [axis for axis in self._reduce.axes if axis is not lane]
@@ -58,8 +74,8 @@ class Reduction:
                     self._across_lanes(replace(outer, slot=slot), ways)
                 continue
             ways = 1 if self._guard else max(1, min(self._at_once // count, MAX_WAYS))
-            registers = self._at_once * min(len(slots), 2)
-            for group in vectors(assembly, lane, outer, max(1, registers // (len(slots) * ways))):
+            together = max(1, self._at_once * min(len(slots), 2) // (len(slots) * ways))
+            for group in vectors(assembly, lane, outer, together, panel):
                 if group[0].width < LANES and not (self._light or self._guard):
                     for slot in slots:
                         self._in_halves(replace(group[0], slot=slot))

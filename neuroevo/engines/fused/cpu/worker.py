@@ -103,19 +103,21 @@ class Worker:
 
     def _home_by_home(self, product: Reduction, slots: Register) -> None:
         assembly, apply, memory = self._assembly, self._assembly.apply, self._memory
-        left, homes = (
-            Variable(assembly, slots),
-            memory.get(memory.homes, literal(0), self._plan.slots),
-        )
+        left = Variable(assembly, slots)
+        homes = memory.get(memory.homes, literal(0), self._plan.slots)
         with assembly.repeat(partial(self._has_bits, left, 1)):
             home = memory.get(memory.homes, assembly.lowest_bit(left.get()))
             at_home = assembly.bits(apply("eq", homes, home), homes.width)
-            mates = Variable(assembly, apply("and", at_home, left.get()))
-            left.set(apply("xor", left.get(), mates.get()))
-            with memory.all_in(home):
+            mates = apply("and", at_home, left.get())
+            left.set(apply("xor", left.get(), mates))
+            for panel in product.panels():
+                waiting = Variable(assembly, mates)
                 for size in GROUPS:
-                    with assembly.repeat(partial(self._has_bits, mates, size)):
-                        product.write([assembly.pop_bit(mates) for _ in range(size)])
+                    with (
+                        assembly.repeat(partial(self._has_bits, waiting, size)),
+                        memory.all_in(home),
+                    ):
+                        product.write([assembly.pop_bit(waiting) for _ in range(size)], panel)
 
     def _abreast(self, value: Expr) -> Register:
         slots = self._plan.slots
