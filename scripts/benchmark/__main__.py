@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from scripts.benchmark.jobs import Job, Jobs, Reading
 from scripts.benchmark.report import Report, Section
@@ -24,7 +25,7 @@ def main(words: list[str] | None = None) -> int:
     device, on_gpu = options.device, options.device == "cuda"
     try:
         chosen = choose(options.sections or DEFAULT[device], sections(device))
-        readings = _kept_readings(options.out, device) if options.resume else {}
+        saved = _resumed(options.out) if options.resume else {"readings": {}}
     except (ValueError, OSError) as error:
         parser.error(str(error))
     out = options.out or Path("runs", f"bench-{time.strftime('%Y%m%d-%H%M%S')}.json")
@@ -32,8 +33,9 @@ def main(words: list[str] | None = None) -> int:
         parser.error(f"{out} exists. Add --resume to carry on from it.")
     out.parent.mkdir(parents=True, exist_ok=True)
 
+    readings = saved["readings"]
     wanted = [job for section in chosen for case in section.cases.values() for job in case]
-    pending = {job.key: job for job in (MACHINE, *wanted) if job.key not in readings}
+    pending = {job.key: job for job in wanted if job.key not in readings}
     minutes = options.minutes or (GPU_MINUTES if on_gpu and not options.sections else math.inf)
     jobs = Jobs(device, 120 if on_gpu else 900, 60 * minutes)
     arriving, began = jobs.run(list(pending.values())), time.monotonic()
@@ -42,14 +44,16 @@ def main(words: list[str] | None = None) -> int:
         while job.key not in readings:
             done, readings[done.key] = next(arriving)
             draft = out.with_name(f"{out.name}.draft")
-            draft.write_text(json.dumps({"device": device, "readings": readings}, indent=1))
+            draft.write_text(json.dumps(saved, indent=1))
             draft.replace(out)
         return readings[job.key]
 
     try:
-        machine = reading(MACHINE)
+        [(_, machine)] = jobs.run([MACHINE])
         if "failed" in machine:
             sys.exit(f"Cannot measure on {device}: {machine['failed']}")
+        if saved.setdefault("machine", machine) != machine:
+            sys.exit(f"{out} is from other hardware or versions. Name a new --out.")
         print(f"{machine['hardware']}\n\n{machine['versions']}")
         report = Report(device)
         for section in chosen:
@@ -77,13 +81,16 @@ def choose(names: Sequence[str], known: dict[str, Section]) -> list[Section]:
     return [known[name]._replace(cases=cases) for name, cases in chosen.items()]
 
 
-def _kept_readings(path: Path | None, device: str) -> dict[str, Reading]:
+def _resumed(path: Path | None) -> dict[str, Any]:
+    """What the file holds, less its failures."""
     if path is None:
         raise ValueError("--resume needs the --out of the run to carry on")
-    saved = json.loads(path.read_bytes())
-    if saved.get("device") != device:
-        raise ValueError(f"{path} holds no readings for --device {device}")
-    return {key: reading for key, reading in saved["readings"].items() if "failed" not in reading}
+    try:
+        saved = json.loads(path.read_bytes())
+        kept = {key: one for key, one in saved["readings"].items() if "failed" not in one}
+        return {"machine": saved["machine"], "readings": kept}
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} holds no readings of this benchmark") from error
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -52,10 +52,9 @@ def compiled(device: str, population: int, episodes: int, **settings: Any) -> Re
     load = workload(**settings)
     engine = load.engine("batched", device, compile=True)
     arguments = engine, load.genomes(population, device), load.episodes(engine, episodes)
-    compiling, _ = timed(lambda: _opening(*arguments, FEWEST_STEPS))
-    for _ in range(2):  # a CUDA graph is recorded only after a few calls
+    for _ in range(3):  # a CUDA graph is recorded only after a few calls
         _opening(*arguments, FEWEST_STEPS)
-    return lambda: {"compiling": compiling, "rate": _opening_rate(*arguments)}
+    return lambda: {"rate": _opening_rate(*arguments)}
 
 
 def _opening_rate(

@@ -113,7 +113,7 @@ def sections(device: str) -> dict[str, Section]:
         ),
         "compiled": Section(
             "Live steps a second under torch.compile",
-            ["World", *rates, "Compiled batched", "Seconds to compile", "`auto` over the best"],
+            ["World", *rates, "Compiled batched", "`auto` over the best"],
             compiled,
             _compiled_rows,
             [targets.AUTO],
@@ -169,7 +169,7 @@ def _limit_rows(engines: Reading, count: Reading, peak: Reading) -> Rows:
 
 def _compiled_rows(engines: Reading, compiled: Reading) -> Rows:
     shape, rate = engines["shapes"][0], compiled["rate"]
-    yield *_rates(shape), millions(rate), figure(compiled["compiling"]), _auto(engines, shape, rate)
+    yield *_rates(shape), millions(rate), _auto(engines, shape, rate)
 
 
 def _auto_rows(*several: Reading) -> Rows:
