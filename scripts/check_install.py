@@ -39,7 +39,10 @@ class Tiny(Snake):
 
 def run(*words: object, folder: Path) -> str:
     done = subprocess.run(list(map(str, words)), cwd=folder, capture_output=True, text=True)
-    require(done.returncode == 0, f"{' '.join(map(str, words))}\n{done.stdout}{done.stderr}")
+    quiet = "Warning: " not in done.stderr
+    require(
+        done.returncode == 0 and quiet, f"{' '.join(map(str, words))}\n{done.stdout}{done.stderr}"
+    )
     return done.stdout
 
 

@@ -17,7 +17,7 @@ def import_evotorch(without: Sequence[str] = ()) -> None:
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r".*torch\.jit\.script", DeprecationWarning)
+            warnings.filterwarnings("ignore", r".*torch\.jit\.script")  # a FutureWarning in 2.14
             import_module("evotorch")
     finally:
         for name in hidden:
