@@ -24,9 +24,8 @@ TOYS = Path(__file__).with_name("toy_worlds.py")
 
 @pytest.fixture(scope="module")
 def snake(tmp_path_factory):
-    words = "search.population=500", "episodes=2", "stop.generations=200", "gif=false"
-    greedy = "search.parents=0.03", "search.elites=0.02", "env.step_reward=0"  # eats sooner
-    return neuroevo.train(*words, *greedy, out=tmp_path_factory.mktemp("snake"), progress=False)
+    words = "stop.generations=200", "gif=false"
+    return neuroevo.train(*words, out=tmp_path_factory.mktemp("snake"), progress=False)
 
 
 def sequential(path):
@@ -67,6 +66,13 @@ def test_every_kind_of_subject_plays_alike(snake, tmp_path, monkeypatch):
     assert others == [first] * 4
     assert first["fitness"]["mean"] == snake.score
     assert neuroevo.evaluate(snake, seed=1) != first
+
+
+@pytest.mark.parametrize("name", ["champion", "baseline"])
+def test_a_run_may_be_named_like_a_kind_of_subject(snake, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(snake, name)
+    assert torch.equal(neuroevo.load(name).genome, neuroevo.load(snake).genome)
 
 
 def test_pt2_and_onnx_match_the_network_at_any_batch_size(snake, tmp_path):

@@ -26,8 +26,8 @@ def locate(name: str) -> str:
 
 
 def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> Stored:
-    kind, _, short = name.partition(":")
     path = expand(name)
+    kind, _, short = name.partition(":") if ":" in name or not path.exists() else ("", "", "")
     if generation is not None and not path.is_dir():
         raise UserError(f"Only a run folder has generations, and {name} is none.")
     if kind == "baseline":
