@@ -70,6 +70,11 @@ def test_a_run_exports_and_resumes(stored):
     assert_carries_on(stored / "run")
 
 
+def test_a_setting_that_the_recipe_gained_later_is_not_switched_on(stored):
+    neuroevo.resume("run", "stop.generations=4", progress=False)
+    assert [neuroevo.load(name).world.roaming_reward for name in ("run", "export.pt")] == [0, 0]
+
+
 def test_a_sweep_reports_and_resumes(stored):
     with neuroevo.report("sweep").csv.open(encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 9

@@ -72,15 +72,17 @@ def stack(layers: Sequence[Layer]) -> Layer:
     for part in PARTS:
         name = chosen(part, layers)
         settings: Layer = {}
+        kind: type[Layer] = dict
         for depth, layer in enumerate(layers, 1):
             section = _section(part, layer)
             if identity(chosen(part, layers[:depth])) != identity(name):
                 section = {key: section[key] for key in SHARED.get(part, ()) if key in section}
             if isinstance(section, Complete):
                 settings = {key: settings[key] for key in section.INHERITS if key in settings}
+                kind = dict if section.INHERITS else Complete
             settings = _merge(settings, section)
         if name:
-            whole[part] = {**settings, "name": name}
+            whole[part] = kind(settings, name=name)
     return whole
 
 
@@ -100,6 +102,8 @@ def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any
     name = section["name"]
     kind, presets = catalog.find_class(part, name), catalog.presets(part, name)
     presets = {key: value for key, value in presets.items() if key not in ("_target_", "world")}
+    if isinstance(section, Complete):  # a setting that is younger than the file has its default
+        presets = {}
     settings = {key: value for key, value in _merge(presets, section).items() if key != "name"}
     return build(kind, settings, f"{part}.", f"{part}={name}", **given)
 

@@ -94,6 +94,7 @@ def compose(user: Layer, catalog: Catalog) -> Config:
     base = catalog.base()
     world_recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
     whole = layers.stack([base, world_recipe, *upper])
+    whole |= {part: dict(whole[part]) for part in PARTS if part in whole}  # OmegaConf's only kind
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(whole), resolve=True)
     except OmegaConfBaseException as error:

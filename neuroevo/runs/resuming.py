@@ -6,7 +6,7 @@ from typing import Any
 from envs_torch.settings import SettingError
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog, identity
-from neuroevo.config.layers import Layer
+from neuroevo.config.layers import Complete, Layer
 from neuroevo.config.training import Config, build_config
 from neuroevo.errors import UserError
 from neuroevo.hardware import Hardware
@@ -20,7 +20,8 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     for key in {"out", "experiment"} & user.keys():
         raise _cannot_change(key, folder)
     before = checkpoint["config"] if checkpoint else stored
-    layer = layers.stack([stored, _device_here(stored), user])
+    parts = {part: Complete(stored[part]) for part in PARTS if isinstance(stored.get(part), dict)}
+    layer = layers.stack([stored | parts, _device_here(stored), user])
     for part in PARTS:
         if identity(layers.chosen(part, [layer])) != identity(layers.chosen(part, [before])):
             raise _cannot_change(part, folder)
