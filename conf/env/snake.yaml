@@ -5,19 +5,23 @@ defaults:
 
 env:
   _target_: envs_torch.snake.Snake
-  # Paying for time leads past the greedy snake, which stalls near 25 meals, to ones that coil.
-  step_reward: 0.025
+  # A greedy snake stalls near 25 meals. Paying for time, and more for wide laps than for tight
+  # circles, leads on to snakes that coil.
+  step_reward: 0.02
+  roaming_reward: 0.03
 policy:
   hidden: [14, 8]
   activation: relu
-  # An obstacle one, two and three cells away then reads -0.5, 0 and 0.5.
-  input_centre: {rays: 0.2}
-  input_scale: {rays: 5}
+  # Inputs then rest near 0 and matter about equally, and a ray is negative only close to a crash.
+  input_centre: {food_side: 0.2, rays: 0.27}
+  input_scale: {food_offset: 1.5, food_side: 0.8, rays: 4, heading: 1.3}
 search:
   # Many parents and no elites: crossover then averages out the luck of single games.
-  population: 1000
-  parents: 0.25
+  population: 400
+  parents: 0.1
   elites: 0
+  mutation_rate: 0.03
+  first_scale: 0.3
 episodes: 1
 stop:
   seconds: 60

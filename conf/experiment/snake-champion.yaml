@@ -1,14 +1,17 @@
 # @package _global_
-# Makes champion:snake from a trained run: add init=RUN. Only meals count here.
+# The last stage of champion:snake: add init=RUN for a run of snake-coiling. Only meals count here.
 defaults:
-  - override /env: snake
+  - snake-coiling
+  - _self_
 
 env:
   senses: keen
   step_reward: 0
+  roaming_reward: 0
 search:
-  population: 500
+  parents: 0.25
+  mutation_rate: 0.05
 validation:
   episodes: 300
 stop:
-  generations: 500
+  generations: 800

@@ -6,9 +6,10 @@ defaults:
 
 env:
   step_reward: 0.01
+  roaming_reward: 0
 policy:
-  input_centre: {rays: 0}
-  input_scale: {rays: 1}
+  input_centre: {food_side: 0, rays: 0}
+  input_scale: {food_offset: 1, food_side: 1, rays: 1, heading: 1}
 search:
   population: 500
   elites: 0.1

@@ -45,6 +45,8 @@ class Snake(World[SnakeState]):
     size: int = 10
     meal_energy: int = 100  # also the energy at the start
     step_reward: float = 0.01
+    roaming_reward: float = 0.0  # for a step onto a cell where the head has not been lately
+    roaming_gap: int = 22  # the steps after which a cell pays again
     meal_reward: float = 2.0
     crash_reward: float = 0.0
     boxed_in_penalty: float = 0.0  # taken off for a crash with no safe move left
@@ -54,7 +56,8 @@ class Snake(World[SnakeState]):
     def __post_init__(self) -> None:
         require_range(self, "size", low=2, high=256)
         require_range(self, "meal_energy", low=1, high=MAX_ENERGY)
-        require_range(self, "step_reward", "meal_reward", "crash_reward")
+        require_range(self, "step_reward", "roaming_reward", "meal_reward", "crash_reward")
+        require_range(self, "roaming_gap", low=2, high=10**6)
         require_range(self, "boxed_in_penalty", low=0)
 
     @property
@@ -85,6 +88,7 @@ class Snake(World[SnakeState]):
             length=zero + 1,
             energy=zero + self.meal_energy,
             steps=zero,
+            roamed=zero,
             crashed=zero.bool(),
             boxed_in=zero.bool(),
         )
@@ -122,6 +126,8 @@ class Snake(World[SnakeState]):
         head = select(crashed, state.head, take(targets, heading))
         eats = (head == state.food).all()
         energy = state.energy - 1
+        last_here = take(state.entered, self.cell(head))
+        roams = (last_here == NEVER) | (state.steps + 1 - last_here >= self.roaming_gap)
         moved = state._replace(
             entered=put(state.entered, self.cell(head), state.steps + 1),
             head=head,
@@ -129,6 +135,7 @@ class Snake(World[SnakeState]):
             length=state.length + eats,
             energy=torch.where(eats, (energy + self.meal_energy).clamp(max=MAX_ENERGY), energy),
             steps=state.steps + 1,
+            roamed=state.roamed + roams,
             crashed=crashed,
             boxed_in=~safe.any(),
         )
@@ -145,6 +152,7 @@ class Snake(World[SnakeState]):
     def fitness(self, state: SnakeState) -> Tensor:
         return (
             self.step_reward * state.steps
+            + self.roaming_reward * state.roamed
             + self.meal_reward * (state.length - 1)
             + self.crash_reward * state.crashed
             - self.boxed_in_penalty * state.boxed_in

@@ -26,6 +26,7 @@ class SnakeState(NamedTuple):
     length: Tensor
     energy: Tensor
     steps: Tensor
+    roamed: Tensor  # the steps onto a cell where the head had not been lately
     crashed: Tensor
     boxed_in: Tensor  # it crashed with no safe move left
 

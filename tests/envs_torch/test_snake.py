@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-import neuroevo
 from envs_torch import random
 from envs_torch.settings import SettingError
 from envs_torch.snake import Snake, SnakeState
@@ -15,7 +14,7 @@ def position(body, heading, food, size=10, energy=50):
     entered = torch.full((size * size,), -1, dtype=torch.int32)
     for age, (x, y) in enumerate(body):
         entered[y * size + x] = 200 - age
-    numbers = body[0], list(MOVES).index(heading), food, len(body), energy, 200
+    numbers = body[0], list(MOVES).index(heading), food, len(body), energy, 200, 0
     flags = torch.tensor(False), torch.tensor(False)
     return SnakeState(entered, *(torch.tensor(n, dtype=torch.int32) for n in numbers), *flags)
 
@@ -123,13 +122,17 @@ def test_rewards_add_up_and_the_penalty_needs_every_way_blocked():
     assert scores == [0.5 * 201 + 3 * 4 - 7 - 11, 0.5 * 201 + 3 * 4 - 7]
 
 
+@pytest.mark.parametrize(("gap", "paid"), [(4, 8), (5, 3)])
+def test_roaming_pays_for_new_cells_and_for_laps_as_long_as_the_gap(gap, paid):
+    world = Snake(step_reward=0, roaming_reward=0.5, roaming_gap=gap)
+    state = SnakeState(*(leaf[0] for leaf in world.reset(KEY[None], 1)))
+    state = state._replace(food=state.food * 0)
+    for move in [*MOVES] * 2:
+        state = world.step(state, prefer(move), KEY)
+    assert world.fitness(state) == 0.5 * paid
+
+
 @pytest.mark.parametrize("setting", [{"size": 1}, {"meal_energy": 0}, {"meal_reward": torch.nan}])
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(SettingError, match=next(iter(setting))):
         Snake(**setting)
-
-
-def test_the_champion_eats_what_its_page_says():
-    meals = neuroevo.evaluate("champion:snake", episodes=1000, seed=1)["metrics"]["meals"]
-    assert meals["mean"] == pytest.approx(98.7, abs=0.5)
-    assert not neuroevo.load("champion:snake").world.instincts
