@@ -1,5 +1,6 @@
 """Writes lines of Triton, and the expressions in them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -18,6 +19,7 @@ TYPES = {
     torch.float32: "tl.float32",
     torch.float64: "tl.float64",
 }
+_VARIABLE = re.compile(r"(local|argument|c)\d+")
 _INFIX = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "quot": "//", "rem": "%"},
     **{"lt": "<", "le": "<=", "eq": "==", "ne": "!="},
@@ -69,21 +71,26 @@ def operation(op: str, dtype: torch.dtype, *operands: str) -> str:
     return f"{a} {_INFIX[op]} {b}" if op in _INFIX else f"tl.{op}({', '.join(operands)})"
 
 
+def _words(lines: Iterable[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(lines)))
+
+
 class Source:
-    """The body of one function."""
+    """The body of the kernel, and the functions that it calls."""
 
     def __init__(self, warps: int) -> None:
         self._warps = warps
         self._layouts: dict[str, str] = {}
         self._constants: dict[str, str] = {}
         self._lines: list[str] = []
+        self.functions: list[str] = []
+        self._outer: list[list[str]] = []  # the lines of the functions that are not yet finished
         self._depth = 1
         self._numbers = count()
 
     def __str__(self) -> str:
-        layouts = [f"    {name}: tl.constexpr = {text}" for text, name in self._layouts.items()]
         constants = [f"    {name} = {value}" for value, name in self._constants.items()]
-        return "\n".join(layouts + constants + self._lines)
+        return "\n".join(self._with_layouts(constants + self._lines))
 
     def layout(self, layout: Layout, dimensions: Iterable[int] | None = None) -> str:
         """A name for `layout`, or for its part along `dimensions`."""
@@ -123,6 +130,32 @@ class Source:
         name = self.new_name()
         self.write(f"{name} = {expression}")
         return name
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Makes a function of what is written, which takes and returns the variables it shares.
+
+        Triton translates a loop's body twice, so nested ones many times over, but a function once.
+        """
+        before, depth = self._lines, self._depth
+        self._lines, self._depth = [], 1
+        self._outer.append(before)
+        yield
+        lines, self._lines, self._depth = self._lines, self._outer.pop(), depth
+        known = _words(line for outer in (*self._outer, before) for line in outer)
+        known.update(self._constants.values())
+        shared = sorted(filter(_VARIABLE.fullmatch, known & _words(lines)))
+        changed = _words(line.partition(" = ")[0] for line in lines if " = " in line)
+        results = "".join(f"{name}, " for name in shared if name in changed)
+        call = f"part{len(self.functions)}({', '.join(shared)})"
+        body = [*self._with_layouts(lines), f"    return {results}"]
+        self.functions.append("\n".join(["@part", f"def {call}:", *body]))
+        self.write(f"{results}= {call}" if results else call)
+
+    def _with_layouts(self, lines: list[str]) -> list[str]:
+        used = _words(lines)
+        layouts = ((name, text) for text, name in self._layouts.items() if name in used)
+        return [f"    {name}: tl.constexpr = {text}" for name, text in layouts] + lines
 
     @contextmanager
     def under(self, heading: str) -> Iterator[None]:

@@ -31,7 +31,8 @@ class Statements:
                 case While():
                     going = source.let(self._test(statement))
                     with source.under(f"while {going}:"):
-                        self.block(statement.body)
+                        with source.apart():
+                            self.block(statement.body)
                         source.write(f"{going} = {self._test(statement)}")
                 case If():
                     with source.under(f"if {self._test(statement)}:"):

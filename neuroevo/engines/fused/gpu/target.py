@@ -28,7 +28,7 @@ if triton.knobs.runtime.interpret:
     import triton.language as tl
     from triton import jit
 
-    barrier = lambda: None
+    barrier, part = lambda: None, lambda function: function
     gl = SimpleNamespace(
         BlockedLayout=lambda *fields: None,
         SliceLayout=lambda *fields: None,
@@ -40,13 +40,16 @@ else:
     from triton.experimental.gluon import jit, language as tl
 
     barrier = getattr(tl, "barrier", None) or tl.thread_barrier  # its name in Triton 3.6
-    gl = tl
+    gl, part = tl, jit
 KEEP_NAN = tl.constexpr(triton.language.PropagateNan.ALL)
 
 
 @jit
 def multiply(a, b):
     return a * b
+
+
+{functions}
 
 
 # Nothing is specialised on sizes or addresses, so a new population compiles nothing anew.
@@ -76,7 +79,10 @@ class TritonTarget:
 
         typed = (name + ": tl.int64" * (example == 0) for name, example in self.parameters.items())
         self.source = _MODULE.format(
-            names=list(self.parameters), parameters=", ".join(typed), body=source
+            functions="\n\n\n".join(source.functions),
+            names=list(self.parameters),
+            parameters=", ".join(typed),
+            body=source,
         )
         self.options = {"num_warps": places.warps, **EXACT}
         self.scratch_bytes = places.scratch_bytes
