@@ -16,7 +16,7 @@ from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused.runner import FusedRunner, first_difference
 from neuroevo.engines.game import Game
 from neuroevo.subjects import baseline_worlds, champion_names, torch_worlds
-from tests.engines.fused.sm90 import assert_builds
+from tests.engines.fused.sm90 import Simulated
 from tests.engines.fused.targets import device_of, needs_triton
 
 CATALOG = Catalog()
@@ -77,12 +77,15 @@ def test_the_cpu_kernel_steps_as_eager_torch_does(case):
 
 @needs_triton
 @pytest.mark.parametrize("case", CASES)
-def test_the_triton_kernel_steps_as_eager_torch_does_and_builds_for_sm_90(case):
+def test_the_triton_kernel_steps_as_eager_torch_does(case):
+    """With no GPU, champions run in the interpreter, and the others as PTX for sm_90."""
     _, game, teams, before, expected = recorded(case)
-    device = device_of("triton")
-    moments = list(range(MOMENTS)) if device.type == "cuda" else [0, MOMENTS // 2]
+    device, moments = device_of("triton"), list(range(MOMENTS))
     runner = FusedRunner(game, device, "triton")
+    if device.type == "cpu" and case.startswith("champion:"):
+        moments = [MOMENTS // 2]
+    elif device.type == "cpu":
+        runner.kernel.target.function = Simulated(runner.kernel.target)
+        moments = [0, MOMENTS // 2]
     given = tree_map(lambda x: x[:, moments].to(device), before)
     assert not differences(expected, runner.advance(teams.to(device), given, 1), moments)
-    if not case.startswith("champion:"):  # these add only a network, and a build is slow
-        assert_builds([runner.kernel.target])

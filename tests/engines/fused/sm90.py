@@ -16,7 +16,7 @@ class Simulated:
 
     def __init__(self, target):
         self.source = target.source
-        self.builds = {}  # the PTX of each that Triton made, and what runs it
+        self.builds = {}  # by Triton's hash
 
     def __getitem__(self, grid):
         return lambda *values, **options: self._launch(grid[0], values, options)
@@ -33,13 +33,6 @@ class Simulated:
         parameters = [value if isinstance(value, int) else value[1] for value in given]
         for number in range(programs):
             self.builds[name].run(number, parameters, regions)
-
-
-def assert_builds(targets):
-    """Each `TritonTarget` becomes a cubin for sm_90."""
-    for target in targets:
-        given = [example and (str(example), 0) for example in target.parameters.values()]
-        _build(target.source, given, target.options)
 
 
 def _build(*request):
