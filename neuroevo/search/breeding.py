@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from envs_torch import random
+from neuroevo.engines import KernelMismatchError
 from neuroevo.engines.fused.kernel import Kernel, target_for
+from neuroevo.engines.fused.runner import first_difference
 from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import Stage, joined, jointly
 from neuroevo.search.search import Task
@@ -131,6 +133,10 @@ def _kernel(method: _Method) -> Kernel | None:
 
     if not method.compiled:
         return None
-    genes = [torch.zeros(method.genes) for _ in range(2)]
-    examples = *genes, torch.tensor(0), torch.zeros(len(Odds._fields))
-    return Kernel(child, examples, target_for(method.device), method.device, picked=[0, 1])
+    first, second = (torch.full((method.genes,), value) for value in (-1.0, 1.0))
+    sample = first, second, random.seed_key(0), torch.tensor(Odds(0.5, 1.0, 0.25))
+    kernel = Kernel(child, sample, target_for(method.device), method.device, picked=[0, 1])
+    bred = kernel(*(part[None, None].to(method.device) for part in sample))[0, 0].cpu()
+    if first_difference(_child(method, *sample), bred):
+        raise KernelMismatchError("the breeding kernel and eager torch disagree")
+    return kernel

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from neuroevo.engines import KernelMismatchError
 from neuroevo.search import Task, breeding, mating
 from neuroevo.search.breeding import Breeder, Odds
 from tests.engines.fused.targets import device_of, needs_triton
@@ -86,6 +87,14 @@ def test_the_kernel_breeds_what_eager_torch_does(monkeypatch, target, crossover,
     compiled = breeder.breed(*given, np.random.default_rng(1))
     breeder._method = breeder._method._replace(compiled=False)
     torch.testing.assert_close(compiled, breeder.breed(*given, np.random.default_rng(1)))
+
+
+def test_a_wrong_kernel_is_caught_before_it_breeds(monkeypatch):
+    monkeypatch.setattr(breeding, "_kernel", breeding._kernel.__wrapped__)
+    call = breeding.Kernel.__call__
+    monkeypatch.setattr(breeding.Kernel, "__call__", lambda *given: call(*given).flip(-1))
+    with pytest.raises(KernelMismatchError):
+        Breeder(Task(None, torch.zeros(20)), "uniform", "gaussian")
 
 
 @pytest.mark.parametrize(
