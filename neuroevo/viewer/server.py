@@ -2,16 +2,17 @@
 
 import asyncio
 import json
+import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, Self
 
 from aiohttp import WSMsgType, web
+from aiohttp.typedefs import Handler, Middleware
 
 from neuroevo.errors import UserError
 from neuroevo.viewer.cast import Cast, Choice
@@ -36,7 +37,8 @@ class Viewer:
         subjects = [cast.describe(choice) for choice in (opening, *others)]
         self._cast, self._programme = cast, {"subjects": subjects, "opening": asdict(opening)}
         listener = _listen(port)
-        self.url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
+        self._home = f"/{secrets.token_urlsafe(12)}/"  # which keeps the machine's other users out
+        self.url = f"http://{ADDRESS}:{listener.getsockname()[1]}{self._home}"
         # One thread does all the work in torch, so the page is served even during a compilation.
         self._worker = ThreadPoolExecutor(1, "viewer")
         self._worker.submit(cast.subject_tape, opening)
@@ -47,10 +49,10 @@ class Viewer:
             threading.Thread(target=webbrowser.open, args=[self.url], daemon=True).start()
 
     def wait(self) -> None:
-        """Blocks until Ctrl+C, then closes."""
+        """Blocks until Ctrl-C, then closes."""
         with self, suppress(KeyboardInterrupt):
             while self._thread.is_alive():
-                self._thread.join(0.5)  # on Windows, Ctrl+C does not end a wait with no limit
+                self._thread.join(0.5)  # on Windows, Ctrl-C does not end a wait with no limit
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -72,8 +74,9 @@ class Viewer:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        app = web.Application(middlewares=[_only_local_pages])
-        app.add_routes([web.get("/", self._page), web.get("/socket", self._socket)])
+        app = web.Application(middlewares=[_gate(self._home)])
+        app.router.add_get(self._home, self._page)
+        app.router.add_get(f"{self._home}socket", self._socket)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await runner.setup()
         await web.SockSite(runner, listener).start()
@@ -105,19 +108,23 @@ def _reply(session: Session, text: str) -> str:
     return to_json(session.answer(message))
 
 
-@web.middleware
-async def _only_local_pages(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
-    """Refuses other sites: one whose name resolves to this machine, or one that calls across."""
-    host = request.headers.get("Host", "")
-    name, _, port = host.rpartition(":")
-    if (name if port.isdecimal() else host).lower() not in LOCAL_NAMES:
-        raise web.HTTPForbidden(text="The viewer answers only as localhost.")
-    origin = request.headers.get("Origin")
-    if origin != f"http://{host}" and (origin is not None or request.path != "/"):
-        raise web.HTTPForbidden(text="The viewer answers only its own page.")
-    return await handler(request)
+def _gate(home: str) -> Middleware:
+    """Refuses other users, a site whose name resolves to this machine, and a call across sites."""
+
+    @web.middleware
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = request.headers.get("Host", "")
+        name, _, port = host.rpartition(":")
+        if (name if port.isdecimal() else host).lower() not in LOCAL_NAMES:
+            raise web.HTTPForbidden(text="The viewer answers only as localhost.")
+        if not request.path.startswith(home):
+            raise web.HTTPForbidden(text="Open the whole address that neuroevo watch printed.")
+        origin = request.headers.get("Origin")
+        if origin != f"http://{host}" and (origin is not None or request.path != home):
+            raise web.HTTPForbidden(text="The viewer answers only its own page.")
+        return await handler(request)
+
+    return admit
 
 
 def _listen(port: int) -> socket.socket:

@@ -29,9 +29,9 @@ def viewer():
         yield running
 
 
-def status(url, path="/", **headers):
+def status(url, path="", **headers):
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
-        connection.request("GET", path, headers=headers)
+        connection.request("GET", urlsplit(url).path + path, headers=headers)
         return connection.getresponse().status
 
 
@@ -51,17 +51,28 @@ def test_it_answers_only_as_localhost(viewer, host, expected):
     assert status(viewer.url, Host=host) == expected
 
 
+def site(viewer):
+    return f"http://{urlsplit(viewer.url).netloc}"
+
+
+def test_it_answers_only_at_the_address_that_it_gave(viewer):
+    with neuroevo.watch(walker(), browser=False, **EAGER) as other:
+        for home in ("/", urlsplit(other.url).path):
+            assert status(site(viewer), home) == 403
+            assert status(site(viewer), f"{home}socket", Origin=site(viewer), **UPGRADE) == 403
+
+
 def test_only_its_own_page_may_open_the_socket(viewer):
-    assert status(viewer.url, "/socket", Origin=viewer.url.rstrip("/"), **UPGRADE) == 101
-    assert status(viewer.url, "/socket", **UPGRADE) == 403
+    assert status(viewer.url, "socket", Origin=site(viewer), **UPGRADE) == 101
+    assert status(viewer.url, "socket", **UPGRADE) == 403
     for origin in ("http://other.invalid", "http://127.0.0.1:1", "null"):
-        assert status(viewer.url, "/socket", Origin=origin, **UPGRADE) == 403
+        assert status(viewer.url, "socket", Origin=origin, **UPGRADE) == 403
         assert status(viewer.url, Origin=origin) == 403
 
 
 def test_it_serves_no_files(viewer):
-    for path in ("/page/main.js", "/../pyproject.toml", "/best.pt"):
-        assert status(viewer.url, path, Origin=viewer.url.rstrip("/")) == 404
+    for path in ("page/main.js", "../pyproject.toml", "best.pt"):
+        assert status(viewer.url, path, Origin=site(viewer)) == 404
 
 
 @pytest.mark.parametrize(

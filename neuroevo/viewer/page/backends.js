@@ -10,7 +10,7 @@ export class Server {
   #waiting = [];
 
   constructor() {
-    this.socket = new WebSocket(`ws://${location.host}/socket`);
+    this.socket = new WebSocket(`ws://${location.host}${location.pathname}socket`);
     this.opened = new Promise((resolve) => (this.socket.onopen = resolve));
     this.socket.onmessage = ({ data }) => this.#waiting.shift()(JSON.parse(data));
     this.socket.onclose = () => notify(STOPPED, true);
