@@ -1,6 +1,6 @@
 """Worlds written once, in plain torch ops, for one episode; and the parts that they share."""
 
 from envs_torch.control import branch, each, loop, put, take
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
-__all__ = ["Observation", "World", "branch", "each", "loop", "put", "take"]
+__all__ = ["Observation", "World", "batch_invariant", "branch", "each", "loop", "put", "take"]

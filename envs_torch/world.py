@@ -1,6 +1,7 @@
 """The interface that every world implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from torch import Tensor
@@ -9,7 +10,18 @@ from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
 
 State = TypeVar("State")
+Reset = TypeVar("Reset", bound=Callable[..., Any])
 Observation = dict[str, Tensor]
+
+
+def batch_invariant(reset: Reset) -> Reset:
+    """Marks a `reset` that gives a key the same bits in any batch, so a sweep's seeds share a call.
+
+    Arithmetic, `sqrt`, `exp`, `log`, `sin` and `cos` do. `pow`, `atan2` and `sigmoid` do not: torch
+    rounds the last few elements of a tensor differently.
+    """
+    reset.batch_invariant = True  # type: ignore[attr-defined]
+    return reset
 
 
 class World(ABC, Generic[State]):

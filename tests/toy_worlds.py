@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from envs_torch import World, random
+from envs_torch import World, batch_invariant, random
 from envs_torch.scene import Disc, Scene, Trail
 from envs_torch.settings import require_range
 from neuroevo.policies import Policy
@@ -57,6 +57,7 @@ class Darts(World[Aim]):
     def for_evaluation(self):
         return replace(self, practice_bonus=0.0)
 
+    @batch_invariant
     def reset(self, keys, generation):
         shape = (self.players, 2) if self.players else (2,)
         target = 0.5 + self.spread * random.uniform(keys, shape, -1, 1)

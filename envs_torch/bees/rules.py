@@ -13,7 +13,7 @@ from envs_torch.bees.state import BEES, BeesState, Task
 from envs_torch.bees.vision import EYES, look
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 DAWN = 11  # moves on which nobody stirs
 RECALL, SHORTEST_RECALLED_DAY = 1000, 3000  # foragers turn for home with RECALL moves left
@@ -80,6 +80,7 @@ class Bees(World[BeesState]):
     def for_evaluation(self) -> Self:
         return replace(self, genomes="shared", first_day=self.longest_day)
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> BeesState:
         def everywhere(value: float, *shape: int) -> Tensor:
             dtype = torch.int32 if type(value) is int else None

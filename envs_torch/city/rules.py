@@ -23,7 +23,7 @@ from envs_torch.control import branch, take
 from envs_torch.geometry import cross, unit
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 SHIPPED_MAP = Path(__file__).with_name("old_town.txt")
 MAX_EXTRA_COST = 1e20  # outweighs any length or estimate, and still adds up in float32
@@ -88,6 +88,7 @@ class City(World[CityState]):
         """Enough to drive every road, so time never runs out."""
         return sum(map(most_steps, self.layout.streets.lengths.tolist()))
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> CityState:
         streets, zero = self.layout.streets, torch.tensor(0.0)
         no_road = torch.tensor(NO_ROAD, dtype=torch.int32)

@@ -30,7 +30,7 @@ from envs_torch.race.state import NO_TARGET, Command, Outcome, RaceState, Run, T
 from envs_torch.race.track import HEADINGS, LEFT, MAX_MOVES, RIGHT, Calendar, calendar
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 CRASH_TIME = 10
 # More than a race in which every move is at rest, a crash and an offence.
@@ -84,6 +84,7 @@ class Race(World[RaceState]):
     def controls(self) -> Controls:
         return CONTROLS
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> RaceState:
         car_keys, track_keys, safety_keys = random.split(keys, 3)
         calendars = self._calendars(track_keys)

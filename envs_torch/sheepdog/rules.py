@@ -29,7 +29,7 @@ from envs_torch.sheepdog.state import (
     Tally,
 )
 from envs_torch.sheepdog.terrain import Terrain
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 SENSES = {"basic": senses.BASIC, "extended": senses.EXTENDED, "keen": keen.KEEN}
 SHARES = ("behind", "near", "drive", "collect", "neither")
@@ -102,6 +102,7 @@ class Sheepdog(World[SheepdogState]):
     def controls(self) -> Controls:
         return keyboard.controls(in_flock_axes=self.senses == "keen")
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> SheepdogState:
         return lay_out(self.layout, self.ewes, keys)
 

@@ -14,7 +14,7 @@ from envs_torch.settings import require_range
 from envs_torch.snake.drawing import draw
 from envs_torch.snake.keyboard import CONTROLS
 from envs_torch.snake.state import MAX_ENERGY, MOVES, RAYS, SnakeState
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 NEVER = -1
 BASIC = {
@@ -76,6 +76,7 @@ class Snake(World[SnakeState]):
     def controls(self) -> Controls:
         return CONTROLS
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> SnakeState:
         zero = torch.zeros(len(keys), dtype=torch.int32)
         head = torch.full((len(keys), 2), self.size // 2, dtype=torch.int32)

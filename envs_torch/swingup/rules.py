@@ -13,7 +13,7 @@ from envs_torch.scene import Scene
 from envs_torch.settings import require_range
 from envs_torch.swingup.drawing import draw
 from envs_torch.swingup.state import MAX_FORCE, POLE_LENGTH, TIME_STEP, TRACK_END, SwingUpState
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 GRAVITY = 9.82
 POLE_MASS = 0.5
@@ -53,6 +53,7 @@ class SwingUp(World[SwingUpState]):
         keys = {"ArrowLeft": "push left", "ArrowRight": "push right"}
         return Controls(keys, _push_by_keys, steps_per_second=40)
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> SwingUpState:
         if self.hard:
             spread = torch.tensor([TRACK_END, 10.0, math.pi / 2, 10.0])

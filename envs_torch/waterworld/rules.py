@@ -17,7 +17,7 @@ from envs_torch.settings import require_range
 from envs_torch.shapes import Discs, box
 from envs_torch.waterworld.drawing import draw
 from envs_torch.waterworld.state import RADIUS, SIZE, WaterWorldState
-from envs_torch.world import Observation, World
+from envs_torch.world import Observation, World, batch_invariant
 
 THRUSTS = {"up": (0.0, -1.0), "down": (0.0, 1.0), "left": (-1.0, 0.0), "right": (1.0, 0.0)}
 KEYS = {f"Arrow{direction.title()}": direction for direction in THRUSTS}
@@ -60,6 +60,7 @@ class WaterWorld(World[WaterWorldState]):
     def controls(self) -> Controls:
         return Controls(KEYS, _logits_by_keys, steps_per_second=25)
 
+    @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> WaterWorldState:
         agent, places, speeds, kinds = random.split(keys, 4)
         clear_of_walls = 2 * RADIUS, SIZE - 2 * RADIUS

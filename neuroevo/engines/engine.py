@@ -1,7 +1,8 @@
 """Plays populations in a world, on the engine that suits it."""
 
+from collections.abc import Sequence
 from operator import methodcaller
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,6 +16,7 @@ from neuroevo.engines.game import Game, Runner, Scores
 from neuroevo.engines.hosted import HostedWorld
 from neuroevo.policies import Policy
 
+Tree = TypeVar("Tree")
 EngineName = Literal["auto", "fused", "batched"]
 MAX_FUSED_GENES = {"cpu": 10_000_000, "cuda": 500_000}
 
@@ -63,10 +65,7 @@ class Engine:
         starts = []
         for turn, game in enumerate(self.games[: keys.shape[-1]]):
             reset_keys, play_keys = random.split(keys[..., turn :: len(self.games)], 2)
-            states = game.world.reset(reset_keys.flatten(), generation)
-            if keys.dim() > 1:
-                states = tree_map(methodcaller("unflatten", 0, reset_keys.shape), states)
-            starts.append((states, play_keys))
+            starts.append((_first_states(game.world, reset_keys, generation), play_keys))
         if self.device.type != "cpu":
             starts = tree_map(lambda leaf: leaf.to(self.device), starts)
         return Episodes(starts)
@@ -109,6 +108,26 @@ class Engine:
             raise ValueError(f"{len(genomes)} genomes do not make teams of {agents[0]} agents")
         genomes = genomes.detach().as_subclass(Tensor).to(self.device, torch.float32)
         return genomes.unflatten(0, (-1, *agents))
+
+
+def stacked(sets: Sequence[Tree]) -> Tree:
+    """Sets of episodes on a new leading axis. A table that a set's episodes share stays shared."""
+
+    def stack(*leaves: Tensor) -> Tensor:
+        if any(leaf.stride(0) for leaf in leaves):
+            return torch.stack(leaves)
+        return torch.stack([leaf[:1] for leaf in leaves]).expand(-1, *leaves[0].shape)
+
+    return tree_map(stack, *sets)
+
+
+def _first_states(world: World, keys: Tensor, generation: int) -> Any:
+    if keys.dim() == 1:
+        return world.reset(keys, generation)
+    if not getattr(world.reset, "batch_invariant", False):
+        return stacked([world.reset(row, generation) for row in keys])
+    states = world.reset(keys.flatten(), generation)
+    return tree_map(methodcaller("unflatten", 0, keys.shape), states)
 
 
 def _choose(

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
 from neuroevo.config.training import Validation
 from neuroevo.engines import Engine, Episodes, Stream, episode_keys
+from neuroevo.engines.engine import stacked
 from neuroevo.lockstep import Stage, jointly
 from neuroevo.runs.matches import Entry, Outcome, play_entries
 
@@ -114,9 +114,7 @@ def _play_round(shared: tuple[Engine, int], owns: list[tuple[Entry, Episodes]]) 
     by_seed = {entry.seed: episodes for entry, episodes in owns}
 
     def episodes_of(seed: int | list[int]) -> Episodes:
-        if isinstance(seed, int):
-            return by_seed[seed]
-        return tree_map(lambda *sets: torch.stack(sets), *map(by_seed.get, seed))
+        return by_seed[seed] if isinstance(seed, int) else stacked([by_seed[one] for one in seed])
 
     entries = [entry for entry, _ in owns]
     return play_entries(shared[0], entries, episodes_of, torch.get_num_threads())
