@@ -30,7 +30,9 @@ def fold(key: Tensor, number: int | Tensor) -> Tensor:
     """An independent key for each `number`, by the SplitMix64 mixing function."""
     golden = _signed(0x9E3779B97F4A7C15, 64)
     if isinstance(number, Tensor):
-        key = key + (number.long() + 1) * golden
+        # In halves, for the reason given in `bits`.
+        count = number.long() + 1
+        key = key + ((count * (golden >> 32)) << 32) + count * (golden & 0xFFFFFFFF)
     else:
         key = key + _signed((number + 1) * golden, 64)
     key = _xor_shift(key, 30, 64) * _signed(0xBF58476D1CE4E5B9, 64)
@@ -46,8 +48,9 @@ def split(key: Tensor, count: int) -> tuple[Tensor, ...]:
 def bits(key: Tensor, shape: Shape = ()) -> Tensor:
     """Uniform int32 values. The mixing is 32 bits wide, which vectorises on every device."""
     key = key.reshape(key.shape + (1,) * len(shape))
-    counter = torch.arange(math.prod(shape), dtype=torch.int32, device=key.device).reshape(shape)
-    mixed = key.int() + counter * _signed(0x9E3779B9, 32)
+    counter = torch.arange(math.prod(shape), device=key.device).reshape(shape)
+    # torch.compile makes the counter a C++ loop's. If its product overflowed, that would not end.
+    mixed = key.int() + (counter * 0x9E3779B9).int()
     mixed = (_xor_shift(mixed, 16, 32) * 0x21F0AAAD) ^ (key >> 32).int()
     mixed = _xor_shift(mixed, 15, 32) * 0x735A2D97
     return _xor_shift(mixed, 15, 32)

@@ -41,6 +41,8 @@ class BatchedRunner:
                 f"compile=true unrolls every loop, which makes a step of over {MAX_OPS:,} ops "
                 "here: too many for torch.compile. Leave compile out."
             )
+        if self._compile:  # as every later step finds it, so that one graph serves all
+            progress = tree_map(Tensor.contiguous, progress)
         with teams.device:
             return self._advance(teams, progress, steps)
 

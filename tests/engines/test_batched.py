@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from envs_torch import branch, loop
+from envs_torch import branch, loop, random
+from neuroevo.checks.watching import Watcher
 from neuroevo.engines import Stream, batched, episode_keys
 from neuroevo.engines.engine import _choose
 from neuroevo.errors import UserError
@@ -75,3 +76,19 @@ def test_compile_refuses_a_step_that_unrolls_too_far():
 @pytest.mark.parametrize(("width", "name"), [(2048, "fused"), (4096, "batched")])
 def test_auto_fuses_millions_of_genes_on_a_cpu(width, name):
     assert _choose("auto", MLP(Walker(), (width, width)), False, torch.device("cpu"))[0] == name
+
+
+def test_no_product_of_a_counter_overflows():
+    """Under `compile=true` on a CPU that is undefined behaviour, and a loop overruns its buffer."""
+    counter, products = torch.arange(100), []
+
+    class Products(Watcher):
+        def watch(self, op, args, kwargs):
+            result = op(*args, **kwargs)
+            if op is torch.ops.aten.mul.Tensor and (args[0].diff() == 1).all():
+                products.append(result.tolist() == [n * args[1] for n in args[0].tolist()])
+            return result
+
+    with Products():
+        random.bits(torch.tensor(7), counter.shape), random.fold(torch.tensor(7), counter)
+    assert products == [True] * 3

@@ -23,7 +23,7 @@ class Buffer:
     dtype: torch.dtype
     space: Literal["local", "input", "output"] = "local"
     scope: int = 0  # how deep in loops and branches it is defined
-    weights: bool = False  # a wide matrix that a product reads, which a target may lay out for that
+    finite: Buffer | None = None  # marks a product's wide weights, and says whether all are finite
 
 
 class Expr:

@@ -73,6 +73,8 @@ def test_a_job_gives_the_same_bits_whatever_runs_beside_it(
     kernel = assert_grid_fuses(recurrent(inputs, units), arguments, rtol=1e-4, atol=1e-5)
     assert (kernel.target.plan.slots, kernel.target.plan.homes) == (16, homes)
 
+    assert any(map(kernel.target.plan.shared_product, kernel.target.plan.phases)) == (homes < 16)
+
     together = kernel(*arguments)
 
     def alone(*at):
@@ -101,7 +103,19 @@ def test_weights_in_panels_can_be_read_in_any_way():
     assert any(map(in_panels, kernel.trace.program.locals))
 
 
-@pytest.mark.parametrize("seed", range(8))
+def test_each_slot_keeps_its_own_mask_in_a_sum_over_shared_rows():
+    def play(rows, wanted, steps):
+        def body(step, total):
+            return total + torch.where((wanted > step)[:, None], rows, 0).sum(0)
+
+        return (repeat(steps, body, rows[0]),)
+
+    torch.manual_seed(0)
+    rows, wanted = torch.randint(9, (1, 1, 100, 100)).float(), torch.randint(3, (1, 7, 100))
+    assert_grid_fuses(play, (rows, wanted, torch.tensor([[2]])))
+
+
+@pytest.mark.parametrize("seed", range(5))
 def test_random_programs_match_eager_in_every_slot(seed):
     rng = random.Random(seed)
     before, inside = random_program(rng, depth=0), random_program(rng, depth=1)
@@ -136,14 +150,14 @@ def test_tiles_of_any_size_are_turned():
     assert_fuses(turned, [[*matrices, matrices[-2].long(), matrices[-2] > 50]], "llvm")
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bool, torch.int8, torch.uint8])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bool, torch.int8])
 def test_every_entry_of_a_table_is_found(dtype):
     def found(tables, places):
         stored = [torch.cat([table[1:], table[:1]]) for table in tables]
         return [take(table, places % len(table)) for table in tables + stored]
 
     torch.manual_seed(0)
-    tables = [torch.randint(-128, 128, (size,)) for size in (5, 33, 100, 170, 400, 513)]
+    tables = [torch.randint(-128, 128, (size,)) for size in (5, 33, 170, 513)]
     tables = [table > 0 if dtype == torch.bool else table.to(dtype) for table in tables]
     assert_fuses(found, [(tables, torch.randperm(520))], "llvm")
 

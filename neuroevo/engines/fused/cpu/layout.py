@@ -27,7 +27,7 @@ def padded_shape(buffer: Buffer) -> tuple[int, ...]:
 
 def in_panels(buffer: Buffer) -> bool:
     """Wide weights lie in panels of a few columns, so that a product reads them front to back."""
-    matrix = buffer.weights and buffer.space == "local" and len(buffer.shape) == 2
+    matrix = buffer.finite is not None and buffer.space == "local" and len(buffer.shape) == 2
     return matrix and buffer.shape[1] > 2 * PANEL
 
 

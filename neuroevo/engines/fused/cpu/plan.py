@@ -16,7 +16,7 @@ from functools import cached_property
 import torch
 
 from neuroevo.engines.fused.cpu.layout import LANES, size_in_bytes
-from neuroevo.engines.fused.expr import Buffer, Expr, const, walk
+from neuroevo.engines.fused.expr import Buffer, Expr, const, load, walk
 from neuroevo.engines.fused.program import (
     Block,
     Program,
@@ -165,10 +165,21 @@ def _phases(body: Block, in_homes: set[Buffer]) -> list[Phase]:
 def _product(statement: Statement, in_homes: set[Buffer]) -> Reduce | None:
     if not isinstance(statement, Reduce) or not statement.axes:
         return None
+    # Slots in one loop take the rounds that any of them needs, which must not harm the others.
+    if statement.guard and not _skips_zeros(statement.terms[0].value):
+        return None
     matrices = (buffer for buffer in reads(statement) & in_homes if len(buffer.shape) > 1)
     return (
         statement if any(size_in_bytes(matrix) >= MIN_SHARED_BYTES for matrix in matrices) else None
     )
+
+
+def _skips_zeros(guarded: Expr) -> bool:
+    guard, product, _ = guarded.args
+    if product.op != "mul" or product.args[1].op != "load":
+        return False
+    signal, finite = product.args[0], product.args[1].payload.finite
+    return finite is not None and guard is signal.ne(0) | ~load(finite)
 
 
 def _all_scalars(buffers: Iterable[Buffer]) -> bool:

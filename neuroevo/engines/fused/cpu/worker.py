@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from neuroevo.engines.fused.cpu.assembly import Assembly, Register, Variable, literal
+from neuroevo.engines.fused.cpu.layout import size_in_bytes
 from neuroevo.engines.fused.cpu.loops import Loops
-from neuroevo.engines.fused.cpu.memory import Memory
+from neuroevo.engines.fused.cpu.memory import LINE_BYTES, Memory
 from neuroevo.engines.fused.cpu.plan import Phase, Plan
 from neuroevo.engines.fused.cpu.points import Abreast, Point, Values
 from neuroevo.engines.fused.cpu.reduction import Reduction
-from neuroevo.engines.fused.expr import Expr, const, load
+from neuroevo.engines.fused.expr import Buffer, Expr, const, load
 from neuroevo.engines.fused.program import Program, Store
 
 # The table that threads share. Two counters come first, on a cache line of their own. At the end
@@ -21,6 +22,7 @@ from neuroevo.engines.fused.program import Program, Store
 NEXT_JOB, NEXT_THREAD = 0, 1
 JOBS, COLUMNS, THREADS, SCRATCH, ARGUMENTS = range(16, 21)
 MAX_CLAIM = 64
+PREFETCHED_BYTES = 2**15
 GROUPS = 4, 2, 1  # slots that take a product with the same weights in one loop
 _MODULE = """{declarations}
 
@@ -178,12 +180,8 @@ class Worker:
 
     def _house(self, slot: Register, room: Variable) -> None:
         """Gives the slot the last job's home if that suits it, or else a vacant one, if any."""
-        assembly, apply, memory, plan = (
-            self._assembly,
-            self._assembly.apply,
-            self._memory,
-            self._plan,
-        )
+        assembly, apply = self._assembly, self._assembly.apply
+        memory, plan = self._memory, self._plan
         if plan.key is None:
             return
         key = memory.get(memory.addresses[plan.key], slot)
@@ -198,7 +196,18 @@ class Worker:
                 self._home.set(assembly.lowest_bit(vacant.get()))
                 memory.set(memory.homes, slot, self._home.get())
                 Loops(memory, slot).block(plan.furnishing)
+                self._prefetch_next_row(plan.key, key)
         memory.set(memory.homes, slot, self._home.get())
+
+    def _prefetch_next_row(self, buffer: Buffer, address: Register) -> None:
+        """In short episodes, waiting for a genome to come from memory takes most of the time."""
+        assembly = self._assembly
+        down = self._field(ARGUMENTS + 3 * self._program.arguments.index(buffer) + 1)
+        row = assembly.name(f"inttoptr {assembly.apply('add', address, down)} to ptr")
+        for offset in assembly.counting(min(size_in_bytes(buffer), PREFETCHED_BYTES), LINE_BYTES):
+            line = assembly.name(f"getelementptr i8, ptr {row}, {offset}")
+            hints = map(literal, (0, 2, 1))  # to read, into the second cache, as data
+            assembly.lines.append(assembly.call("llvm.prefetch.p0", "void", f"ptr {line}", *hints))
 
     def _field(self, number: int) -> Register:
         place = self._assembly.name(f"getelementptr i64, ptr %table, i64 {number}")

@@ -111,8 +111,8 @@ def _product(builder: Builder, signal: Expr, weight: Expr, over: Indices) -> Exp
     wide = extent(axes) > WIDE and weight.dtype.is_floating_point and builder.is_invariant(weight)
     if not wide or tuple(signal.axes) != over:
         return signal * weight
-    if weight.op == "load":
-        weight.payload.weights = True
     # Zero times a weight is zero only if the weight is finite.
     (finite,) = builder.reduce("and", abs(weight) < math.inf, axes, locate=False)
+    if weight.op == "load":
+        weight.payload.finite = finite.payload
     return select(signal.ne(0) | ~finite, signal * weight, 0)
