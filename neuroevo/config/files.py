@@ -45,7 +45,7 @@ class ConfigFiles:
 
     def compose(self, group: str, name: str) -> dict[str, Any]:
         """A file on top of its defaults. A part that it chooses has a `name`."""
-        word = f"{group}={QuotedString(name, Quote.single).with_quotes()}"
+        word = f"{group}={quoted(name)}"
         try:
             choice = OverridesParser.create().parse_overrides([word] if group else [])
             found = create_defaults_list(self._repository, PRIMARY, choice, False, False)
@@ -55,7 +55,7 @@ class ConfigFiles:
         except UserError:
             raise
         except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
-            cause = " ".join(str(error).split("Config search path")[0].split())
+            cause = hydra_message(error)
             raise UserError(f"Cannot read {Path(group, name)}.yaml: {cause}") from error
         content: Any = OmegaConf.to_container(merged, resolve=False)
         if group in RECIPES:
@@ -64,6 +64,16 @@ class ConfigFiles:
                 if chosen and isinstance(section := content.get(part) or {}, dict):
                     content[part] = {"name": chosen, **section}
         return content
+
+
+def quoted(text: str) -> str:
+    """As the value of an override."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def hydra_message(error: BaseException) -> str:
+    """On one line, and without the search path that Hydra appends."""
+    return " ".join(str(error).split("Config search path")[0].split())
 
 
 class _Repository(ConfigRepository):

@@ -8,7 +8,7 @@ chosen in the end. So `search=pgpe` inherits nothing that was tuned for the GA.
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from envs_torch import World
 from neuroevo.config.catalog import PARTS, Catalog, identity
@@ -17,6 +17,7 @@ from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.module import as_policy
 
+T = TypeVar("T")
 Layer = dict[str, Any]
 
 SHARED = {"search": ("population",)}  # suits the world, whichever search is chosen
@@ -98,6 +99,12 @@ def recipe(group: str, name: str, catalog: Catalog) -> Layer:
     return layer
 
 
+def on_recipe(upper: Sequence[Layer], catalog: Catalog) -> Layer:
+    """The layers, stacked on the recipe of the world that they choose."""
+    base = catalog.base()
+    return stack([base, recipe("env", chosen("env", [base, *upper]), catalog), *upper])
+
+
 def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any:
     name = section["name"]
     kind, presets = catalog.find_class(part, name), catalog.presets(part, name)
@@ -113,6 +120,13 @@ def build_policy(section: Layer, world: World, catalog: Catalog) -> Policy:
     if home and not isinstance(world, catalog.find_class("env", home)):
         raise UserError(f"policy={section['name']} plays only in env={home}.")
     return build_part("policy", section, catalog, world=world)
+
+
+def build_options(kind: type[T], user: Layer) -> T:
+    """The overrides other than `env` and `policy`, in a command that runs no search."""
+    settings = {key: value for key, value in user.items() if key not in ("env", "policy")}
+    refuse_unknown(settings, {"env": None, "policy": None} | plain(kind()))
+    return build(kind, settings)
 
 
 def describe(name: str, part: Any) -> Layer:

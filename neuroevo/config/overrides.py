@@ -62,6 +62,10 @@ def is_sweep(argument: str) -> bool:
         return False
 
 
+def key_of(argument: str) -> str:
+    return argument.lstrip("+").partition("=")[0]
+
+
 def _split(argument: str) -> tuple[str, str]:
     if not isinstance(argument, str):
         shown = reprlib.repr(argument)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
@@ -42,7 +42,7 @@ def build(
         if key not in names:
             instead = getattr(kind, "INSTEAD", {}).get(key)
             hint = f"Its counterpart is {prefix}{instead}." if instead else ""
-            hint = hint or _nearest_key(prefix, str(key), names)
+            hint = hint or did_you_mean(str(key), [prefix + name for name in names])
             raise UserError(f"{prefix}{key} is not a setting{owner and ' of '}{owner}. {hint}")
     values = dict(values)
     for field in fields(kind):  # type: ignore[arg-type]
@@ -89,10 +89,6 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
-
-
-def _nearest_key(prefix: str, key: str, names: Iterable[str]) -> str:
-    return did_you_mean(key, [prefix + name for name in names])
 
 
 def typed(value: Any, kind: Any, key: str) -> Any:

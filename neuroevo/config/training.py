@@ -91,9 +91,7 @@ def compose(user: Layer, catalog: Catalog) -> Config:
     upper = [layers.recipe("experiment", str(name), catalog) if name else {}, user]
     if init := layers.stack(upper).get("init"):
         upper = [_inherited(str(init), upper, catalog), *upper, {"init": locate(str(init))}]
-    base = catalog.base()
-    world_recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
-    whole = layers.stack([base, world_recipe, *upper])
+    whole = layers.on_recipe(upper, catalog)
     whole |= {part: dict(whole[part]) for part in PARTS if part in whole}  # OmegaConf's only kind
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(whole), resolve=True)

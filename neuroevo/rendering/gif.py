@@ -51,6 +51,11 @@ def encode_gif(replay: Replay, settings: GifSettings) -> bytes:
     return buffer.getvalue()
 
 
+def require_overlays(hide: Collection[str], overlays: set[str]) -> None:
+    for name in set(hide) - overlays:
+        raise UserError(f"There is no overlay {name}. {did_you_mean(name, sorted(overlays))}")
+
+
 def _paint(
     replay: Replay, painter: Painter, stride: int, hide: Collection[str]
 ) -> list[Image.Image]:
@@ -65,8 +70,7 @@ def _paint(
             overlays |= {shape.overlay for shape in scene.shapes if shape.overlay}
         elif painter.has_trails:
             painter.follow(replay.scene(step))
-    for name in set(hide) - overlays:
-        raise UserError(f"There is no overlay {name}. {did_you_mean(name, sorted(overlays))}")
+    require_overlays(hide, overlays)
     return frames
 
 

@@ -25,6 +25,10 @@ class Run:
     path: Path
     status: dict[str, Any]
 
+    @classmethod
+    def read(cls, folder: RunFolder) -> "Run":
+        return cls(folder.path, folder.read_status())
+
     def __fspath__(self) -> str:
         return str(self.path)
 
@@ -60,7 +64,7 @@ def start_run(
         with display.offering_resume(folder):
             folder.write_start(start)
             training.run(folder, display)
-    return Run(folder.path, folder.read_status())
+    return Run.read(folder)
 
 
 def resume_run(
@@ -84,4 +88,4 @@ def carry_on(
             if start is None and not checkpoint:
                 start = starting_genome(config, catalog)
             Training(config, venue, start, checkpoint).run(folder, display)
-    return Run(folder.path, folder.read_status())
+    return Run.read(folder)

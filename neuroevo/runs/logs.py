@@ -101,9 +101,12 @@ class ChampionsLog(GrowingFile):
         self.write(np.array([genome.numpy(force=True) for genome in genomes], "<f4").tobytes())
 
 
+def count_champions(path: Path) -> int:
+    return (path.stat().st_size - CHAMPIONS_HEADER.size) // (4 * _genes_in(path))
+
+
 def read_generation_champion(path: Path, generation: int) -> Tensor:
-    genes = _genes_in(path)
-    generations = (path.stat().st_size - CHAMPIONS_HEADER.size) // (4 * genes)
+    genes, generations = _genes_in(path), count_champions(path)
     if not 1 <= generation <= generations:
         raise UserError(
             f"--generation must be from 1 to {generations}, the last in {path}, not {generation}."

@@ -22,9 +22,7 @@ def build_subject(
     stored: Stored, user: Layer, catalog: Catalog, beneath: Sequence[Layer] = ()
 ) -> Subject:
     """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
-    upper, base = [*beneath, stored.layer, user], catalog.base()
-    recipe = layers.recipe("env", layers.chosen("env", [base, *upper]), catalog)
-    whole = layers.stack([base, recipe, *upper])
+    whole = layers.on_recipe([*beneath, stored.layer, user], catalog)
     world = layers.build_part("env", whole["env"], catalog)
     policy = layers.build_policy(whole["policy"], world, catalog)
     names = {part: whole[part]["name"] for part in ("env", "policy")}

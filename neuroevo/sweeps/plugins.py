@@ -12,7 +12,6 @@ import torch
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
@@ -22,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from hydra_plugins.neuroevo_launcher import TogetherLauncher
 from neuroevo.config.catalog import Catalog
+from neuroevo.config.files import hydra_message, quoted
 from neuroevo.errors import UserError, install_command
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
@@ -98,11 +98,7 @@ class Hydra:
         """Trains the jobs that are unfinished, and gives every job's result."""
         sweep = jobs[0].folder.path.parent
         self._write_into(sweep)
-        runs = {
-            folder.path: Run(folder.path, folder.read_status())
-            for folder, config in jobs
-            if has_finished(folder, config)
-        }
+        runs = {job.folder.path: Run.read(job.folder) for job in jobs if has_finished(*job)}
         if due := [job for job in jobs if job.folder.path not in runs]:
             ended = self._here(due) if self._launcher == TOGETHER else self._elsewhere(due)
             runs |= {run.path: run for run in ended}
@@ -110,7 +106,7 @@ class Hydra:
 
     def _write_into(self, sweep: Path) -> None:
         folder = str(sweep.resolve()).replace("${", r"\${")
-        word = f"hydra.sweep.dir={QuotedString(folder, Quote.single).with_quotes()}"
+        word = f"hydra.sweep.dir={quoted(folder)}"
         if word not in self._config.hydra.overrides.hydra:  # each job composes its config anew
             self._config.hydra.overrides.hydra.append(word)
         self._config.hydra.sweep.dir = self._sweepers_config.hydra.sweep.dir = folder
@@ -153,7 +149,7 @@ class Hydra:
                 results = [] if signals else [error] * len(numbers)
             for job, result in zip(jobs[first:], results, strict=False):
                 if isinstance(result, Exception) and has_finished(*job):
-                    result = Run(job.folder.path, job.folder.read_status())
+                    result = Run.read(job.folder)
                 runs.append(failed(job, result) if isinstance(result, Exception) else result)
         return runs
 
@@ -180,7 +176,7 @@ class Hydra:
 
 
 def _explain(error: Exception, overrides: Sequence[str]) -> str:
-    cause = " ".join(str(error.__cause__ or error).split("Config search path")[0].split())
+    cause = hydra_message(error.__cause__ or error)
     if missing := re.search(rf"not find 'hydra/\w+/({'|'.join(EXTRAS)})(_local|_slurm)?'", cause):
         return f"That Hydra plugin is an extra: {install_command(missing[1])}"
     return f"Cannot apply {' '.join(overrides)}: {cause}"

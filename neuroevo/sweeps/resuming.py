@@ -59,7 +59,7 @@ def _split_names(
     words: Sequence[str], settings: dict[str, Any], catalog: Catalog
 ) -> tuple[dict[str, list[str]], Layer]:
     """The names given for each part, of which a sweep may have several, and the other overrides."""
-    naming = [word for word in words if word.lstrip("+").partition("=")[0] in PARTS]
+    naming = [word for word in words if grammar.key_of(word) in PARTS]
     others = grammar.parse([word for word in words if word not in naming])
     users = [user_layer(one | others | settings, catalog) for one in grammar.parse_sweep(naming)[0]]
     names: dict[str, list[str]] = {}

@@ -11,6 +11,7 @@ from typing import Any
 from envs_torch.settings import expand
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
+from neuroevo.config.overrides import key_of
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
@@ -45,12 +46,12 @@ def start_sweep(
     hydra = Hydra(hydras, catalog, display, venue)
     searched = [word for word in words if hydra.searches and _is_searched(word)]
     grid, swept = grammar.parse_sweep([word for word in words if word not in searched])
-    if fixed := [key for key in (*swept, *map(_key, searched)) if key in settings]:
+    if fixed := [key for key in (*swept, *map(key_of, searched)) if key in settings]:
         raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
     grid = [job | settings for job in grid]
     out, *_ = [job.pop("out", None) for job in grid]
     # Only the sweeper knows its next trials, so a search is carried on by repeating its command.
-    again = [word for word in overrides if _key(word) != "out"] if hydra.searches else None
+    again = [word for word in overrides if key_of(word) != "out"] if hydra.searches else None
     offer = partial(display.offering_repeat, again) if again else hydra.offering_resume
     with Plan(expand(out) if out else None, catalog, offer, hydra.searches) as plan:
         if hydra.searches:
@@ -148,10 +149,6 @@ def _score(runs: Sequence[Run]) -> float | Exception:
     return fmean(validation_score(run.status) for run in runs)
 
 
-def _key(word: str) -> str:
-    return word.lstrip("+").partition("=")[0]
-
-
 def _is_searched(word: str) -> bool:
     """Seeds are repeats: a search among them would only find a lucky one."""
-    return _key(word) not in ("seed", "out", "init") and grammar.is_sweep(word)
+    return key_of(word) not in ("seed", "out", "init") and grammar.is_sweep(word)

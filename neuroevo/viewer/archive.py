@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from envs_torch.settings import require_range
-from neuroevo.errors import UserError, did_you_mean
+from neuroevo.rendering.gif import require_overlays
 from neuroevo.viewer.cast import Cast, Choice
 from neuroevo.viewer.document import to_json, write_document
 
@@ -32,8 +32,7 @@ def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
     subject, overlays = cast.describe(opening), set[str]()
     pace = subject["poster"]["frames"][0]["pace"]
     archive = [_record(cast, opening, pace, settings.frames, overlays)]
-    for name in set(settings.hide) - overlays:
-        raise UserError(f"There is no overlay {name}. {did_you_mean(name, sorted(overlays))}")
+    require_overlays(settings.hide, overlays)
     for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
         size = sum(len(chunk) for tape in archive for chunk in tape["chunks"])
         if size < BYTES_FOR_GENERATIONS and generation != opening.generation:

@@ -4,8 +4,9 @@ import csv
 import math
 from typing import Any
 
+from neuroevo.errors import UserError
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.logs import CHAMPIONS_HEADER
+from neuroevo.runs.logs import count_champions
 
 CURVES = {"fitness_mean": "mean", "fitness_best": "best", "fitness_validation": "validation"}
 MAX_POINTS = 400
@@ -14,20 +15,18 @@ MAX_POINTS = 400
 def read_history(folder: RunFolder) -> dict[str, Any]:
     """`saved` changes whenever the run writes its champion again."""
     return {
-        "generations": _count_champions(folder),
+        "generations": _generations(folder),
         "state": folder.read_status().get("state"),
         "saved": folder.best.stat().st_mtime if folder.best.exists() else None,
         "curves": _curves(folder),
     }
 
 
-def _count_champions(folder: RunFolder) -> int:
-    size = folder.champions.stat().st_size if folder.champions.exists() else 0
-    if size < CHAMPIONS_HEADER.size:
+def _generations(folder: RunFolder) -> int:
+    try:
+        return max(0, count_champions(folder.champions))
+    except (FileNotFoundError, UserError):  # the champion plays without that file
         return 0
-    with folder.champions.open("rb") as file:
-        *_, genes = CHAMPIONS_HEADER.unpack(file.read(CHAMPIONS_HEADER.size))
-    return (size - CHAMPIONS_HEADER.size) // (4 * genes) if genes else 0
 
 
 def _curves(folder: RunFolder) -> dict[str, list[float | None]]:

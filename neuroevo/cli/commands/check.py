@@ -6,16 +6,14 @@ policy, policy.*, device and engine may follow. The exit status is 1 if a check 
 
 from argparse import ArgumentParser, Namespace
 
-from neuroevo.cli.arguments import whole_number
+from neuroevo.cli.arguments import given, whole_number
 from neuroevo.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("world", metavar="WORLD")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
-    parser.add_argument(
-        "--steps", type=whole_number, default=60, metavar="N", help="to repeat in eager torch"
-    )
+    parser.add_argument("--steps", type=whole_number, metavar="N", help="to repeat in eager torch")
 
 
 def run(arguments: Namespace) -> int:
@@ -23,18 +21,15 @@ def run(arguments: Namespace) -> int:
     from neuroevo.checks import Outcome, check_world
     from neuroevo.config import layers, overrides
     from neuroevo.config.catalog import Catalog
-    from neuroevo.config.schema import build, plain
     from neuroevo.engines.hosted import HostedWorld
     from neuroevo.hardware import Hardware
 
-    if arguments.steps < 1:
+    options = given(arguments, "steps")
+    if options and arguments.steps < 1:
         raise UserError(f"--steps must be at least 1, not {arguments.steps}.")
     catalog, name = Catalog(arguments.config_dir), arguments.world.removeprefix("env=")
     user = layers.user_layer({"env": name} | overrides.parse(arguments.overrides), catalog)
-    settings = {key: value for key, value in user.items() if key not in ("env", "policy")}
-    layers.refuse_unknown(settings, {"env": None, "policy": None} | plain(Hardware()))
-    hardware = build(Hardware, settings)
-    whole = layers.stack([catalog.base(), layers.recipe("env", user["env"]["name"], catalog), user])
+    hardware, whole = layers.build_options(Hardware, user), layers.on_recipe([user], catalog)
     world = layers.build_part("env", whole["env"], catalog)
     if isinstance(world, HostedWorld):
         raise UserError(f"{name} runs outside torch, and check is for worlds written in it.")
@@ -45,7 +40,7 @@ def run(arguments: Namespace) -> int:
     def show(outcome: Outcome) -> None:
         out.print(str(outcome), style="red" if outcome.faults else "dim" if outcome.skipped else "")
 
-    report = check_world(world, policy, hardware=hardware, steps=arguments.steps, on_outcome=show)
+    report = check_world(world, policy, hardware=hardware, on_outcome=show, **options)
     count = len(report.faults)
     out.print(f"\nFound {count or 'no'} fault{'s' * (count != 1)} in {name}.")
     return int(bool(count))
