@@ -1,11 +1,10 @@
 """The Python API. The command line is a thin layer over it.
 
-Each function takes overrides as the command line does (`"search.population=100"`), as keywords
+Overrides are written as on the command line (`"search.population=100"`), as keywords
 (`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
 """
 
 import os
-import re
 import reprlib
 from collections.abc import Sequence
 from functools import partial
@@ -25,7 +24,7 @@ from neuroevo.exports import writer_for
 from neuroevo.hardware import Engines
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import Replay, record_episode
-from neuroevo.runs.display import Display
+from neuroevo.runs.display import Display, words_to_repeat
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run, resume_run, start_run
 from neuroevo.runs.ranking import top_subjects
@@ -33,7 +32,6 @@ from neuroevo.runs.shards import hosted
 from neuroevo.runs.venue import Venue
 from neuroevo.storage import write_atomically
 from neuroevo.subjects import Subject
-from neuroevo.sweeps.standings import winner
 from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
 from neuroevo.viewer.archive import PageSettings, encode_page
 from neuroevo.viewer.cast import Cast, Choice
@@ -166,7 +164,8 @@ def export(
     """Writes a `.pt`, `.pt2` or `.onnx` file; with `top`, one numbered file for each place."""
     path, top = to_path(file, "file"), typed(top, int | None, "--top")
     write = writer_for(path)
-    if (path.parent / "status.json").exists() and path.name in ("best.pt", "checkpoint.pt"):
+    home = RunFolder(path.parent)
+    if home.status.exists() and path in (home.best, home.checkpoint, home.start):
         raise UserError(f"{path} belongs to a run. Export to another file.")
     if top is not None and generation is not None:
         raise UserError("--top ranks the last generation, so it cannot go with --generation.")
@@ -228,12 +227,6 @@ def watch(
     return Viewer(_cast(subjects, overrides, settings, config_dir), choice, port, browser)
 
 
-def reminders(overrides: Sequence[str], config_dirs: Sequence[PathLike]) -> list[str]:
-    """The words that later commands must repeat, since stored files never name code to run."""
-    code = [word for word in overrides if re.match(r"\+*(env|policy|search)=.*:", str(word))]
-    return code + [word for folder in config_dirs for word in ("--config-dir", os.fspath(folder))]
-
-
 def _subjects(
     subjects: Sequence[SubjectLike],
     overrides: Sequence[str],
@@ -263,14 +256,11 @@ def _cast(
     settings: dict[str, Any],
     config_dir: ConfigDirs,
 ) -> Cast:
-    runs = [_winner_if_sweep(_named(one)) for one in subjects]  # the viewer shows a run's history
-    return Cast(runs, lambda some, age: _subjects(some, overrides, settings, age, config_dir))
+    def load(some: Sequence[SubjectLike], generation: int | None) -> tuple[list[Subject], Trial]:
+        return _subjects(some, overrides, settings, generation, config_dir)
 
-
-def _winner_if_sweep(subject: SubjectLike) -> SubjectLike:
-    folder = None if isinstance(subject, Subject) else RunFolder(expand(subject))
-    return winner(folder).folder.path if folder and folder.sweep.exists() else subject
+    return Cast([_named(one) for one in subjects], load)
 
 
 def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:
-    return Display(not progress, reminders(overrides, catalog.config_dirs))
+    return Display(not progress, words_to_repeat(overrides, catalog.config_dirs))

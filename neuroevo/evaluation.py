@@ -13,7 +13,6 @@ from neuroevo.analysis.intervals import statistics
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
-from neuroevo.config.schema import build, plain
 from neuroevo.engines import Engine, Episodes, Scores, Stream, episode_keys
 from neuroevo.hardware import Engines, Hardware
 from neuroevo.subjects import Subject, build_subject, read_subject
@@ -66,15 +65,8 @@ def load_subjects(
     subjects: Sequence[str | Subject], user: Layer, catalog: Catalog, generation: int | None = None
 ) -> tuple[list[Subject], Trial]:
     """The subjects under the user's overrides. Those with no world settings take the first's."""
-    trial_settings = {key: value for key, value in user.items() if key not in ("env", "policy")}
-    layers.refuse_unknown(trial_settings, {"env": None, "policy": None} | plain(Trial()))
-    trial = build(Trial, trial_settings)
-    stored = [
-        subject.to_stored(catalog)
-        if isinstance(subject, Subject)
-        else read_subject(subject, catalog, generation)
-        for subject in subjects
-    ]
+    trial = layers.build_options(Trial, user)
+    stored = [read_subject(subject, catalog, generation) for subject in subjects]
     worlds = [{"env": one.layer["env"]} for one in stored if one.origin]
     return [build_subject(one, user, catalog, worlds[:1]) for one in stored], trial
 

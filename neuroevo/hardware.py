@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
@@ -50,7 +50,7 @@ class Engines:
         self._built: list[tuple[Hardware, Engine]] = []
 
     def get(self, world: World, policy: Policy, hardware: Hardware) -> Engine:
-        policy = replace(policy, world=world)  # type: ignore[type-var]
+        policy = policy.in_world(world)
         for asked, engine in self._built:
             if (
                 engine.policy == policy

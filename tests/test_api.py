@@ -66,6 +66,7 @@ def test_odd_paths_work_from_training_to_export(tmp_path):
         (lambda: neuroevo.evaluate(torch.nn.Linear(1, 1)), "A subject is a Run"),
         (lambda: neuroevo.evaluate(SNAKE, 100), "An override is text"),
         (lambda: neuroevo.load(SNAKE, generation="last"), "generation must be a whole number"),
+        (lambda: neuroevo.evaluate(neuroevo.load(SNAKE), generation=1), "Only a run folder has"),
         (lambda: neuroevo.export(SNAKE, "a.pt", top="all"), "top must be a whole number"),
         (lambda: neuroevo.replay(SNAKE, "a.gif", episode=1.5), "episode must be a whole number"),
         (lambda: neuroevo.replay(SNAKE, "a.gif", picture=100), "picture must be a table"),

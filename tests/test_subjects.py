@@ -117,9 +117,15 @@ def test_a_genome_that_is_no_network_exports_each_generations_best(tmp_path):
         neuroevo.export(run, tmp_path / "a.pt2", **parts)
 
 
-def test_export_leaves_a_runs_own_files_alone(snake):
+def test_top_refuses_a_world_that_changes_the_genome(snake, tmp_path):
+    with pytest.raises(UserError, match="as they were trained"):
+        neuroevo.export(snake, tmp_path / "top.pt", "env.senses=keen", top=2)
+
+
+@pytest.mark.parametrize("name", ["best.pt", "checkpoint.pt", "start.pt"])
+def test_export_leaves_a_runs_own_files_alone(snake, name):
     with pytest.raises(UserError, match="belongs to a run"):
-        neuroevo.export(snake, snake.path / "checkpoint.pt")
+        neuroevo.export(snake, snake.path / name)
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def blindfold(subject: Subject, off: Collection[str] = (), fill: Tensor | None =
     owners = zip(groups, input_names(world), strict=True)
     switches = torch.tensor([group in off or name in off for group, name in owners]).float()
     genome = torch.cat([subject.genome, switches, 0 * switches if fill is None else fill])
-    policy = Blindfolded(world, replace(subject.policy, world=world))  # type: ignore[type-var]
+    policy = Blindfolded(world, subject.policy.in_world(world))
     return replace(subject, policy=policy, genome=genome)
 
 

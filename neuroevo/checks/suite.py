@@ -107,7 +107,7 @@ def _probes(
 ) -> list[Probe]:
     probes: list[Probe] = []
     for home in (world, world.for_evaluation()):
-        player = replace(policy or MLP(world), world=home)  # type: ignore[type-var]
+        player = (policy or MLP(world)).in_world(home)
         for variant in home.variants:
             if all(variant != probe.world for probe in probes):
                 probes.append(Probe(player, variant, hardware, steps, genome))

@@ -1,7 +1,8 @@
 """The interface that every policy implements."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -22,6 +23,10 @@ class Policy(ABC):
     def genes(self) -> int:
         """The length of a genome."""
         return 0
+
+    def in_world(self, world: World) -> Self:
+        """The same policy in another world that has the same inputs and outputs."""
+        return replace(self, world=world)  # type: ignore[type-var]
 
     def first_genome(self) -> Tensor:
         """The genome around which a search spreads its first population."""

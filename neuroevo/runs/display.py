@@ -1,5 +1,6 @@
 """What a run shows on standard error while it trains."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -21,7 +22,7 @@ LINE_SECONDS = 5.0  # where the output is a file or a pipe
 
 
 class Display:
-    """`reminders` are the words that a later command needs in order to find the user's code."""
+    """`reminders` come from `words_to_repeat`."""
 
     def __init__(self, quiet: bool = False, reminders: Sequence[str] = ()) -> None:
         self.quiet = quiet
@@ -134,6 +135,12 @@ class Sideline(Display):
     def update(self, row: Row) -> None:
         if self._listener:
             self._listener(row)
+
+
+def words_to_repeat(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
+    """What later commands need in order to find the user's code, which stored files never do."""
+    code = [word for word in overrides if re.match(r"\+*(env|policy|search)=.*:", str(word))]
+    return code + [word for folder in config_dirs for word in ("--config-dir", str(folder))]
 
 
 def resume_command(path: Path, *words: str) -> str:

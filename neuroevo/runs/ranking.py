@@ -22,6 +22,8 @@ def top_subjects(
     if not checkpoint:
         raise UserError(f"--top needs a run folder, and {folder.path} is none.")
     config, last = checkpoint["config"], checkpoint["search"]
+    if last["genomes"].shape[1] != len(champion.genome):
+        raise UserError("--top ranks the genomes as they were trained. Leave out the overrides.")
     entrants = [Contender(champion.genome, champion.origin["generation"])]
     order = last["fitness"].argsort(descending=True, stable=True).tolist()
     entrants += [Contender(last["genomes"][row], checkpoint["generation"]) for row in order]

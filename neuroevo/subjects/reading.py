@@ -15,7 +15,7 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import read_generation_champion
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
-from neuroevo.subjects.subject import Stored, concatenate
+from neuroevo.subjects.subject import Stored, Subject, concatenate
 from neuroevo.sweeps.standings import subject_folder
 
 
@@ -25,11 +25,14 @@ def locate(name: str) -> str:
     return name if shipped else str(expand(name).absolute())
 
 
-def read_subject(name: str, catalog: Catalog, generation: int | None = None) -> Stored:
+def read_subject(name: str | Subject, catalog: Catalog, generation: int | None = None) -> Stored:
+    if generation is not None and (isinstance(name, Subject) or not expand(name).is_dir()):
+        shown = "a loaded subject" if isinstance(name, Subject) else name
+        raise UserError(f"Only a run folder has generations, and {shown} is none.")
+    if isinstance(name, Subject):
+        return name.to_stored(catalog)
     path = expand(name)
     kind, _, short = name.partition(":") if ":" in name or not path.exists() else ("", "", "")
-    if generation is not None and not path.is_dir():
-        raise UserError(f"Only a run folder has generations, and {name} is none.")
     if kind == "baseline":
         return _read_baseline(short, catalog)
     if kind == "champion":

@@ -11,6 +11,7 @@ from neuroevo.evaluation import MAX_EPISODES, Trial
 from neuroevo.hardware import Engines
 from neuroevo.runs.folder import RunFolder
 from neuroevo.subjects import Subject
+from neuroevo.sweeps.standings import winner
 from neuroevo.viewer.history import read_history
 from neuroevo.viewer.tapes import PersonTape, SubjectTape
 
@@ -35,10 +36,8 @@ class Cast:
     """`load(sources, generation)` reads subjects under the user's overrides."""
 
     def __init__(self, sources: Sequence[Any], load: Loader) -> None:
-        if not sources:
-            raise UserError("Name at least one subject.")
-        self._sources, self._load = sources, load
-        self._folders = [_run_folder(source) for source in sources]
+        self._sources, self._load = [_winner_if_sweep(source) for source in sources], load
+        self._folders = [_run_folder(source) for source in self._sources]
         self.reload()
 
     def __len__(self) -> int:
@@ -99,9 +98,6 @@ class Cast:
         if not 0 <= number < len(self):
             raise UserError(f"There is no subject {number}.")
         if choice.generation is not None:
-            if not self._folders[number]:
-                label = self._subjects[number].label
-                raise UserError(f"Only a run folder has generations, and {label} is none.")
             [subject], _ = self._load([self._sources[number]], choice.generation)
         else:
             if (saved := self._saved(number)) != self._read_when[number]:
@@ -113,13 +109,17 @@ class Cast:
             if choice.place not in places:
                 hint = did_you_mean(choice.place, places)
                 raise UserError(f"This world has no place {choice.place}. {hint}")
-            policy = replace(subject.policy, world=places[choice.place])  # type: ignore[type-var]
-            subject = replace(subject, policy=policy)
+            subject = replace(subject, policy=subject.policy.in_world(places[choice.place]))
         return subject
 
     def _saved(self, number: int) -> int | None:
         folder = self._folders[number]
         return folder.best.stat().st_mtime_ns if folder and folder.best.exists() else None
+
+
+def _winner_if_sweep(source: Any) -> Any:
+    folder = _run_folder(source)
+    return winner(folder).folder.path if folder and folder.sweep.exists() else source
 
 
 def _run_folder(source: Any) -> RunFolder | None:

@@ -73,7 +73,7 @@ class SubjectTape(Tape):
         engine = judging_engine(player, trial, engines)
         self._recording = Recording(engine, player.genome, replace(trial, episodes=episode).keys)
         self.game = self._recording.game
-        policy = replace(subject.policy, world=engine.world)  # type: ignore[type-var]
+        policy = subject.policy.in_world(engine.world)
         self._reader = MindReader(Game(self.game.world, policy), subject.genome.cpu(), off)
 
     def run_on(self, seconds: float) -> None:

@@ -11,7 +11,8 @@ keys:
   env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
   episodes                           that each genome plays in a generation
   stop.generations, stop.seconds, stop.fitness
-  seed, device, engine, init, out
+  validation.episodes, validation.finalists, validation.share, validation.every
+  seed, device, engine, compile, gif, init, out
   hydra/launcher, hydra/sweeper      with -m: joblib, submitit_slurm, optuna and their settings
 """
 
@@ -28,9 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from neuroevo import api
     from neuroevo.cli.summary import report
+    from neuroevo.runs.display import words_to_repeat
     from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
 
     import_evotorch(without=UNUSED_EXTRAS)
     start = api.sweep if arguments.multirun else api.train
     result = start(*arguments.overrides, config_dir=arguments.config_dir)
-    return report(result, api.reminders(arguments.overrides, arguments.config_dir))
+    return report(result, words_to_repeat(arguments.overrides, arguments.config_dir))
