@@ -24,8 +24,8 @@ def add_subject(parser: ArgumentParser) -> None:
         "words",
         nargs="+",
         metavar="SUBJECT",
-        help="a run folder, a .pt file, champion:NAME or baseline:NAME; then overrides of env.*, "
-        "policy.*, device and engine",
+        help="a run's or a sweep's folder, a .pt file, champion:NAME or baseline:NAME; then "
+        "overrides of env.*, policy.*, device and engine",
     )
     parser.add_argument(
         "--generation", type=whole_number, metavar="N", help="take a run's best of this generation"

@@ -1,4 +1,4 @@
-"""Gymnasium, both ways. Importing this registers each shipped world as `neuroevo/NAME-v0`."""
+"""Worlds as Gymnasium environments. Importing this registers each as `neuroevo/NAME-v0`."""
 
 import gymnasium
 

@@ -48,7 +48,7 @@ def compare_settings(jobs: Sequence[Job]) -> list[Setting]:
     """Best first. A job with no finite test score is left out."""
     groups: dict[str, dict[Any, Job]] = {}
     for job in ranked(jobs):
-        if held_out(job) is not None:  # a seed that is listed twice is still one repeat
+        if held_out(job) is not None:  # a sweeper may draw a setting twice, which adds no repeat
             groups.setdefault(repr(_setting(job)), {}).setdefault(job.values.get("seed"), job)
     members = [list(group.values()) for group in groups.values()]
     members.sort(key=lambda group: -np.mean([held_out(job) for job in group]))
