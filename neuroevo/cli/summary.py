@@ -10,8 +10,15 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
 from neuroevo.runs.shards import is_follower
 from neuroevo.sweeps.comparison import compare_settings, conclusion
-from neuroevo.sweeps.standings import Job, read_jobs, validation_score
-from neuroevo.sweeps.tables import JOB_HEADER, SETTING_HEADER, caveats, job_row, setting_row
+from neuroevo.sweeps.standings import Job, read_jobs, rewarded_alike, validation_score
+from neuroevo.sweeps.tables import (
+    JOB_HEADER,
+    SETTING_HEADER,
+    caveats,
+    job_row,
+    metrics_table,
+    setting_row,
+)
 
 
 def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
@@ -37,13 +44,17 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
     if ranked:
         best = ranked[0].path
         reminders = [_for_one_run(word, RunFolder(best)) for word in reminders]
-        out.print("\nNext:", style="bold")
-        for words in (
-            *([("neuroevo", "report", result.path)] if isinstance(result, Sweep) else []),
+        has_winner = isinstance(result, Run) or rewarded_alike(read_jobs(RunFolder(result.path)))
+        for_the_best = [
             ("neuroevo", "watch", best, *reminders),
             ("neuroevo", "eval", best, *reminders, "--episodes", 1000),
             ("neuroevo", "replay", best, *reminders, "-o", "champion.gif"),
             ("neuroevo", "export", best, *reminders, "-o", "champion.pt"),
+        ]
+        out.print("\nNext:", style="bold")
+        for words in (
+            *([("neuroevo", "report", result.path)] if isinstance(result, Sweep) else []),
+            *(for_the_best if has_winner else []),
             ("tensorboard", "--logdir", result.path),
         ):
             out.print(f"  {text.command(*words)}")
@@ -54,6 +65,9 @@ def print_comparison(jobs: Sequence[Job]) -> None:
     out, settings = text.console(), compare_settings(jobs)
     if any(setting.interval for setting in settings):
         text.print_table(out, SETTING_HEADER, map(setting_row, settings))
+        out.print()
+    if not rewarded_alike(jobs):
+        text.print_table(out, *metrics_table(settings))
         out.print()
     for sentence in (*conclusion(settings), *caveats(jobs)):
         out.print(sentence)

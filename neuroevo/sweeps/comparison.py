@@ -7,13 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neuroevo.sweeps.standings import Job, ranked
+from neuroevo.sweeps.standings import Job, ranked, rewarded_alike
 
 RISK = 0.05
 RESAMPLES = 20_000
 NAMED = 8  # settings in one sentence
 
-Verdict = Literal["best", "cannot be told from the best", "worse", "too few seeds"]
+Verdict = Literal[
+    "best", "cannot be told from the best", "worse", "too few seeds", "no rival with its rewards"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,24 @@ def shown(value: Any) -> str:
 
 
 def compare_settings(jobs: Sequence[Job]) -> list[Setting]:
-    """Best first. A job with no finite test score is left out."""
+    """Best first among those with the same rewards. A job with no finite score is left out."""
     groups: dict[str, dict[Any, Job]] = {}
     for job in ranked(jobs):
         if held_out(job) is not None:  # a sweeper may draw a setting twice, which adds no repeat
             groups.setdefault(repr(_setting(job)), {}).setdefault(job.values.get("seed"), job)
     members = [list(group.values()) for group in groups.values()]
     members.sort(key=lambda group: -np.mean([held_out(job) for job in group]))
-    scores = [np.array([held_out(job) for job in group], float) for group in members]
-    return [
-        Setting(_setting(group[0]), group, float(own.mean()), *judged)
-        for group, own, judged in zip(members, scores, judge(scores), strict=True)
-    ]
+    settings = []
+    for rewards in dict.fromkeys(group[0].rewards for group in members):
+        rivals = [group for group in members if group[0].rewards == rewards]
+        scores = [np.array([held_out(job) for job in group], float) for group in rivals]
+        for group, own, (interval, verdict) in zip(rivals, scores, judge(scores), strict=True):
+            if len(rivals) == 1 < len(members):
+                verdict = "no rival with its rewards"
+            settings.append(
+                Setting(_setting(group[0]), group, own.mean().item(), interval, verdict)
+            )
+    return settings
 
 
 def held_out(job: Job) -> float:
@@ -93,6 +101,11 @@ def conclusion(settings: Sequence[Setting]) -> list[str]:
     """What the scores allow one to say, in sentences."""
     if len(settings) < 2:
         return []
+    if not rewarded_alike(setting.jobs[0] for setting in settings):
+        return [
+            "The runs are rewarded differently, so fitness picks no winner: compare their metrics. "
+            "A verdict holds among the settings with the same rewards."
+        ]
     sentences = [f"Best on held-out episodes: {settings[0].label}."]
     for verdict, opening in (
         ("cannot be told from the best", "Cannot be told from the best"),

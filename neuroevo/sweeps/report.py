@@ -15,8 +15,15 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import write_atomically
 from neuroevo.sweeps import charts
 from neuroevo.sweeps.comparison import Setting, compare_settings, conclusion, shown
-from neuroevo.sweeps.standings import Job, ranked, read_jobs, winner
-from neuroevo.sweeps.tables import JOB_HEADER, SETTING_HEADER, caveats, job_row, setting_row
+from neuroevo.sweeps.standings import Job, finished_jobs, ranked, read_jobs, rewarded_alike
+from neuroevo.sweeps.tables import (
+    JOB_HEADER,
+    SETTING_HEADER,
+    caveats,
+    job_row,
+    metrics_table,
+    setting_row,
+)
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
@@ -41,7 +48,8 @@ class Report:
 
 
 def write_report(sweep: RunFolder) -> Report:
-    champion, jobs = winner(sweep), read_jobs(sweep)
+    finished, jobs = finished_jobs(sweep), read_jobs(sweep)
+    champion = finished[0] if rewarded_alike(finished) else None
     settings = compare_settings(jobs)
     report = Report(sweep.path / "report.html", sweep.path / "summary.csv", jobs, settings)
     write_atomically(report.html, _page(sweep.path.resolve().name, report, champion).encode())
@@ -49,14 +57,15 @@ def write_report(sweep: RunFolder) -> Report:
     return report
 
 
-def _page(title: str, report: Report, champion: Job) -> str:
+def _page(title: str, report: Report, champion: Job | None) -> str:
     settings, finished = report.settings, ranked(report.jobs)
-    sentences = [
-        *conclusion(settings),
-        f"The winning run, by validation score, is {champion.name}. Its held-out fitness is "
-        f"{text.score(champion.test['fitness'])}.",
-        *caveats(report.jobs),
-    ]
+    sentences = conclusion(settings)
+    if champion:
+        sentences.append(
+            f"The winning run, by validation score, is {champion.name}. Its held-out fitness is "
+            f"{text.score(champion.test['fitness'])}."
+        )
+    sentences += caveats(report.jobs)
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -74,7 +83,7 @@ def _page(title: str, report: Report, champion: Job) -> str:
 
 
 def _settings_sections(settings: Sequence[Setting]) -> list[str]:
-    leaders = len(charts.COLORS)
+    leaders, (header, metrics) = len(charts.COLORS), metrics_table(settings)
     return [
         _tag("h2", "Held-out scores"),
         _tag(
@@ -85,6 +94,7 @@ def _settings_sections(settings: Sequence[Setting]) -> list[str]:
             "settings at once.",
         ),
         _table(SETTING_HEADER, map(setting_row, settings), keyed=True),
+        *([_table(header, metrics, keyed=True)] if header[1:] else []),
         *(
             _image(charts.scores_chart(settings, key), f"Held-out fitness against {key}")
             for key in settings[0].values

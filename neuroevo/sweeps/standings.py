@@ -1,6 +1,7 @@
 """A sweep's jobs as its folder holds them, and which of them won."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import Any
 from neuroevo.errors import UserError
 from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import read_yaml
+
+# A run that is paid more scores more, however it plays.
+REWARD = re.compile(r"env\..*(reward|penalt|bonus)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,11 @@ class Job:
     @property
     def state(self) -> str:
         return self.status.get("state", "pending")
+
+    @property
+    def rewards(self) -> str:
+        """Fitness ranks only the jobs in which this is the same."""
+        return repr({key: value for key, value in self.values.items() if REWARD.match(key)})
 
     @property
     def validation(self) -> float:
@@ -56,7 +65,22 @@ def ranked(jobs: Iterable[Job]) -> list[Job]:
     return sorted((job for job in jobs if job.state == "finished"), key=lambda j: -j.validation)
 
 
+def rewarded_alike(jobs: Iterable[Job]) -> bool:
+    return len({job.rewards for job in jobs}) <= 1
+
+
 def winner(sweep: RunFolder) -> Job:
+    finished = finished_jobs(sweep)
+    if not rewarded_alike(finished):
+        raise UserError(
+            f"The runs of {sweep.path} are rewarded differently, so fitness picks no winner. "
+            "Compare their metrics with `neuroevo report`, and name a run's own folder."
+        )
+    return finished[0]
+
+
+def finished_jobs(sweep: RunFolder) -> list[Job]:
+    """At least one, best first."""
     jobs = read_jobs(sweep)
     for job in jobs:
         if not job.status and job.folder.best.exists():  # it may be the winner
@@ -68,7 +92,7 @@ def winner(sweep: RunFolder) -> Job:
         raise UserError(
             f"No job of the sweep {sweep.path} has finished. Carry it on with `neuroevo resume`."
         )
-    return finished[0]
+    return finished
 
 
 def subject_folder(path: Path) -> RunFolder:

@@ -21,7 +21,7 @@ from neuroevo.storage import read_yaml
 from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra, split_overrides
 from neuroevo.sweeps.resuming import reopen
-from neuroevo.sweeps.standings import validation_score
+from neuroevo.sweeps.standings import REWARD, validation_score
 
 Words = dict[str, Any]
 
@@ -48,6 +48,8 @@ def start_sweep(
     grid, swept = grammar.parse_sweep([word for word in words if word not in searched])
     if fixed := [key for key in (*swept, *map(key_of, searched)) if key in settings]:
         raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
+    for key in filter(REWARD.match, map(key_of, searched)):
+        raise UserError(f"A search would raise fitness by raising {key} alone. Sweep it as a grid.")
     grid = [job | settings for job in grid]
     out, *_ = [job.pop("out", None) for job in grid]
     # Only the sweeper knows its next trials, so a search is carried on by repeating its command.

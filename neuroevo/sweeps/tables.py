@@ -1,6 +1,7 @@
 """The rows and remarks about a sweep that the terminal and the report both show."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from neuroevo import text
@@ -25,6 +26,18 @@ def setting_row(setting: Setting) -> list[str]:
     interval = " to ".join(map(text.number, setting.interval or ())) or "-"
     seeds = str(len(setting.jobs))
     return [setting.label, seeds, text.number(setting.mean), interval, setting.verdict]
+
+
+def metrics_table(settings: Sequence[Setting]) -> tuple[list[str], list[list[str]]]:
+    """A header, and each setting's mean of the world's metrics on the test episodes."""
+    names = list(dict.fromkeys(name for s in settings for name in s.jobs[0].test["metrics"]))
+
+    def mean(setting: Setting, name: str) -> str:
+        means = (job.test["metrics"].get(name, {}).get("mean") for job in setting.jobs)
+        known = [value for value in means if value is not None]
+        return text.number(fmean(known) if known else None)
+
+    return ["setting", *names], [[s.label, *(mean(s, name) for name in names)] for s in settings]
 
 
 def caveats(jobs: Sequence[Job]) -> list[str]:

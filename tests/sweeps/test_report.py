@@ -8,6 +8,7 @@ import torch
 
 import neuroevo
 from neuroevo import UserError
+from neuroevo.cli import main
 from neuroevo.runs.folder import RunFolder
 from neuroevo.sweeps import comparison
 from neuroevo.sweeps.charts import aligned
@@ -124,3 +125,18 @@ def test_intervals_cover_and_equal_settings_are_rarely_called_worse(seeds, monke
 
 def test_one_seed_supports_no_verdict():
     assert judge([np.array([100.0]), np.array([0.0])]) == [(None, "best"), (None, "too few seeds")]
+
+
+def test_a_larger_reward_wins_nothing(tmp_path, capsys):
+    words = "env.meal_reward=1,100", "search.population=8", "seed=0,1", "stop.generations=1"
+    brief = "validation.episodes=8", "gif=false", f"out={tmp_path}"
+    assert main(["train", "-m", *words, *brief]) == 0
+    printed = capsys.readouterr().out
+    assert "meals" in printed and "Best on" not in printed and "export" not in printed
+    report = neuroevo.report(tmp_path)
+    assert {setting.verdict for setting in report.settings} == {"no rival with its rewards"}
+    assert "winning run" not in Page(report.html).text
+    with pytest.raises(UserError, match="rewarded differently"):
+        neuroevo.load(tmp_path)
+    with pytest.raises(UserError, match=r"raising env\.meal_reward"):
+        neuroevo.sweep("hydra/sweeper=optuna", "env.meal_reward=interval(1,9)", out=tmp_path / "a")
