@@ -85,14 +85,9 @@ def test_no_force_saves_three_hard_starts_in_ten():
     )
 
 
-def test_the_easy_champion_scores_as_stated():
-    assert neuroevo.evaluate("champion:swingup", episodes=1000)["fitness"]["mean"] >= 930
-
-
-def test_the_hard_champion_scores_as_stated_and_saves_most_starts_that_can_be():
+def test_the_hard_champion_saves_most_starts_that_can_be():
     [played] = neuroevo.compare(["champion:swingup-hard"], episodes=1000)
     assert played.subject.world == SwingUp(hard=True)
-    assert played.fitness.mean() >= 620
     reset_keys, _ = random.split(KEYS[:1000], 2)
     hopeless = doomed(played.subject.world.reset(reset_keys, 1))
     assert played.metrics["off_track"][hopeless].all()

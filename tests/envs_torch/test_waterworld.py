@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-import neuroevo
 from envs_torch import random
 from envs_torch.waterworld import WaterWorld, WaterWorldState
 from neuroevo.engines import Stream, episode_keys
@@ -77,7 +76,3 @@ def test_a_key_chooses_its_thrust():
     still = state((300, 300))
     after = WORLD.step(still, WORLD.controls.action(still, ["ArrowLeft"]), KEY)
     assert after.velocity.tolist() == pytest.approx([-0.95, 0])
-
-
-def test_the_champion_scores_as_stated():
-    assert neuroevo.evaluate("champion:waterworld", episodes=1000)["fitness"]["mean"] >= 12

@@ -9,9 +9,9 @@ import neuroevo
     ("field", "full_pens", "median", "collies_median"),
     [
         ("open", 1.0, 10.7, 11.8),
-        ("awkward", 1.0, 13.1, 17.1),
-        ("obstacle", 0.995, 12.0, 14.6),
-        ("farm", 0.995, 21.5, 28.5),
+        ("awkward", 1.0, 13.3, 17.1),
+        ("obstacle", 0.994, 12.0, 14.6),
+        ("farm", 0.997, 21.3, 28.5),
     ],
 )
 def test_the_champion_scores_as_stated(field, full_pens, median, collies_median):

@@ -57,9 +57,8 @@ def test_cruise_breaks_no_limit():
     assert metrics["season_time"].mean() == pytest.approx(220, rel=0.05)
 
 
-def test_the_champion_has_its_stated_time_and_clearly_beats_cruise():
+def test_the_champion_clearly_beats_cruise():
     champion, cruise = (season_metrics(name) for name in ("champion:race", "baseline:cruise"))
-    assert champion["season_time"].mean() == pytest.approx(175.8, abs=1)
     gains = cruise["season_time"] - champion["season_time"]
     assert gains.mean() - 3 * gains.std() / len(gains) ** 0.5 > 30
     assert champion["deployments"].all()

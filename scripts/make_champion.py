@@ -1,0 +1,41 @@
+"""Trains experiments, each from the one before, and ships the last one's champion.
+
+    .venv/bin/python scripts/make_champion.py snake snake-coiling snake-champion
+
+The file's `recipe` lists them. KEY=VALUE words change the world that it is shipped with.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import neuroevo
+from neuroevo.storage import write_tensors
+from neuroevo.subjects import CHAMPIONS
+
+
+def make_champion(recipe: list[str], overrides: list[str], file: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        start: list[str] = []
+        for experiment in recipe:
+            out = Path(folder, experiment)
+            neuroevo.train(f"experiment={experiment}", *start, gif=False, out=out)
+            start = [f"init={out}"]
+        write_tensors(file, neuroevo.load(out, *overrides).to_record() | {"recipe": recipe})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("name")
+    parser.add_argument("words", nargs="+", metavar="EXPERIMENT")
+    parser.add_argument("--folder", type=Path, default=CHAMPIONS)
+    arguments = parser.parse_args()
+    recipe = [word for word in arguments.words if "=" not in word]
+    overrides = [word for word in arguments.words if "=" in word]
+    if not recipe:
+        parser.error("name an experiment")
+    make_champion(recipe, overrides, arguments.folder / f"{arguments.name}.pt")
+
+
+if __name__ == "__main__":
+    main()
