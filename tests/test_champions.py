@@ -20,7 +20,7 @@ STATED = {
     "sheepdog": (400, "full_pen", "99.7%", 0.012, "env.field=farm"),
     "snake": (1000, "meals", "98.0", 0.7),
     "swingup": (1000, "fitness", "937.2", 1),
-    "swingup-hard": (1000, "fitness", "623", 5),
+    "swingup-hard": (1000, "fitness", "624", 5),
     "waterworld": (1000, "fitness", "12.47", 0.4),
 }
 

@@ -87,7 +87,7 @@ def seasons(seeds: Sequence[int], races: int) -> Calendar:
     bits = MT19937(0)
     for seed, *season in zip(seeds, *tables, strict=True):
         *key, position = Random(seed).getstate()[1]  # numbers that every Python version keeps
-        bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}  # type: ignore[typeddict-item]
+        bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
         _fill_season(Generator(bits), *season)
     to_finish, starts, drs, junctions = map(torch.from_numpy, tables)
     return Calendar(to_finish, starts, drs, junctions, torch.stack([*map(recall, junctions)]))
