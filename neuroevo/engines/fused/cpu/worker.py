@@ -134,11 +134,11 @@ class Worker:
         room = Variable(assembly, literal(True, torch.bool))
         # A few jobs must not all end up in the slots of one thread.
         share = apply("quot", apply("sub", self._field(JOBS), _long(1)), self._field(THREADS))
-        last = apply("min", share, _long(self._plan.slots - 1))
-        usable = apply("sub", apply("shl", _long(2), last), _long(1))
+        count = apply("min", apply("add", share, _long(1)), _long(self._plan.slots))
+        usable = apply("sub", apply("shl", _long(1), count), _long(1))
         with assembly.repeat(lambda: apply("and", room.get(), apply("ne", busy.get(), usable))):
             with assembly.when(apply("eq", self._job.get(), self._claimed.get())):
-                self._claim()
+                self._claim(apply("min", count, self._field(COLUMNS)))
             room.set(apply("lt", self._job.get(), self._field(JOBS)))
             with assembly.when(room.get()):
                 slot = assembly.lowest_bit(apply("xor", busy.get(), usable))
@@ -150,14 +150,18 @@ class Worker:
                     self._job.set(apply("add", self._job.get(), _long(1)))
         return assembly.cast(busy.get(), torch.bool)
 
-    def _claim(self) -> None:
-        """Takes a run of jobs. Runs shrink towards the end, so that the threads end together."""
+    def _claim(self, unit: Register) -> None:
+        """Takes a run of jobs. Runs shrink towards the end, so that the threads end together.
+
+        They are multiples of `unit`, which keeps jobs that can share a home on one thread.
+        """
         assembly, apply = self._assembly, self._assembly.apply
         counter = assembly.name(f"getelementptr i64, ptr %table, i64 {NEXT_JOB}")
         taken = assembly.emit(f"load atomic i64, ptr {counter} monotonic, align 8", torch.int64)
         left = apply("sub", self._field(JOBS), taken)
         size = apply("quot", left, apply("mul", self._field(THREADS), _long(4)))
-        size = apply("max", apply("min", size, _long(MAX_CLAIM)), _long(1))
+        units = apply("quot", apply("min", size, _long(MAX_CLAIM)), unit)
+        size = apply("mul", apply("max", units, _long(1)), unit)
         self._job.set(assembly.emit(f"atomicrmw add ptr {counter}, {size} monotonic", torch.int64))
         self._claimed.set(apply("add", self._job.get(), size))
 
