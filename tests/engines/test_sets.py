@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from envs_torch import random
+from envs_torch import batch_invariant, random
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
@@ -54,6 +54,12 @@ class Tolled(Walker):
         return state.score - state.tolls.sum()
 
 
+class MarkedTolled(Tolled):
+    @batch_invariant
+    def reset(self, keys, generation):
+        return super().reset(keys, generation)
+
+
 def assert_identical(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
@@ -61,6 +67,7 @@ def assert_identical(actual, expected):
 CASES = {
     "rounding at a tensor's end": MLP(Curved(), ()),
     "a shared table": MLP(Tolled(), ()),
+    "a shared table from one reset": MLP(MarkedTolled(), ()),
     "variants": MLP(Crowds(), ()),
     "teams with memory": POLICIES["memory from the genome"],
 }

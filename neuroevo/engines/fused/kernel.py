@@ -161,4 +161,4 @@ def _dense_jobs(tensor: Tensor) -> Tensor:
     rows, columns = (
         size if step else 1 for size, step in zip(tensor.shape, tensor.stride()[:2], strict=False)
     )
-    return tensor[:rows, :columns].contiguous()
+    return tensor[:rows, :columns].contiguous().expand_as(tensor)

@@ -75,7 +75,8 @@ class Reduce:
         (term, *others), value = self.terms, self.terms[0].value
         if others or term.op != "add" or value.op != "select" or value.args[2] is not term.identity:
             return None
-        return value.args[0] if tuple(value.args[0].axes) == self.over else None
+        guard = value.args[0]
+        return guard if len(self.over) == 1 and guard.axes == {*self.over} else None
 
 
 @dataclass(eq=False)

@@ -137,6 +137,16 @@ def test_random_programs_match_eager_in_every_slot(seed):
     assert any(phase.abreast for phase in kernel.target.plan.phases)
 
 
+@pytest.mark.parametrize("columns", range(15, 21))
+def test_a_wide_sum_may_be_masked_along_two_axes(columns):
+    def pooled(mask, image):
+        return torch.where(mask[:, :, None] > 0, image, 0).sum((0, 1))
+
+    torch.manual_seed(0)
+    job = [torch.randint(-3, 4, (20, columns, *rest)).float() for rest in [(), (32,)]]
+    assert_fuses(pooled, [job], "llvm")
+
+
 def test_tiles_of_any_size_are_turned():
     sizes = [(5, 7), (8, 16), (16, 6), (33, 20), (17, 49)]
 
