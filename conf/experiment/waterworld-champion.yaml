@@ -4,6 +4,7 @@ defaults:
   - override /env: waterworld
 
 search:
+  population: 256
   learning_rate: 0.01
 episodes: 4
 validation:
