@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from envs_torch.control import compiled_by
 from neuroevo.checks.faults import Fault, blaming, current_line, describe, named
 from neuroevo.checks.probe import Probe
-from neuroevo.checks.watching import Watcher
+from neuroevo.engines.watching import Watcher
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 from envs_torch import random
 from neuroevo.checks.faults import blaming, current_line, named
 from neuroevo.checks.probe import EPISODES, Probe, copy, spread
-from neuroevo.checks.watching import Watcher
 from neuroevo.engines import Engine, Progress
+from neuroevo.engines.watching import Watcher
 
 FURTHER_EPISODES = 32  # that the fused engine plays in search of a rare fault
 

@@ -14,8 +14,8 @@ from torch.utils._pytree import tree_map
 from envs_torch import random
 from neuroevo.checks.faults import blaming, current_line, named
 from neuroevo.checks.probe import EPISODES, Probe, copy
-from neuroevo.checks.watching import Watcher
 from neuroevo.engines.fused.runner import first_difference
+from neuroevo.engines.watching import Watcher
 
 USE_KEYS = "Draw from envs_torch.random with the key."
 

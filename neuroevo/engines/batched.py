@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.control import select
 from neuroevo.engines.game import Game, Progress, Scores
-from neuroevo.engines.survey import MAX_OPS, Survey
+from neuroevo.engines.step_cost import MAX_OPS, StepCost
 from neuroevo.errors import UserError
 
 CHUNK_BYTES = 2**30  # of genes, state and a step's temporaries
@@ -27,7 +27,7 @@ class BatchedRunner:
     def __init__(self, game: Game, compile: bool = False) -> None:
         self._game = game
         self._compile = compile
-        self._survey: Survey | None = None
+        self._cost: StepCost | None = None
 
     @cached_property
     def _step_grid(self) -> Callable[..., tuple[Progress, Tensor]]:
@@ -36,7 +36,7 @@ class BatchedRunner:
         return _step_grid
 
     def advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
-        if self._compile and not self._surveyed(teams, progress).complete:
+        if self._compile and not self._costed(teams, progress).complete:
             raise UserError(
                 f"compile=true unrolls every loop, which makes a step of over {MAX_OPS:,} ops "
                 "here: too many for torch.compile. Leave compile out."
@@ -65,14 +65,14 @@ class BatchedRunner:
         # The state stands before a step, after it, and among the survivors.
         episode = 4 * sum(leaf[0, 0].nbytes for leaf in tree_leaves(progress))
         if progress.key.numel() > FEW_EPISODES:
-            episode += self._surveyed(teams, progress).peak_bytes
+            episode += self._costed(teams, progress).peak_bytes
         episode += 0 if _stay_together(teams) else teams[0].nbytes
         width = min(progress.key.shape[1], max(1, CHUNK_BYTES // episode))
         return max(1, CHUNK_BYTES // (width * episode + teams[0].nbytes)), width
 
-    def _surveyed(self, teams: Tensor, progress: Progress) -> Survey:
-        self._survey = self._survey or Survey(self._game, teams, progress)
-        return self._survey
+    def _costed(self, teams: Tensor, progress: Progress) -> StepCost:
+        self._cost = self._cost or StepCost(self._game, teams, progress)
+        return self._cost
 
     def _advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
         running = torch.vmap(torch.vmap(self._game.running))(progress)

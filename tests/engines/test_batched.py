@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from envs_torch import branch, loop, random
-from neuroevo.checks.watching import Watcher
 from neuroevo.engines import Stream, batched, episode_keys
 from neuroevo.engines.engine import _choose
+from neuroevo.engines.watching import Watcher
 from neuroevo.errors import UserError
 from neuroevo.policies.mlp import MLP
 from tests.engines.mini_worlds import POLICIES, Walker

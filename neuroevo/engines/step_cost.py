@@ -7,11 +7,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.control import Compiler, compiled_by
 from neuroevo.engines.game import Game, Progress
+from neuroevo.engines.watching import Watcher
 
 MAX_OPS = 10_000
 
@@ -20,7 +20,7 @@ class _TooLongError(Exception):
     pass
 
 
-class Survey(TorchDispatchMode):
+class StepCost(Watcher):
     """Of the first team's first episode. It stops early, and is not `complete`, at `MAX_OPS`."""
 
     def __init__(self, game: Game, teams: Tensor, progress: Progress) -> None:
@@ -33,14 +33,8 @@ class Survey(TorchDispatchMode):
             torch.vmap(game.step)(teams[:1], first)
             self.complete = True
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which spares importing torch.compile
-
-    def __torch_dispatch__(
-        self, op: OpOverload, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = op(*args, **(kwargs or {}))
+    def watch(self, op: OpOverload, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = op(*args, **kwargs)
         if op.is_view or op._schema.is_mutable:
             return result
         self.ops += 1
