@@ -2,7 +2,6 @@
 
 import platform
 import re
-from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import torch
 
 from neuroevo.hardware import Hardware
 from scripts.benchmark.jobs import cores
-from scripts.benchmark.probes.timing import Read, median_seconds
+from scripts.benchmark.probes.timing import Read
 
 PACKAGES = ("torch", "triton", "llvmlite", "evotorch", "jax", "evojax", "jumanji")
 
@@ -27,14 +26,3 @@ def describe(device: str) -> Read:
     versions = [f"{name} {package.version}" for name, package in found if package]
     python = f"Python {platform.python_version()}"
     return lambda: {"hardware": hardware, "versions": ", ".join([python, *versions])}
-
-
-def peak(device: str) -> Read:
-    """Operations a second in a large float32 matrix product, by the fastest library at hand."""
-    side = 2048 if device == "cpu" else 8192
-    matrix = torch.rand(side, side, device=device)
-    matrices = [matrix, matrix.numpy()] if device == "cpu" else [matrix]
-    products = [partial(one.__matmul__, one) for one in matrices]
-    for product in products:
-        product()
-    return lambda: {"operations": 2 * side**3 / min(map(median_seconds, products))}

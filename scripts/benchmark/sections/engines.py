@@ -68,7 +68,7 @@ def sections(device: str) -> dict[str, Section]:
     }
     worlds |= {name: [engines_job([shape], words=words)] for name, (words, shape) in EXTRAS.items()}
     sizes = {name: [engines_job([SIZES_SHAPE[device]], **size)] for name, size in SIZES.items()}
-    peak = Job(f"{PROBES}.machine:peak")
+    peak = Job(f"{PROBES}.peak:peak")
     limits = {
         world: [
             world_job(world, "trained"),
