@@ -46,7 +46,9 @@ export class Theatre {
     const ready = this.panes.every((pane) => pane.tape && !pane.opening);
     const pace = (this.inGame && this.person.controls.pace) || (this.panes[0].tape?.pace ?? 1);
     const rate = pace * this.speed;
-    const slack = (tape) => (this.playing ? 2 * tape.stride(rate) - 1 : 0);
+    // An earlier frame may stand in only while the clock moves on; between turns it stands still.
+    const flowing = this.playing && !(this.inGame && this.person.controls.mode === "turns");
+    const slack = (tape) => (flowing ? 2 * tape.stride(rate) - 1 : 0);
     const frames = () => this.panes.map(({ tape }) => tape?.frameAt(this.step, slack(tape)));
 
     if (ready && this.inGame) this.#followPerson(seconds * rate);
