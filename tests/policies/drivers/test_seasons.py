@@ -68,4 +68,5 @@ def test_a_network_learns_to_finish(tmp_path):
     overrides = ["experiment=race-mlp", "env.races=1", "episodes=1", "validation.episodes=4"]
     settings = {"env": {"tracks": [TRACK]}, "gif": False, "out": tmp_path / "run"}
     run = neuroevo.train(*overrides, "stop.generations=12", **settings)
-    assert neuroevo.evaluate(run, episodes=20)["metrics"]["season_time"]["median"] < 2
+    first, last = (neuroevo.evaluate(run, episodes=20, generation=age) for age in (1, None))
+    assert [one["metrics"]["unfinished"]["median"] for one in (first, last)] == [1, 0]
