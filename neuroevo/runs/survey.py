@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuroevo.lockstep import Stage, jointly
 
-DIVERSITY_SAMPLE = 32
+DIVERSITY_SAMPLE = 32, 1024  # genomes and genes, at most
 
 
 class Survey(NamedTuple):
@@ -18,7 +18,7 @@ class Survey(NamedTuple):
     mean: float  # of the finite scores, like the deviation
     std: float
     non_finite: int
-    diversity: float  # the genes' mean deviation, in a sample of the genomes
+    diversity: float  # the genes' mean deviation, in a sample
 
 
 def survey(genomes: Tensor, fitness: Tensor) -> Survey:
@@ -33,10 +33,11 @@ def _survey_all(shape: torch.Size, populations: list[tuple[Tensor, Tensor]]) -> 
         means = np.where(finite, fitness, 0).sum(1) / counts
         stds = np.sqrt((np.where(finite, fitness - means[:, None], 0) ** 2).sum(1) / counts)
 
-    spacing, places = math.ceil(shape[0] / DIVERSITY_SAMPLE), fitness.argmax(1).tolist()
+    places = fitness.argmax(1).tolist()
+    down, along = (math.ceil(n / most) for n, most in zip(shape, DIVERSITY_SAMPLE, strict=True))
     leaders = torch.stack([own[at] for (own, _), at in zip(populations, places, strict=True)]).cpu()
     # In float64, the order in which a device adds does not show in float32.
-    samples = torch.stack([genomes[::spacing] for genomes, _ in populations]).double()
+    samples = torch.stack([genomes[::down, ::along] for genomes, _ in populations]).double()
     spread = samples.sub_(samples.mean(1, keepdim=True)).square_().mean(1).sqrt_().mean(1).float()
     columns = fitness.max(1), means, stds, shape[0] - counts, spread
     figures = zip(*(column.tolist() for column in columns), strict=True)
