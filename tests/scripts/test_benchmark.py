@@ -1,5 +1,6 @@
 import json
 from importlib import import_module
+from importlib.metadata import version
 from inspect import signature
 
 import pytest
@@ -38,7 +39,7 @@ def test_a_run_judges_saves_and_resumes_whatever_fails(tmp_path, monkeypatch, ca
     out = tmp_path / "readings.json"
     assert command.main(["toy", "--out", str(out)]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert f"torch {torch.__version__}" in lines[2]
+    assert f"torch {version('torch')}" in lines[2]
     assert lines[8:13] == [
         r"| raising | not measured: ValueError: a \| b |",
         "| fast | 10× |",
