@@ -14,6 +14,7 @@ from neuroevo.config.training import Config
 from neuroevo.evaluation import Trial, evaluate_subject
 from neuroevo.exports import write_pt
 from neuroevo.hardware import torch_threads
+from neuroevo.lockstep import clock
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.display import Display
@@ -85,7 +86,7 @@ class Training:
         self._finish(champion)
 
     def _evolve(self, display: Display, signals: list[int]) -> None:
-        evolution, clock = self._evolution, self._venue.clock
+        evolution = self._evolution
         zero = clock() - self._seconds
         # A save is due by the wall clock, once the run's own clock has paid for the last one.
         due, paid = time.monotonic() + CHECKPOINT_SECONDS, 0.0
