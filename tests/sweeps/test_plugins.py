@@ -5,6 +5,7 @@ import torch
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
+from hydra.core.plugins import Plugins
 
 import neuroevo
 from hydra_plugins import neuroevo_launcher
@@ -114,6 +115,7 @@ def test_a_mistake_is_named_and_leaves_no_folder(tmp_path, monkeypatch, words, m
 
 
 def test_a_missing_plugin_names_its_extra(tmp_path, monkeypatch):
+    Plugins.instance()  # its first call fills the store
     monkeypatch.delitem(ConfigStore.instance().repo["hydra"]["launcher"], "joblib.yaml", False)
     with pytest.raises(UserError, match=r"pip install 'neuroevo\[joblib\]'"):
         sweep_darts(tmp_path, "hydra/launcher=joblib")
