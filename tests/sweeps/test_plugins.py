@@ -5,7 +5,6 @@ import torch
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
-from hydra.core.plugins import Plugins
 
 import neuroevo
 from hydra_plugins import neuroevo_launcher
