@@ -47,3 +47,15 @@ def test_the_scripts_refuse_an_old_python_before_making_a_venv(tmp_path):
     done = subprocess.run([clone / "scripts/run"], env=environment, capture_output=True, text=True)
     assert done.returncode == 2 and "needs Python 3.11 to 3.14" in done.stderr
     assert not (clone / ".venv").exists()
+
+
+def test_searches_load_on_a_torch_without_jit_script_and_leave_it_so():
+    program = """
+import torch
+vars(torch.jit).pop("script", None)
+from neuroevo.search.pgpe import PGPE
+from evotorch.tools.misc import rowwise_sum
+assert rowwise_sum(torch.ones(3, 2)).tolist() == [3, 3]
+assert not hasattr(torch.jit, "script")
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
