@@ -56,7 +56,8 @@ def _import_file(path: Path) -> Any:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     if (neighbours := _Neighbours(path.parent)) not in sys.meta_path:
         sys.meta_path.append(neighbours)
-    spec.loader.exec_module(module)
+    # A .pyc would hide an edit that keeps the file's size, within the second of the last one.
+    exec(spec.loader.source_to_code(path.read_bytes(), path), vars(module))
     return module
 
 

@@ -7,6 +7,7 @@ from neuroevo.config.training import Validation
 from neuroevo.errors import UserError
 from neuroevo.evaluation import judging_engine
 from neuroevo.hardware import Engines, Hardware
+from neuroevo.rules import score_stamp
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.selection import Contender, Selection, distinct
 from neuroevo.subjects import Subject
@@ -34,7 +35,8 @@ def top_subjects(
     engine = judging_engine(champion, hardware, Engines())
     selection = Selection(build(Validation, config["validation"]), engine, config["seed"])
     ranked = sorted(selection.validate(candidates)[0], key=lambda contender: -contender.fitness)
+    seed, stamp = config["seed"], score_stamp(champion.world)
     return [
-        replace(champion, genome=contender.genome, origin=contender.origin(config["seed"]))
+        replace(champion, genome=contender.genome, origin=contender.origin(seed, **stamp))
         for contender in ranked[:top]
     ]

@@ -17,6 +17,7 @@ from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import clock
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.replay import record_episode
+from neuroevo.rules import score_stamp
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
@@ -47,6 +48,7 @@ class Training:
             chosen: Any = evolution.engine.name
             config = replace(config, run=replace(config.run, engine=chosen))
         self._config = config
+        self._stamp = score_stamp(config.world)
         self._seconds = 0.0
         self._lengths: dict[str, Any] = {"champions": 0, "events": {}}
         self._changes: list[dict[str, Any]] = []
@@ -164,7 +166,7 @@ class Training:
 
     def _subject(self, champion: Contender, **scores: Any) -> Subject:
         config = self._config
-        origin = champion.origin(config.run.seed, **scores)
+        origin = champion.origin(config.run.seed, **scores, **self._stamp)
         return Subject(str(self._folder.path), config.names, config.policy, champion.genome, origin)
 
     def _write_status(self, state: str, **details: Any) -> None:
