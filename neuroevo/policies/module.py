@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, make_dataclass
 from functools import cache, cached_property, partial
@@ -16,6 +17,8 @@ from envs_torch import Observation, World
 from neuroevo.config.schema import plain
 from neuroevo.errors import UserError
 from neuroevo.policies.cells import PlainCells
+from neuroevo.policies.copying import bypass_wrappers, copy_module, unwrapped
+from neuroevo.policies.hidden_state import keeps_state
 from neuroevo.policies.network import cut, input_count
 from neuroevo.policies.policy import Policy
 
@@ -75,10 +78,13 @@ class ModulePolicy(Policy):
         weights |= dict(zip(shapes, cut(genome, list(shapes.values())), strict=True))
         with _swapping, PlainCells(), sdpa_kernel(SDPBackend.MATH):  # forms that vmap batches
             result = torch.func.functional_call(self._stand_in, weights, given)
-        return (result[0][0], result[1][0]) if len(given) == 2 else (result[0], memory)
+        # Flattened and not indexed, since a module that calls `squeeze` drops a batch of one.
+        if len(given) == 2:
+            return result[0].flatten(), result[1].flatten()
+        return result.flatten(), memory
 
     def module(self, genome: Tensor) -> nn.Module:
-        network = deepcopy(self._network)
+        network = copy_module(self._network)
         parameters = list(self._evolved(network).values())
         genes = cut(genome.cpu(), [part.shape for part in parameters])
         for parameter, part in zip(parameters, genes, strict=True):
@@ -89,15 +95,22 @@ class ModulePolicy(Policy):
     def _network(self) -> nn.Module:
         make, world = type(self).MAKE, self.world
         given = dict(zip(GIVEN, (input_count(world), len(world.outputs), world), strict=True))
-        settings = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "world"}
+        settings = {
+            f.metadata["argument"]: getattr(self, f.name) for f in fields(self) if f.name != "world"
+        }
         settings |= {name: given[name] for name in GIVEN if name in _arguments(make)}
         wanted = f"[batch, {given['inputs']}] observations to [batch, {given['outputs']}] actions"
         try:
             with torch.random.fork_rng(devices=()), torch.no_grad():
                 torch.default_generator.manual_seed(0)  # the same first weights in every run
-                network = make(**settings).to("cpu", torch.float32).eval()
+                network = unwrapped(make(**settings))
+                bypass_wrappers(network)
+                network.to("cpu", torch.float32).eval()
                 example = example_inputs(network, world)
+                self._require_no_state(network, example)
                 result = network(*example)  # which also gives lazy layers their sizes
+        except UserError:
+            raise
         except Exception as error:  # the user's module can raise anything
             cause = f"{type(error).__name__}: {error}"
             raise UserError(f"policy: {type(self).__name__} must map {wanted}. {cause}") from error
@@ -111,10 +124,23 @@ class ModulePolicy(Policy):
             )
         return network
 
+    def _require_no_state(self, network: nn.Module, example: tuple[Tensor, ...]) -> None:
+        stateful = False
+        # A module that cannot run at all fails again in the checks that follow, and is told why.
+        with torch.random.fork_rng(devices=()), suppress(Exception):
+            stateful = keeps_state(network, [x.shape[1] for x in example], self.world.max_steps)
+        if stateful:
+            raise UserError(
+                f"policy: {type(self).__name__} gives another result for the same input when it is "
+                "called again. It must draw no random numbers, and state that it keeps on self "
+                "would be lost, since all episodes share one module. Give it a memory_size, and a "
+                "forward(observation, memory) that returns the action and the next memory."
+            )
+
     @cached_property
     def _stand_in(self) -> nn.Module:
         """The copy whose parameters `act` swaps."""
-        network = deepcopy(self._network)
+        network = copy_module(self._network)
         for layer in network.modules():
             if isinstance(layer, nn.RNNBase):  # on a GPU it would repack them for cuDNN
                 vars(layer)["flatten_parameters"] = lambda: None
@@ -146,8 +172,13 @@ def example_inputs(network: nn.Module, world: World) -> tuple[Tensor, ...]:
 def as_policy(choice: Any) -> Any:
     """The policy class for a module or a module's class. Anything else is returned as it is."""
     if isinstance(choice, nn.Module):
-        frozen = deepcopy(choice)
-        return _policy_class(type(choice), lambda: deepcopy(frozen), [])
+        if isinstance(choice, torch.jit.ScriptModule):
+            raise UserError("policy: a TorchScript module cannot be evolved. Pass the original.")
+        try:
+            frozen = copy_module(unwrapped(choice))
+        except Exception as error:  # the user's module can hold anything
+            raise UserError(f"policy: {type(choice).__name__} cannot be copied: {error}") from error
+        return _policy_class(type(frozen), lambda: copy_module(frozen), [])
     if isinstance(choice, type) and issubclass(choice, nn.Module):
         return _from_constructor(cast(Any, choice))
     return choice
@@ -163,12 +194,16 @@ def _from_constructor(kind: type[nn.Module]) -> type:
     settings: list[tuple[str, Any, Any]] = []
     for name, argument in _arguments(kind).items():
         default, hint = argument.default, hints.get(name, Any)
-        if name in GIVEN or name == "name" or hasattr(ModulePolicy, name):
+        if name in GIVEN:
             continue
+        # A field would hide the policy's method of that name, and `policy.name` is the class.
+        own = f"{name}_" if name in ("name", "MAKE") or hasattr(ModulePolicy, name) else name
+        names = {"argument": name, "setting": own if name == "name" else name}
         if default is argument.empty:
-            settings.append((name, hint, field()))
+            settings.append((own, hint, field(metadata=names)))
         elif _is_plain(default):
-            settings.append((name, hint, field(default_factory=partial(deepcopy, default))))
+            fresh = partial(deepcopy, default)
+            settings.append((own, hint, field(default_factory=fresh, metadata=names)))
     return _policy_class(kind, kind, settings)
 
 
