@@ -15,6 +15,7 @@ from neuroevo.errors import UserError
 from neuroevo.policies import Policy
 from neuroevo.policies.module import ModulePolicy
 from neuroevo.policies.network import Network
+from neuroevo.subjects.state_dicts import Weights, by_module_names, linear_layers
 from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
 
 
@@ -33,6 +34,10 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
     """The stored genome for this policy. A network gets zero weights for its new inputs."""
     old, new, genome = stored.architecture, architecture_of(policy), stored.genome
     misfit = f"{stored.label} does not fit this world and policy:"
+    if stored.weights is not None:
+        if isinstance(policy, ModulePolicy):
+            return _module_genome(stored, stored.weights, policy, misfit)
+        linear_layers(stored.label, stored.weights)  # raises if they are no MLP's
     for was, now in zip_longest(old.get("outputs", new["outputs"]), new["outputs"]):
         if was != now:
             raise UserError(f"{misfit} its outputs differ, with {was} in place of {now}.")
@@ -64,6 +69,39 @@ def starting_point(stored: Stored, policy: Policy) -> Tensor:
             folded = replace(stored, genome=stored.folded)
             return policy.unfolded(fit_genome(folded, policy, may_drop_inputs=True))
     return fit_genome(stored, policy, may_drop_inputs=True)
+
+
+def _module_genome(stored: Stored, weights: Weights, policy: ModulePolicy, misfit: str) -> Tensor:
+    """From a plain state dict: by the tensors' names, or else as Linear layers in a row."""
+    network = policy.module(policy.first_genome())
+    own, evolved = network.state_dict(), policy.architecture()["parameters"]
+    named = by_module_names(weights, network)
+    if named is None:
+        layers = linear_layers(stored.label, weights) if stored.folded is not None else []
+        given = {id(tensor) for tensor in weights.values()}
+        parts = [part for layer in layers for part in layer[1:] if id(part) in given]
+        if [list(part.shape) for part in parts] != list(evolved.values()):
+            odd = sorted(weights.keys() - own.keys()), sorted(own.keys() - weights.keys())
+            was, now = (next(iter(names), "nothing") for names in odd)
+            raise UserError(f"{misfit} it has {was} in place of {now}.")
+        return torch.cat([part.flatten() for part in parts])
+    for name, tensor in named.items():
+        if tensor.shape != own[name].shape:
+            shapes = f"{list(tensor.shape)}, not {list(own[name].shape)}"
+            raise UserError(f"{misfit} its {name} has the shape {shapes}.")
+    genome = concatenate({name: named[name] for name in evolved})
+    for name, tensor in policy.module(genome).state_dict().items():
+        if name.endswith("num_batches_tracked"):  # which eval mode does not read
+            continue
+        if not any(
+            torch.equal(tensor.to(precision).to(named[name]), named[name])
+            for precision in (tensor.dtype, torch.float16, torch.bfloat16)  # as it was saved
+        ):
+            raise UserError(
+                f"{misfit} its {name} differs from this module's, and is no gene. Load the "
+                "weights in the module's constructor, or pass the loaded module from Python."
+            )
+    return genome
 
 
 def _require_same_module(stored: Stored, policy: ModulePolicy, misfit: str) -> None:

@@ -1,11 +1,10 @@
 """Finds the subject that a name stands for."""
 
-from itertools import pairwise
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from envs_torch.settings import expand
 from neuroevo.config.catalog import Catalog
@@ -15,6 +14,7 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.logs import read_generation_champion
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
+from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
 from neuroevo.subjects.subject import Stored, Subject, concatenate
 from neuroevo.sweeps.standings import subject_folder
 
@@ -82,8 +82,9 @@ def _read_file(label: str, path: Path) -> Stored:
     in_run = RunFolder(path.parent).best == path
     remedy = "`neuroevo resume` writes it again." if in_run else "Save a network's state_dict()."
     content = read_tensors(path, remedy)
-    if isinstance(content, dict) and content and all(map(torch.is_tensor, content.values())):
-        return _read_state_dict(label, content)
+    ours = isinstance(content, dict) and "format_version" in content
+    if not ours and (weights := find_weights(label, content)):
+        return _read_state_dict(label, weights)
     record = check_version(path, content)
     try:
         layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
@@ -95,13 +96,11 @@ def _read_file(label: str, path: Path) -> Stored:
         raise UserError(f"{path} is no exported genome. Name a best.pt or its folder.") from error
 
 
-def _read_state_dict(label: str, weights: dict[str, Tensor]) -> Stored:
-    shapes = [tuple(tensor.shape) for tensor in weights.values()]
-    matrices = [shape for shape in shapes if len(shape) == 2]
-    sizes = [shape[1] for shape in matrices[:1]] + [shape[0] for shape in matrices]
-    expected = [shape for n, m in pairwise(sizes) for shape in ((m, n), (m,))]
-    if shapes != expected:
-        raise UserError(f"{label} is not the state dict of Linear layers with biases.")
-    layer = {"policy": BareNetwork(name="mlp", hidden=sizes[1:-1])}
-    parameters = concatenate(weights)
-    return Stored(label, layer, parameters, {"sizes": sizes}, folded=parameters)
+def _read_state_dict(label: str, weights: Weights) -> Stored:
+    with suppress(UserError):  # which comes again on fitting, unless a module takes these weights
+        layers = linear_layers(label, weights)
+        sizes = sizes_of(layers)
+        layer = {"policy": BareNetwork(name="mlp", hidden=sizes[1:-1])}
+        genome = torch.cat([part.flatten() for one in layers for part in (one.weight, one.bias)])
+        return Stored(label, layer, genome, {"sizes": sizes}, folded=genome, weights=weights)
+    return Stored(label, {}, torch.zeros(0), weights=weights)

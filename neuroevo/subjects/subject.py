@@ -1,7 +1,7 @@
 """A genome with its policy, and what a file holds of it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,15 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Complete, Layer
 from neuroevo.errors import UserError
 from neuroevo.policies import Policy
+
+
+@runtime_checkable
+class HasSpaces(Protocol):
+    """A world that stands for an outside environment, in which its exports must play."""
+
+    def describe_spaces(self) -> dict[str, Any]: ...
+
+    def with_output_mapping(self, network: nn.Module) -> nn.Module: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +41,17 @@ class Subject:
         """The network in plain torch layers."""
         if not hasattr(self.policy, "module"):
             raise UserError(f"policy={self.names['policy']} is no network. Export it as .pt.")
-        return self.policy.module(self.genome).eval()
+        network = self.policy.module(self.genome)
+        network.eval()  # a user's own `train` may return nothing
+        return network
+
+    def actor(self) -> nn.Module:
+        """What `.pt2` and `.onnx` hold: the network, mapped to a Gymnasium action's bounds."""
+        network, world = self.module(), self.world
+        if isinstance(world, HasSpaces):
+            network = world.with_output_mapping(network)
+            network.eval()
+        return network
 
     def to_record(self) -> dict[str, Any]:
         """The content of an exported `.pt` file."""
@@ -41,7 +60,7 @@ class Subject:
         weights = dict(self.module().cpu().state_dict()) if network else {"genome": genome}
         record = {
             "state_dict": weights,
-            "architecture": architecture_of(self.policy),
+            "architecture": architecture_of(self.policy) | spaces_of(self.world),
             "env": layers.describe(self.names["env"], self.world),
             "policy": layers.describe(self.names["policy"], self.policy),
             **self.origin,
@@ -69,6 +88,7 @@ class Stored:
     architecture: dict[str, Any] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
     folded: Tensor | None = None  # a network's parameters for raw inputs
+    weights: dict[str, Tensor] | None = None  # by name, if the file is a plain state dict
 
 
 def input_names(world: World) -> list[str]:
@@ -78,6 +98,10 @@ def input_names(world: World) -> list[str]:
 def architecture_of(policy: Policy) -> dict[str, Any]:
     world = policy.world
     return {"inputs": input_names(world), "outputs": list(world.outputs), **policy.architecture()}
+
+
+def spaces_of(world: World) -> dict[str, Any]:
+    return world.describe_spaces() if isinstance(world, HasSpaces) else {}
 
 
 def concatenate(weights: dict[str, Tensor]) -> Tensor:
