@@ -16,8 +16,9 @@ PIXELS = 400
 class EpisodeBatch:
     """Episodes of one of a world's variants, stepped together."""
 
-    def __init__(self, world: World, keys: Tensor) -> None:
+    def __init__(self, world: World, keys: Tensor, limit: int | None = None) -> None:
         self.world = world
+        self._limit = min(world.max_steps, limit or world.max_steps)
         self._state, self._keys = self._start(keys)
         self._steps = torch.zeros(len(keys), dtype=torch.int32)
         self._score = torch.zeros(len(keys), dtype=torch.float64)
@@ -44,7 +45,7 @@ class EpisodeBatch:
         fitness = torch.vmap(self.world.fitness)(self._state).double()
         before, self._score = self._score, fitness.reshape(len(keys), -1).mean(1)
         terminated = torch.vmap(self.world.done)(self._state)
-        return self._score - before, terminated, ~terminated & (self._steps >= self.world.max_steps)
+        return self._score - before, terminated, ~terminated & (self._steps >= self._limit)
 
     def metrics(self, row: int) -> dict[str, float]:
         return {name: float(x) for name, x in self.world.metrics(self.state(row)).items()}

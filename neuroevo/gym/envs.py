@@ -1,5 +1,6 @@
 """Any world as a Gymnasium `Env` and `VectorEnv`."""
 
+import operator
 from typing import Any
 
 import gymnasium
@@ -116,10 +117,15 @@ class WorldVectorEnv(_Host, VectorEnv):
         num_envs: int = 1,
         discrete: bool = False,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,  # gymnasium.make takes it; no checker runs here
         **settings: Any,
     ) -> None:
         if num_envs < 1:
             raise UserError(f"num_envs must be at least 1, not {num_envs}.")
+        self._limit = None if max_episode_steps == -1 else max_episode_steps
+        if self._limit is not None and self._limit < 1:
+            raise UserError(f"max_episode_steps must be at least 1, not {max_episode_steps}.")
         spaces = self._set_up(world, discrete, render_mode, settings)
         self.num_envs = num_envs
         self.single_observation_space, self.single_action_space = spaces
@@ -128,14 +134,22 @@ class WorldVectorEnv(_Host, VectorEnv):
         self._rows = [torch.arange(n, num_envs, len(variants)) for n in range(len(variants))]
         self._order = torch.cat(self._rows).argsort()
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
+        """With a list of seeds, each row starts the episode that an `Env` does under its seed."""
         if options and "reset_mask" in options:
             raise UserError("reset_mask is not supported: episodes restart by themselves.")
+        seeds = self._own_seeds(seed)
+        if seeds is not None:  # the episodes that follow depend on them all
+            given = np.random.SeedSequence(list(seeds.values()))
+            seed = int(given.generate_state(1)[0]) if seeds else None
+        seed = None if seed is None else operator.index(seed)
         super().reset(seed=seed)
         self._reseed(seed)
         keys = self._draw_keys(self.num_envs)
+        for row, own in (seeds or {}).items():
+            keys[row] = episode_keys(own, Stream.TEST, 1)[0]
         shares = zip(self.world.variants, self._rows, strict=False)
-        self._groups = [EpisodeBatch(variant, keys[rows]) for variant, rows in shares]
+        self._groups = [EpisodeBatch(variant, keys[rows], self._limit) for variant, rows in shares]
         self._over = torch.zeros(self.num_envs, dtype=torch.bool)
         return self._observe(), {}
 
@@ -164,6 +178,14 @@ class WorldVectorEnv(_Host, VectorEnv):
             return None
         places = (divmod(env, len(self._groups)) for env in range(self.num_envs))
         return tuple(self._groups[turn].render(row) for row, turn in places)
+
+    def _own_seeds(self, seed: Any) -> dict[int, int] | None:
+        """By row, if a list of them is given. A row may have None."""
+        if not np.ndim(seed):
+            return None
+        if len(seed) != self.num_envs:
+            raise UserError(f"Give one seed, or a list of {self.num_envs}, not of {len(seed)}.")
+        return {row: operator.index(own) for row, own in enumerate(seed) if own is not None}
 
     def _observe(self) -> np.ndarray:
         return torch.cat([group.observe() for group in self._groups])[self._order].numpy()

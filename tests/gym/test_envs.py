@@ -95,3 +95,15 @@ def test_mistakes_are_named():
     for action in (4, [0.1, 0.2, 0.3, 0.4]):
         with pytest.raises(UserError, match=r"Discrete\(4\)"):
             env.step(action)
+
+
+def test_a_vector_takes_a_step_limit_and_a_seed_for_each_row():
+    envs = gymnasium.make_vec("neuroevo/swingup-v0", 3, max_episode_steps=2)
+    env, seeds = gymnasium.make("neuroevo/swingup-v0"), [7, 3, 7]
+    for given in (seeds, np.array(seeds)):
+        assert np.array_equal(envs.reset(seed=given)[0], [env.reset(seed=s)[0] for s in seeds])
+    truncated = [envs.step(np.zeros((3, 1)))[3].tolist() for _ in range(5)]
+    assert truncated == [[end] * 3 for end in (False, True, False, False, True)]
+    assert np.array_equal(envs.reset(seed=[None, 3, None])[0][1], env.reset(seed=3)[0])
+    with pytest.raises(UserError, match="a list of 3"):
+        envs.reset(seed=[1, 2])
