@@ -1,40 +1,82 @@
 """From a network's outputs to an action of any Gymnasium space of fixed size."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
 
+LARGEST_BOUND = 1e6
 
-def to_action(space: Space, outputs: np.ndarray) -> Any:
-    """`outputs` has `flatdim(space)` numbers. The highest picks a choice; ±1 reach a bound."""
+Decoder = Callable[[np.ndarray], Any]
+
+
+class BoxRule(NamedTuple):
+    """An action is `offset + scale * output`, rounded if `whole`, and clipped to the bounds."""
+
+    offset: np.ndarray
+    scale: np.ndarray
+    whole: bool
+
+
+def box_rule(space: spaces.Box, largest_bound: float | None) -> BoxRule:
+    """±1 reach the bounds. Where one is missing, outputs count from the allowed action nearest 0.
+
+    Many environments say "no bound" with a huge number, by which no network could be scaled.
+    """
+    bounded = space.bounded_below & space.bounded_above
+    if largest_bound is not None:
+        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+        # Relative to the other bound, so that a narrow range far from 0 stays a range.
+        bounded &= high / largest_bound <= np.maximum(1, low)
+        bounded &= -low / largest_bound <= np.maximum(1, -high)
+    low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
+    offset = high / 2 + low / 2
+    if largest_bound is not None:
+        offset = np.clip(offset, space.low, space.high)
+    return BoxRule(offset, high / 2 - low / 2, not np.issubdtype(space.dtype, np.floating))
+
+
+def decoder(space: Space, largest_bound: float | None = LARGEST_BOUND) -> Decoder:
+    """A function from `flatdim(space)` outputs to an action. The highest output picks a choice."""
     if isinstance(space, spaces.Discrete):
-        return int(space.start + outputs.argmax())
+        start = int(space.start)
+        return lambda outputs: start + int(outputs.argmax())
     if isinstance(space, spaces.Box):
-        return _within(space, outputs.reshape(space.shape))
+        return _box_decoder(space, box_rule(space, largest_bound))
     if isinstance(space, spaces.MultiBinary):
-        return (outputs > 0).astype(space.dtype).reshape(space.shape)
+        return lambda outputs: (outputs > 0).astype(space.dtype).reshape(space.shape)
     if isinstance(space, spaces.MultiDiscrete):
-        choices = [part.argmax() for part in _split(outputs, space.nvec.flatten())]
-        return (space.start + np.reshape(choices, space.shape)).astype(space.dtype)
+        return _choices_decoder(space)
     if isinstance(space, spaces.Tuple):
-        return tuple(map(to_action, space, _split(outputs, list(map(spaces.flatdim, space)))))
+        decoders = [decoder(part, largest_bound) for part in space]
+        parts = list(zip(decoders, _slices(list(map(spaces.flatdim, space))), strict=True))
+        return lambda outputs: tuple(decode(outputs[own]) for decode, own in parts)
     if isinstance(space, spaces.Dict):
-        return dict(
-            zip(space.keys(), to_action(spaces.Tuple(space.values()), outputs), strict=True)
-        )
+        values = decoder(spaces.Tuple(space.values()), largest_bound)
+        return lambda outputs: dict(zip(space.keys(), values(outputs), strict=True))
     raise TypeError(f"a network cannot act in {space}")
 
 
-def _within(space: spaces.Box, outputs: np.ndarray) -> np.ndarray:
-    bounded = space.bounded_below & space.bounded_above
-    low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
-    action = (high / 2 + low / 2) + (high / 2 - low / 2) * outputs
-    whole = not np.issubdtype(space.dtype, np.floating)
-    return np.asarray(
-        (action.round() if whole else action).clip(space.low, space.high), space.dtype
-    )
+def _box_decoder(space: spaces.Box, rule: BoxRule) -> Decoder:
+    def decode(outputs: np.ndarray) -> np.ndarray:
+        action = rule.offset + rule.scale * outputs.reshape(space.shape)
+        action = action.round() if rule.whole else action
+        return np.asarray(np.minimum(np.maximum(action, space.low), space.high), space.dtype)
+
+    return decode
 
 
-def _split(outputs: np.ndarray, sizes: Any) -> list[np.ndarray]:
-    return np.split(outputs, np.cumsum(sizes)[:-1])
+def _choices_decoder(space: spaces.MultiDiscrete) -> Decoder:
+    slices = _slices(space.nvec.flatten().tolist())
+
+    def decode(outputs: np.ndarray) -> np.ndarray:
+        choices = np.reshape([outputs[own].argmax() for own in slices], space.shape)
+        return (space.start + choices).astype(space.dtype)
+
+    return decode
+
+
+def _slices(sizes: list[int]) -> list[slice]:
+    ends = np.cumsum(sizes).tolist()
+    return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]

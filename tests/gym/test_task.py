@@ -7,7 +7,7 @@ from gymnasium import spaces
 import neuroevo
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.gym_task import GymTask
-from neuroevo.gym_task.actions import to_action
+from neuroevo.gym_task.actions import decoder
 from neuroevo.policies.mlp import MLP
 from neuroevo.policies.recurrent import GRU
 from tests.engines.moments import record
@@ -65,7 +65,7 @@ def test_outputs_become_actions_of_every_kind():
         pair=spaces.Tuple([spaces.Discrete(2, start=5), spaces.MultiBinary(2)]),
         several=spaces.MultiDiscrete([2, 3]),
     )
-    action = to_action(space, np.float32([0.5, -3, 7, 0, 0, 1, -1, 1, 1, 0, 0, 0, 1]))
+    action = decoder(space)(np.float32([0.5, -3, 7, 0, 0, 1, -1, 1, 1, 0, 0, 0, 1]))
     assert action in space
     assert action["box"].tolist() == [7.5, 0, 7, 1]
     assert (action["pair"][0], action["pair"][1].tolist()) == (6, [0, 1])
