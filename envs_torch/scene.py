@@ -1,7 +1,7 @@
 """Simple shapes in which a world describes its picture. The y axis points down."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 Point = Sequence[float]
 
@@ -67,3 +67,5 @@ class Scene:
     shapes: Sequence[Shape]
     steps_per_second: float = 30.0
     agent_spots: Sequence[Point] = ()  # where each agent is, so that a viewer can point one out
+    # What a viewer shows, until the end, for `fitness` or a metric that the rules add up later.
+    so_far: Mapping[str, float] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """The picture of a race: the maze on the left, the instruments on the right."""
 
+import math
 from collections.abc import Iterator
 
 from torch import Tensor
@@ -18,7 +19,25 @@ PAPAYA, GREEN, YELLOW, RED, BLUE = "#ff8a1f", "#3ecf8e", "#ffd93d", "#ff5c6c", "
 def draw(state: RaceState) -> Scene:
     race = min(int(state.race), len(state.race_times) - 1)
     shapes = [*_maze(state, race), *_instruments(state, race), *_season(state, race)]
-    return Scene((LEFT + PANEL + MARGIN, FIELD + 2 * MARGIN), "#0e131c", shapes, 40)
+    size = LEFT + PANEL + MARGIN, FIELD + 2 * MARGIN
+    return Scene(size, "#0e131c", shapes, 40, so_far=_so_far(state, race))
+
+
+def _times(state: RaceState, race: int) -> list[float]:
+    """Of each race, with the one under way, which the rules count only at its end."""
+    times = state.race_times.tolist()
+    times[race] += float(state.run.time)
+    return times
+
+
+def _so_far(state: RaceState, race: int) -> dict[str, float]:
+    times = _times(state, race)
+    return {
+        "fitness": -sum(times),
+        "season_time": sum(times),
+        "deployments": int(state.totals.deployments + state.safety_car.deployments),
+        **{f"race_{n + 1:02}_time": t if n <= race else math.nan for n, t in enumerate(times)},
+    }
 
 
 def _maze(state: RaceState, race: int) -> Iterator[Shape]:
@@ -102,9 +121,10 @@ def _instruments(state: RaceState, race: int) -> Iterator[Shape]:
         color = RED if state.outcome.speeding else YELLOW
         yield Box((LEFT + limit * scale, 11.5), (0.3, 2.2), color=color, overlay="safety_car")
         yield Text((LEFT, 18), f"Safety car: {limit:.0f}", 1.9, color=color, overlay="safety_car")
+    times = _times(state, race)
     figures = {
-        "Race": f"{float(run.time if state.race == race else state.race_times[race]):.2f}",
-        "Season": f"{float(state.race_times.sum() + run.time):,.1f}",
+        "Race": f"{times[race]:.2f}",
+        "Season": f"{sum(times):,.1f}",
         "Crashes": f"{int(totals.crashes)}",
         "Penalties": f"{int(totals.penalty_time)}",
     }
@@ -115,8 +135,7 @@ def _instruments(state: RaceState, race: int) -> Iterator[Shape]:
 
 def _season(state: RaceState, race: int) -> Iterator[Shape]:
     """A bar for the time of each race."""
-    times = state.race_times.tolist()
-    times[race] += float(state.run.time)
+    times = _times(state, race)
     width, height, floor = PANEL / len(times), 12.0, FIELD + MARGIN + 0.9
     yield Text((LEFT, floor - height - 3), "Race times", 1.9, color=FAINT)
     for n, time in enumerate(times):

@@ -31,20 +31,27 @@ def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
     """For a run, the file also holds the same episode as some other generations play it."""
     subject, overlays = cast.describe(opening), set[str]()
     pace = subject["poster"]["frames"][0]["pace"]
-    archive = [_record(cast, opening, pace, settings.frames, overlays)]
+    recordings = [_record(cast, opening, pace, settings.frames, overlays)]
     require_overlays(settings.hide, overlays)
     for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
-        size = sum(len(chunk) for tape in archive for chunk in tape["chunks"])
+        size = sum(len(chunk) for episode in recordings for chunk in episode["chunks"])
         if size < BYTES_FOR_GENERATIONS and generation != opening.generation:
             choice = replace(opening, generation=generation)
-            archive.append(_record(cast, choice, pace, settings.frames, overlays))
+            recordings.append(_record(cast, choice, pace, settings.frames, overlays))
     if subject["history"]:
-        subject["history"]["state"] = None  # it would say "training" for ever
+        subject["history"] |= {"state": None, "silent": None}  # it would say "training" for ever
     # The file is for passing on, and its reader has no business with the writer's folders.
     subject["label"] = PurePath(subject["label"]).name or subject["world"]
-    subject |= {"controls": None, "switches": [], "places": []}
-    programme = {"subjects": [subject], "opening": asdict(opening), "hide": settings.hide}
-    return write_document(programme | {"archive": archive}).encode()
+    subject |= {
+        "controls": None,
+        "switches": [],
+        "places": [],
+        "changedByPlaces": {},
+        "settings": {},
+        "ownSettings": {},
+    }
+    manifest = {"subjects": [subject], "opening": asdict(opening), "hide": settings.hide}
+    return write_document(manifest | {"recordings": recordings}).encode()
 
 
 def _spread(generations: int) -> list[int]:
@@ -57,12 +64,12 @@ def _record(
     cast: Cast, choice: Choice, pace: float, frames: int, overlays: set[str]
 ) -> dict[str, Any]:
     """Adds the overlays that it meets to `overlays`."""
-    tape = cast.subject_tape(choice)
-    tape.run_on(math.inf)
-    stride = max(1, int(pace / FRAMES_PER_SECOND), math.ceil(tape.steps / (frames - 1)))
-    steps, chunks = [*range(0, tape.steps, stride), tape.steps], []
+    episode = cast.subject_tape(choice)
+    episode.run_on(math.inf)
+    stride = max(1, int(pace / FRAMES_PER_SECOND), math.ceil(episode.steps / (frames - 1)))
+    steps, chunks = [*range(0, episode.steps, stride), episode.steps], []
     for first in range(0, len(steps), CHUNK_FRAMES):
-        chunk = tape.chunk(steps[first : first + CHUNK_FRAMES])
+        chunk = episode.chunk(steps[first : first + CHUNK_FRAMES])
         overlays |= {overlay for *_, overlay in chunk["styles"] if overlay}
         chunks.append(base64.b64encode(gzip.compress(to_json(chunk).encode(), 6)).decode())
     return {
@@ -70,6 +77,6 @@ def _record(
         "grid": stride,
         "chunkFrames": CHUNK_FRAMES,
         "chunks": chunks,
-        **tape.extent(),
-        **cast.caption(choice, tape.game.world),
+        **episode.extent(),
+        **cast.caption(choice, episode),
     }

@@ -1,19 +1,30 @@
 """The subjects that a viewer was given, and the episodes that a page may ask of them."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from envs_torch import World
+from torch.utils._pytree import tree_leaves
+
 from envs_torch.settings import expand, require_range
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.evaluation import MAX_EPISODES, Trial
 from neuroevo.hardware import Engines
 from neuroevo.runs.folder import RunFolder
 from neuroevo.subjects import Subject
+from neuroevo.subjects.fitting import fit_genome
+from neuroevo.subjects.subject import Stored
 from neuroevo.sweeps.standings import winner
-from neuroevo.viewer.history import read_history
-from neuroevo.viewer.tapes import PersonTape, SubjectTape
+from neuroevo.viewer.common_world import (
+    changed_by_places,
+    first_of_its_kind,
+    in_world_of,
+    judged_settings,
+)
+from neuroevo.viewer.episodes import Episode, PersonEpisode, SubjectEpisode
+from neuroevo.viewer.followed_run import FollowedRun
+from neuroevo.viewer.history import History
 
 Loader = Callable[[Sequence[Any], int | None], tuple[list[Subject], Trial]]
 
@@ -22,7 +33,7 @@ Loader = Callable[[Sequence[Any], int | None], tuple[list[Subject], Trial]]
 class Choice:
     """One episode of one subject."""
 
-    subject: int = 0  # its place in the cast
+    subject: int = 0  # its place among the subjects
     generation: int | None = None  # of a run; by default its champion plays
     place: str | None = None  # one of the world's `places`
     episode: int = 1
@@ -33,11 +44,17 @@ class Choice:
 
 
 class Cast:
-    """`load(sources, generation)` reads subjects under the user's overrides."""
+    """`load(sources, generation)` reads subjects under the user's overrides.
+
+    Worlds are built by `reload` alone, all at once, and `version` counts the times. A generation or
+    a new champion brings only its genome, so two episodes of one version share their files.
+    """
 
     def __init__(self, sources: Sequence[Any], load: Loader) -> None:
         self._sources, self._load = [_winner_if_sweep(source) for source in sources], load
-        self._folders = [_run_folder(source) for source in self._sources]
+        folders = enumerate(map(_run_folder, self._sources))
+        self._histories = {number: History(folder) for number, folder in folders if folder}
+        self.version = 0
         self.reload()
 
     def __len__(self) -> int:
@@ -45,9 +62,26 @@ class Cast:
 
     def reload(self) -> None:
         """Reads every file again. After an error, the subjects stay as they were."""
-        saved = [self._saved(number) for number in range(len(self))]
-        self._subjects, self._trial = self._load(self._sources, None)
-        self._read_when, self._engines = saved, Engines()
+        runs = {number: FollowedRun(one.folder) for number, one in self._histories.items()}
+        own, trial = self._load(self._sources, None)
+        subjects = [in_world_of(own[first_of_its_kind(one, own)], one) for one in own]
+        self._own_settings = [judged_settings(one.world) for one in own]
+        self._own_rules = {n: run.was_scored_like(subjects[n]) for n, run in runs.items()}
+        self._runs, self._subjects, self._trial, self._engines = runs, subjects, trial, Engines()
+        self.version += 1
+
+    def follow_runs(self) -> None:
+        """Takes new champions. A run that was resumed under other rules has everything reloaded."""
+        for number, run in self._runs.items():
+            if champion := run.newly_saved():
+                if run.has_changed(champion):
+                    return self.reload()
+                self._subjects[number] = _with_genome(self._subjects[number], champion)
+
+    def describe_all(self, opening: Choice) -> dict[str, Any]:
+        others = (Choice(number, episode=opening.episode) for number in range(1, len(self)))
+        subjects = [self.describe(choice) for choice in (opening, *others)]
+        return {"subjects": subjects, "version": self.version}
 
     def describe(self, choice: Choice) -> dict[str, Any]:
         """A subject, with the first frame of the chosen episode, which needs no compiling."""
@@ -55,11 +89,15 @@ class Cast:
         poster = self._uncompiled(subject, choice)
         world, controls = poster.game.world, poster.game.world.controls
         return {
-            "label": self._subjects[choice.subject].label,
+            "label": subject.label,
             "world": subject.names["env"].rpartition(":")[2],
+            "kind": first_of_its_kind(subject, self._subjects),
+            "settings": judged_settings(subject.world),
+            "ownSettings": self._own_settings[choice.subject],
             "seed": self._trial.seed,
             "agents": world.agents,
             "places": list(world.places),
+            "changedByPlaces": changed_by_places(subject.world),
             "switches": list(world.inputs),
             "controls": controls
             and {
@@ -68,42 +106,46 @@ class Cast:
                 "pace": controls.steps_per_second,
             },
             "history": self.history(choice.subject),
-            "poster": poster.chunk([0]) | self.caption(choice, world),
+            "poster": poster.chunk([0]) | self.caption(choice, poster),
         }
 
-    def caption(self, choice: Choice, world: World) -> dict[str, Any]:
-        """Where an episode is played, and which generation its champion is from."""
-        place = next((name for name, other in world.places.items() if other == world), None)
-        born = self._subjects[choice.subject].origin.get("generation")
-        return {"place": place, "born": born}
+    def caption(self, choice: Choice, episode: Episode) -> dict[str, Any]:
+        """Where an episode is played, how it starts, and who the champion was at the time."""
+        world, champion = episode.game.world, self._subjects[choice.subject]
+        return {
+            "place": next((name for name, other in world.places.items() if other == world), None),
+            "start": _digest(episode.moment(0).state),
+            "champion": _identity(champion),
+            "fromGeneration": champion.origin.get("generation"),
+        }
 
     def history(self, subject: int) -> dict[str, Any] | None:
-        folder = self._folders[subject]
-        return read_history(folder) if folder else None
+        if subject not in self._histories:
+            return None
+        champion, own_rules = _identity(self._subjects[subject]), self._own_rules[subject]
+        return self._histories[subject].read() | {"champion": champion, "ownRules": own_rules}
 
-    def subject_tape(self, choice: Choice) -> SubjectTape:
+    def subject_tape(self, choice: Choice) -> SubjectEpisode:
         subject = self._subject(choice)
-        return SubjectTape(subject, self._trial, self._engines, choice.episode, choice.off)
+        return SubjectEpisode(subject, self._trial, self._engines, choice.episode, choice.off)
 
-    def person_tape(self, choice: Choice) -> PersonTape:
-        tape = self._uncompiled(self._subject(choice), choice)
-        return PersonTape(tape.game.world, tape.moment(0))
+    def person_episode(self, choice: Choice) -> PersonEpisode:
+        rival = self._uncompiled(self._subject(choice), choice)
+        return PersonEpisode(rival.game.world, rival.moment(0))
 
-    def _uncompiled(self, subject: Subject, choice: Choice) -> SubjectTape:
+    def _uncompiled(self, subject: Subject, choice: Choice) -> SubjectEpisode:
         eager = replace(self._trial, device="cpu", engine="batched", compile=False)
-        return SubjectTape(subject, eager, Engines(), choice.episode, ())
+        return SubjectEpisode(subject, eager, Engines(), choice.episode, ())
 
     def _subject(self, choice: Choice) -> Subject:
         number = choice.subject
         if not 0 <= number < len(self):
             raise UserError(f"There is no subject {number}.")
+        subject = self._subjects[number]
         if choice.generation is not None:
-            [subject], _ = self._load([self._sources[number]], choice.generation)
-        else:
-            if (saved := self._saved(number)) != self._read_when[number]:
-                [self._subjects[number]], _ = self._load([self._sources[number]], None)
-                self._read_when[number] = saved
-            subject = self._subjects[number]
+            if number not in self._runs:
+                raise UserError(f"Only a run folder has generations, and {subject.label} is none.")
+            subject = _with_genome(subject, self._runs[number].read(choice.generation))
         if choice.place is not None:
             places = subject.world.places
             if choice.place not in places:
@@ -112,9 +154,18 @@ class Cast:
             subject = replace(subject, policy=subject.policy.in_world(places[choice.place]))
         return subject
 
-    def _saved(self, number: int) -> int | None:
-        folder = self._folders[number]
-        return folder.best.stat().st_mtime_ns if folder and folder.best.exists() else None
+
+def _with_genome(subject: Subject, stored: Stored) -> Subject:
+    return replace(subject, genome=fit_genome(stored, subject.policy), origin=stored.origin)
+
+
+def _identity(champion: Subject) -> str:
+    return f"{champion.origin.get('generation')} {_digest(champion.genome)}"
+
+
+def _digest(tensors: Any) -> str:
+    content = b"".join(leaf.cpu().double().numpy().tobytes() for leaf in tree_leaves(tensors))
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _winner_if_sweep(source: Any) -> Any:

@@ -14,8 +14,8 @@ def to_json(content: Any) -> str:
     return json.dumps(content, separators=(",", ":"), allow_nan=False)
 
 
-def write_document(programme: dict[str, Any]) -> str:
-    """`programme` tells the page what there is to see.
+def write_document(manifest: dict[str, Any]) -> str:
+    """`manifest` tells the page what there is to see.
 
     The scripts stay separate modules, which an import map carries as data URLs.
     """
@@ -27,8 +27,8 @@ def write_document(programme: dict[str, Any]) -> str:
     }
     return Template((PAGE / "index.html").read_text("utf-8")).substitute(
         nonce=secrets.token_hex(16),
-        connect="'none'" if "archive" in programme else "'self'",
+        connect="'none'" if "recordings" in manifest else "'self'",
         style=(PAGE / "style.css").read_text("utf-8"),
         modules=to_json({"imports": modules}),
-        programme=to_json(programme).replace("<", r"\u003c"),  # so no name can end the script
+        manifest=to_json(manifest).replace("<", r"\u003c"),  # so no name can end the script
     )

@@ -2,6 +2,8 @@
 
 import csv
 import math
+import time
+from itertools import pairwise
 from typing import Any
 
 from neuroevo.errors import UserError
@@ -10,16 +12,49 @@ from neuroevo.runs.logs import count_champions
 
 CURVES = {"fitness_mean": "mean", "fitness_best": "best", "fitness_validation": "validation"}
 MAX_POINTS = 400
+# A live run writes its logs every few seconds, or else every other generation.
+PATIENCE_SECONDS = 8
+PATIENCE_GENERATIONS = 3
+RECENT_GENERATIONS = 20  # the slowest of these gives the run's pace
 
 
-def read_history(folder: RunFolder) -> dict[str, Any]:
-    """`saved` changes whenever the run writes its champion again."""
-    return {
-        "generations": _generations(folder),
-        "state": folder.read_status().get("state"),
-        "saved": folder.best.stat().st_mtime if folder.best.exists() else None,
-        "curves": _curves(folder),
-    }
+class History:
+    """A killed run cannot mend its status, so it is known by having stopped writing.
+
+    Trying the folder's lock would tell too, but could take it just as `resume` asks for it.
+    """
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self._written = self._last_written()
+        self._quiet_since = min(self._written, time.time())
+
+    def read(self) -> dict[str, Any]:
+        """`silent` is the seconds since a run that claims to be running wrote, if it is overdue."""
+        status = self.folder.read_status()
+        running = status.get("state") == "running"
+        header, lines = _metrics_lines(self.folder, running)
+        sample = lines[:-1][:: max(1, math.ceil(len(lines) / MAX_POINTS))] + lines[-1:]
+        recent = _columns(header, lines[-RECENT_GENERATIONS:], {"seconds": "seconds"})
+        return {
+            "generations": _generations(self.folder),
+            "state": status.get("state"),
+            "silent": self._silence(recent) if running else None,
+            "curves": _columns(header, sample, CURVES),
+        }
+
+    def _silence(self, recent: dict[str, list[float | None]]) -> float | None:
+        if (written := self._last_written()) != self._written:  # whatever the writer's clock says
+            self._written, self._quiet_since = written, time.time()
+        start = [0.0] if recent["generation"][:1] == [1] else []
+        clock = start + [seconds for seconds in recent["seconds"] if seconds is not None]
+        slowest = max((after - before for before, after in pairwise(clock)), default=0)
+        silence = time.time() - self._quiet_since
+        return silence if silence > PATIENCE_SECONDS + PATIENCE_GENERATIONS * slowest else None
+
+    def _last_written(self) -> float:
+        files = self.folder.status, self.folder.metrics
+        return max((file.stat().st_mtime for file in files if file.exists()), default=0)
 
 
 def _generations(folder: RunFolder) -> int:
@@ -29,14 +64,16 @@ def _generations(folder: RunFolder) -> int:
         return 0
 
 
-def _curves(folder: RunFolder) -> dict[str, list[float | None]]:
+def _metrics_lines(folder: RunFolder, running: bool) -> tuple[str, list[str]]:
     text = folder.metrics.read_text("utf-8-sig", "replace") if folder.metrics.exists() else ""
     header, *lines = text.splitlines() or [""]
-    if folder.read_status().get("state") == "running" and not text.endswith("\n"):
-        lines = lines[:-1]  # half written
-    sample = lines[:-1][:: max(1, math.ceil(len(lines) / MAX_POINTS))] + lines[-1:]
-    rows = [row for row in csv.DictReader([header, *sample]) if _number(row.get("generation"))]
-    columns = {"generation": "generation"} | CURVES
+    half_written = running and not text.endswith("\n")
+    return header, lines[:-1] if half_written else lines
+
+
+def _columns(header: str, lines: list[str], names: dict[str, str]) -> dict[str, list[float | None]]:
+    rows = [row for row in csv.DictReader([header, *lines]) if _number(row.get("generation"))]
+    columns = {"generation": "generation"} | names
     return {name: [_number(row.get(column)) for row in rows] for column, name in columns.items()}
 
 

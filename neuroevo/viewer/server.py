@@ -33,9 +33,8 @@ class Viewer:
     """A server that runs in the background until `close`, or the end of a `with` block."""
 
     def __init__(self, cast: Cast, opening: Choice, port: int, browser: bool) -> None:
-        others = (Choice(subject, episode=opening.episode) for subject in range(1, len(cast)))
-        subjects = [cast.describe(choice) for choice in (opening, *others)]
-        self._cast, self._programme = cast, {"subjects": subjects, "opening": asdict(opening)}
+        self._cast, self._opening = cast, opening
+        self._described = cast.describe_all(opening)
         listener = _listen(port)
         self._home = f"/{secrets.token_urlsafe(12)}/"  # which keeps the machine's other users out
         self.url = f"http://{ADDRESS}:{listener.getsockname()[1]}{self._home}"
@@ -84,7 +83,12 @@ class Viewer:
         await runner.cleanup()
 
     async def _page(self, request: web.Request) -> web.Response:
-        document = write_document(self._programme)
+        if self._described["version"] != self._cast.version:  # its first frames are of old files
+            with suppress(Exception):  # which the page will ask for again, and then show
+                self._described = await self._loop.run_in_executor(
+                    self._worker, self._cast.describe_all, self._opening
+                )
+        document = write_document(self._described | {"opening": asdict(self._opening)})
         return web.Response(text=document, content_type="text/html", headers=HEADERS)
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from neuroevo.config.schema import build
 from neuroevo.errors import UserError
 from neuroevo.viewer.cast import Cast, Choice
-from neuroevo.viewer.tapes import PersonTape, Tape
+from neuroevo.viewer.episodes import Episode, PersonEpisode
 
 RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
 MAX_FRAMES = 64
@@ -15,7 +15,7 @@ MAX_FRAMES = 64
 
 @dataclass(frozen=True)
 class Request:
-    ask: Literal["open", "join", "frames", "move", "history", "reload"]
+    ask: Literal["open", "join", "frames", "move", "history", "reload", "describe"]
     pane: Literal[0, 1] = 0
     choice: Choice = field(default_factory=Choice)
     steps: tuple[int, ...] = ()
@@ -26,7 +26,7 @@ class Request:
 class Session:
     def __init__(self, cast: Cast) -> None:
         self._cast = cast
-        self._tapes: dict[int, Tape] = {}
+        self._episodes: dict[int, Episode] = {}
 
     def answer(self, message: Any) -> Any:
         """A reply for the page, or `{"error": why}`."""
@@ -40,41 +40,47 @@ class Session:
             return {"error": f"{type(error).__name__}: {error}"}
 
     def _open(self, request: Request) -> Any:
+        self._cast.follow_runs()
         return self._insert(self._cast.subject_tape(request.choice), request)
 
     def _join(self, request: Request) -> Any:
-        return self._insert(self._cast.person_tape(request.choice), request)
+        return self._insert(self._cast.person_episode(request.choice), request)
 
     def _frames(self, request: Request) -> Any:
-        return _chunk(self._tape(request), request)
+        return _chunk(self._episode(request), request)
 
     def _move(self, request: Request) -> Any:
-        tape = self._tape(request)
-        if not isinstance(tape, PersonTape):
+        episode = self._episode(request)
+        if not isinstance(episode, PersonEpisode):
             raise UserError("Nobody is playing in this pane.")
         for keys in request.moves[:MAX_FRAMES]:
-            tape.move(keys)
-        return tape.chunk([tape.steps])
+            episode.move(keys)
+        return episode.chunk([episode.steps])
 
     def _history(self, request: Request) -> Any:
-        return [self._cast.history(subject) for subject in range(len(self._cast))]
+        self._cast.follow_runs()
+        histories = [self._cast.history(subject) for subject in range(len(self._cast))]
+        return {"histories": histories, "version": self._cast.version}
 
     def _reload(self, request: Request) -> Any:
         self._cast.reload()
-        return [self._cast.describe(Choice(subject)) for subject in range(len(self._cast))]
+        return self._describe(request)
 
-    def _insert(self, tape: Tape, request: Request) -> Any:
-        reply = _chunk(tape, request) | self._cast.caption(request.choice, tape.game.world)
-        self._tapes[request.pane] = tape  # last, since after an error the page keeps the old one
+    def _describe(self, request: Request) -> Any:
+        return self._cast.describe_all(Choice(episode=request.choice.episode))
+
+    def _insert(self, episode: Episode, request: Request) -> Any:
+        reply = _chunk(episode, request) | self._cast.caption(request.choice, episode)
+        self._episodes[request.pane] = episode
         return reply
 
-    def _tape(self, request: Request) -> Tape:
-        if request.pane not in self._tapes:
+    def _episode(self, request: Request) -> Episode:
+        if request.pane not in self._episodes:
             raise UserError("This pane has no episode open.")
-        return self._tapes[request.pane]
+        return self._episodes[request.pane]
 
 
-def _chunk(tape: Tape, request: Request) -> dict[str, Any]:
-    tape.run_on(RUN_ON_SECONDS)
-    steps = [step for step in request.steps[:MAX_FRAMES] if 0 <= step <= tape.steps]
-    return tape.chunk(steps, request.agent % (tape.game.world.agents or 1))
+def _chunk(episode: Episode, request: Request) -> dict[str, Any]:
+    episode.run_on(RUN_ON_SECONDS)
+    steps = [step for step in request.steps[:MAX_FRAMES] if 0 <= step <= episode.steps]
+    return episode.chunk(steps, request.agent % (episode.game.world.agents or 1))

@@ -27,6 +27,7 @@ class Walk(World[Walked]):
     steps: int = 40
     word: str = "wind"  # of an input group, an overlay, a metric and a caption
     broken: bool = False
+    prize: float = 1.0  # for each unit walked
 
     @property
     def inputs(self):
@@ -62,7 +63,7 @@ class Walk(World[Walked]):
         return state.x.isnan()
 
     def fitness(self, state):
-        return state.x
+        return self.prize * state.x
 
     def metrics(self, state):
         return {self.word: state.wind, "never": state.x * torch.nan}
@@ -90,11 +91,18 @@ def walker(**settings):
     return Subject(settings.get("word", "walker"), names, policy, genome)
 
 
+def untrained(name, world):
+    policy = MLP(world, hidden=(2,))
+    return Subject(name, {"env": name, "policy": "mlp"}, policy, torch.zeros(policy.genes))
+
+
 def cast_of(*subjects, **settings):
     return api._cast(subjects, (), EAGER | settings, ())
 
 
-def train_walkers(out, generations):
+def train_walkers(out, generations, *overrides):
     small = "search.population=8", "policy.hidden=[2]", "validation.episodes=2", "episodes=1"
     limit = f"stop.generations={generations}"
-    return api.train(*small, limit, env=Walk(steps=6), out=out, gif=False, progress=False, **EAGER)
+    return api.train(
+        *small, limit, *overrides, env=Walk(steps=6), out=out, gif=False, progress=False, **EAGER
+    )

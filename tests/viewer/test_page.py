@@ -1,27 +1,28 @@
 """The page in real headless Chromium."""
 
+import os
 import shutil
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-import torch
 
 import neuroevo
 from envs_torch.bees import Bees
 from envs_torch.city.rules import SHIPPED_MAP
 from envs_torch.snake import Snake
-from neuroevo.policies.mlp import MLP
-from neuroevo.subjects import Subject
+from neuroevo.runs.folder import RunFolder
+from neuroevo.viewer.cast import Cast
 from tests.viewer.chromium import MISSING, find_browser, headless_browser
-from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, walker
+from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, untrained, walker
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
 pytestmark = pytest.mark.skipif(not find_browser(), reason=MISSING)
 expect.set_options(timeout=60_000)
 
 PIXEL_IS = """([x, y, color]) => {
-    const canvas = document.querySelector(".stage canvas");
+    const canvas = document.querySelector(".picture canvas");
     const pixel = canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1);
     return color.every((part, n) => Math.abs(part - pixel.data[n]) <= 2);
 }"""
@@ -86,9 +87,10 @@ def score(subject, *overrides, episode=1, **options):
     return scored.fitness[-1].item()
 
 
-def untrained(name, world):
-    policy = MLP(world, hidden=(2,))
-    return Subject(name, {"env": name, "policy": "mlp"}, policy, torch.zeros(policy.genes))
+def expect_nothing_on_show(page):
+    expect(page.locator(".result")).to_be_hidden()
+    expect(page.locator(".figures dd")).to_have_text(["–"] * 3)
+    assert page.evaluate('document.querySelector(".picture canvas").width') == 0
 
 
 def test_it_draws_every_shape_and_follows_the_keys_and_the_mouse(page, watch):
@@ -120,7 +122,7 @@ def test_it_draws_every_shape_and_follows_the_keys_and_the_mouse(page, watch):
     page.get_by_role("switch", name="wind").click()
     expect_result(page, 0)
     press(page, "t", "?")
-    expect(page.locator(".mind")).to_be_hidden()
+    expect(page.locator(".inspector")).to_be_hidden()
     expect(page.locator("#help")).to_contain_text("Play or pause")
 
 
@@ -138,6 +140,74 @@ def test_generations_compare_and_the_chart_follows_the_run(page, watch, tmp_path
     expect_result(page, score(tmp_path, env=Walk, generation=5), pane=1)
     page.locator("#chart canvas").click()
     expect(page.locator(".generation").nth(1)).to_have_value("3")
+
+
+def test_no_figure_outlives_its_label(page, watch, monkeypatch):
+    watch(walker(steps=4))
+    expect_result(page, score(walker(steps=4)))
+    gate, prepare = threading.Semaphore(0), Cast.subject_tape
+
+    def slowly(cast, choice):
+        gate.acquire(timeout=60)
+        if choice.episode == 2 and choice.off:
+            raise neuroevo.UserError("The wind is needed.")
+        return prepare(cast, choice)
+
+    monkeypatch.setattr(Cast, "subject_tape", slowly)
+    page.get_by_role("switch", name="wind").click()
+    expect(page.locator(".banner")).to_contain_text("Preparing")
+    expect(page.locator(".caption")).to_have_text("without wind")
+    expect_nothing_on_show(page)
+    press(page, "n")
+    gate.release()  # episode 1 arrives, under the label of episode 2
+    page.wait_for_timeout(300)
+    expect_nothing_on_show(page)
+    gate.release(2)
+    expect(page.locator(".banner")).to_contain_text("The wind is needed.")
+    expect_nothing_on_show(page)
+    page.get_by_role("switch", name="wind").click()
+    expect_result(page, score(walker(steps=4), episode=2))
+
+
+def test_the_page_says_whether_two_scores_compare(page, watch):
+    others = replace(walker(steps=2, prize=7), label="rich"), walker(steps=2, word="gale")
+    towns = [neuroevo.load("baseline:shortest", f"env.nodes={nodes}") for nodes in (4, 9)]
+    watch([walker(steps=2), *others, *towns])
+    note, menus = page.locator("#comparison"), page.locator(".subject")
+    expect(note).to_have_text("rich plays under the settings of walker: env.prize=1.0.")
+    expect_result(page, score(walker(steps=2)), pane=1)
+    menus.nth(1).select_option("2")
+    expect(note).to_contain_text("Each policy needs its own env.word (wind and gale). Both start")
+    menus.nth(1).select_option("3")
+    expect(note).to_have_text("These are different worlds, so the scores do not compare.")
+    menus.nth(0).select_option("4")
+    expect(note).to_contain_text("different episodes, so the scores do not compare. Each policy")
+
+
+def test_a_game_is_against_the_chosen_side(page, watch):
+    watch([walker(steps=2), untrained("tests.viewer.helpers:Walk", Walk(steps=2))])
+    press(page, "x", "y")
+    expect(page.locator(".pane h2").first).to_have_text("You")
+    expect(page.locator(".subject").nth(1)).to_have_value("1")
+    expect_result(page, 0, pane=1)
+    press(page, "Escape")
+    expect(page.locator(".pane.active .subject")).to_have_value("1")
+
+
+def test_a_killed_run_is_told_and_a_restart_takes_the_new_champion(page, watch, tmp_path):
+    folder = RunFolder(train_walkers(tmp_path, 1).path)
+    folder.write_status(folder.read_status() | {"state": "running"})
+    for file in folder.status, folder.metrics:
+        os.utime(file, (file.stat().st_mtime - 7300,) * 2)
+    watch(tmp_path, env=Walk)
+    expect(page.locator("#run-state")).to_contain_text("stopped or stalled: no progress for 2 h")
+    expect_result(page, old := score(tmp_path, env=Walk))
+    press(page, "End")
+    neuroevo.resume(tmp_path, "stop.generations=12", env=Walk, progress=False)
+    expect(page.locator(".caption")).to_have_text("from generation 1 · a newer one is saved")
+    press(page, "Home")
+    expect_result(page, new := score(tmp_path, env=Walk))
+    assert f"{new:.4g}" != f"{old:.4g}"
 
 
 def test_a_played_move_changes_the_game_of_snake(page, watch):
@@ -200,7 +270,7 @@ def test_a_key_reloads_the_map_and_a_bad_map_keeps_the_old(page, watch, tmp_path
 
 def test_names_stay_text(page, watch):
     watch([walker(steps=2, word=MARKUP), replace(walker(steps=2), label="<b>other</b>")])
-    for place in (".subject", ".mind .title", ".figures dt", "#overlays button"):
+    for place in (".subject", ".inspector .title", ".figures dt", "#overlays button"):
         expect(page.locator(place).filter(has_text=MARKUP).first).to_be_visible()
     assert page.locator("img").count() == 0
 
@@ -208,8 +278,13 @@ def test_names_stay_text(page, watch):
 def test_a_fault_in_a_scene_and_a_stopped_server_are_told(page, watch):
     viewer = watch(walker(broken=True))
     expect(page.locator("#notice")).to_have_text("RuntimeError: the easel fell over")
+    press(page, "End")
+    expect(page.locator(".banner")).to_have_text("This step cannot be shown.")
+    expect(page.locator(".pane[data-step]")).to_have_count(0)
     viewer.close()
     expect(page.locator("#notice")).to_contain_text("has stopped")
+    press(page, "n")
+    expect(page.locator(".banner")).to_contain_text("has stopped")
 
 
 def test_the_offline_file_needs_no_network(page, tmp_path):

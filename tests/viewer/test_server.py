@@ -1,7 +1,9 @@
 import json
+import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -11,7 +13,7 @@ import pytest
 import neuroevo
 from neuroevo.cli import main
 from neuroevo.runs.folder import RunFolder
-from neuroevo.viewer.history import MAX_POINTS, read_history
+from neuroevo.viewer.history import MAX_POINTS, History
 from neuroevo.viewer.session import Session
 from tests.viewer.helpers import EAGER, Walk, cast_of, train_walkers, walker
 
@@ -104,11 +106,37 @@ def test_history_survives_a_half_written_row_and_a_spreadsheet(tmp_path):
         f"\ufeffgeneration,fitness_best,fitness_mean\r\n{rows}5001,1", "utf-8"
     )
     folder.write_status({"state": "running"})
-    curves = read_history(folder)["curves"]
+    curves = History(folder).read()["curves"]
     assert len(curves["generation"]) <= MAX_POINTS + 1
     assert (curves["generation"][0], curves["generation"][-1]) == (1, 5000)
     assert curves["best"] == [2 * n for n in curves["generation"]]
     assert set(curves["mean"]) == {None}
+
+
+@pytest.mark.parametrize(
+    ("state", "pace", "quiet", "silent"),
+    [
+        ("running", 0.1, 1, False),
+        ("running", 0.1, 600, True),
+        ("running", 900, 600, False),  # in the middle of a long generation
+        ("running", 900, 9000, True),
+        ("finished", 0.1, 600, False),
+    ],
+)
+def test_a_killed_run_is_known_by_its_silence_and_not_by_its_lock(
+    tmp_path, state, pace, quiet, silent
+):
+    folder = RunFolder(tmp_path)
+    folder.metrics.write_text(f"generation,seconds\n1,{pace}\n")
+    folder.write_status({"state": state})
+    for file in tmp_path.iterdir():
+        os.utime(file, (time.time() - quiet,) * 2)
+    history = History(folder)
+    assert history.read()["silent"] == (pytest.approx(quiet, abs=300) if silent else None)
+    assert {file.name for file in tmp_path.iterdir()} == {"metrics.csv", "status.json"}
+    os.utime(folder.metrics, (1, 1))  # the run writes again, on a machine whose clock is wrong
+    os.utime(folder.status, (1, 1))
+    assert history.read()["silent"] is None
 
 
 def test_a_run_that_trains_on_offers_its_new_generations_and_champion(tmp_path):
@@ -116,8 +144,8 @@ def test_a_run_that_trains_on_offers_its_new_generations_and_champion(tmp_path):
     session = Session(cast_of(tmp_path, env=Walk))
     before = session.answer({"ask": "open"})
     neuroevo.resume(tmp_path, "stop.generations=12", env=Walk, progress=False)
-    assert session.answer({"ask": "history"})[0]["generations"] == 12
-    assert session.answer({"ask": "open"})["born"] > before["born"] == 1
+    assert session.answer({"ask": "history"})["histories"][0]["generations"] == 12
+    assert session.answer({"ask": "open"})["fromGeneration"] > before["fromGeneration"] == 1
 
 
 def test_a_port_in_use_is_a_clear_error(viewer, capsys):
@@ -148,9 +176,9 @@ def test_an_html_replay_is_the_scored_episode_and_names_no_folder(tmp_path):
     [scored] = neuroevo.compare([run], episodes=2, env=Walk, **EAGER)
     assert replay.fitness == pytest.approx(scored.fitness[1].item())
     page = file.read_text("utf-8")
-    programme = json.loads(page.partition('id="programme">')[2].partition("</script>")[0])
-    assert [tape["generation"] for tape in programme["archive"]] == [None, 1, 3, 2]
-    assert programme["archive"][0]["fitness"] == pytest.approx(replay.fitness)
+    manifest = json.loads(page.partition('id="manifest">')[2].partition("</script>")[0])
+    assert [played["generation"] for played in manifest["recordings"]] == [None, 1, 3, 2]
+    assert manifest["recordings"][0]["fitness"] == pytest.approx(replay.fitness)
     assert "secret" not in page
 
 

@@ -7,22 +7,26 @@ const STOPPED = "The viewer has stopped. Start it again with neuroevo watch.";
 /** The server, which answers requests in the order that they were made. */
 export class Server {
   live = true;
+  stopped = false;
   #waiting = [];
 
   constructor() {
     this.socket = new WebSocket(`ws://${location.host}${location.pathname}socket`);
     this.opened = new Promise((resolve) => (this.socket.onopen = resolve));
     this.socket.onmessage = ({ data }) => this.#waiting.shift()(JSON.parse(data));
-    this.socket.onclose = () => notify(STOPPED, true);
+    this.socket.onclose = () => {
+      this.stopped = true;
+      notify(STOPPED, true);
+      for (const resolve of this.#waiting.splice(0)) resolve({ error: STOPPED });
+    };
   }
 
-  /** Once the server is gone, no answer ever comes. */
   async ask(request) {
     await this.opened;
+    if (this.stopped) throw new Error(STOPPED);
     const reply = await new Promise((resolve) => {
       this.#waiting.push(resolve);
       if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(request));
-      else notify(STOPPED, true);
     });
     if (reply.error) throw new Error(reply.error);
     return reply;
@@ -30,7 +34,7 @@ export class Server {
 }
 
 /** The recordings inside an offline file. It answers with the whole chunk that holds a step. */
-export class Archive {
+export class OfflineFile {
   live = false;
   #open = [];
 

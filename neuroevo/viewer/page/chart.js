@@ -11,6 +11,8 @@ function span(...curves) {
   return [values[Math.floor(OUTLIERS * values.length)] ?? 0, values.at(-1) ?? 1];
 }
 
+export const lastGeneration = ({ generations, curves }) => Math.max(1, generations, curves.generation.at(-1) ?? 1);
+
 export class Chart {
   /** `onPick(generation)` is called on a click. */
   constructor(element, onPick) {
@@ -25,26 +27,19 @@ export class Chart {
     if (history === this.history && `${marks}` === `${this.marks}`) return;
     Object.assign(this, { history, marks });
     this.element.hidden = !history;
-    if (!history) return;
-    const state = history.state === "running" ? "training" : history.state;
-    find("#run-state").textContent = [`${figure(this.#last())} generations`, state].filter(Boolean).join(", ");
     this.#draw();
-  }
-
-  #last() {
-    return Math.max(1, this.history.generations, this.history.curves.generation.at(-1) ?? 1);
   }
 
   #generationAt({ offsetX }) {
     const share = clamp((offsetX - SIDE) / (this.canvas.clientWidth - 2 * SIDE), 0, 1);
-    return 1 + Math.round(share * (this.#last() - 1));
+    return 1 + Math.round(share * (lastGeneration(this.history) - 1));
   }
 
   #draw() {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!this.history || !width) return;
     const { curves } = this.history;
-    const x = (generation) => SIDE + ((generation - 1) / (this.#last() - 1 || 1)) * (width - 2 * SIDE);
+    const x = (generation) => SIDE + ((generation - 1) / (lastGeneration(this.history) - 1 || 1)) * (width - 2 * SIDE);
     const y = (value, [low, high]) => TOP + (high === low ? 0.5 : (high - value) / (high - low)) * (height - TOP - BOTTOM);
     const pen = fitCanvas(this.canvas, width, height);
     pen.clearRect(0, 0, width, height);

@@ -5,22 +5,22 @@ import { clamp, find } from "viewer/dom.js";
 const MAX_EPISODE = 1_000_000;
 const SEEK_SHARE = 0.05;
 
-export function goToEpisode(theatre, episode) {
-  theatre.relocate({ episode: clamp(Math.round(episode) || theatre.episode, 1, MAX_EPISODE) });
+export function goToEpisode(playback, episode) {
+  playback.changeEpisode({ episodeNumber: clamp(Math.round(episode) || playback.episodeNumber, 1, MAX_EPISODE) });
 }
 
-function nextPlace(theatre) {
-  const places = [null, ...theatre.active.subject.places];
-  if (places.length > 1) theatre.relocate({ place: places[(places.indexOf(theatre.place) + 1) % places.length] });
+function nextPlace(playback) {
+  const places = [null, ...playback.active.subject.places];
+  if (places.length > 1) playback.changeEpisode({ place: places[(places.indexOf(playback.place) + 1) % places.length] });
 }
 
-function seekShare(theatre, share) {
-  theatre.seek(theatre.clock + Math.sign(share) * Math.ceil(Math.abs(share) * theatre.steps));
+function seekShare(playback, share) {
+  playback.seek(playback.clock + Math.sign(share) * Math.ceil(Math.abs(share) * playback.steps));
 }
 
-function jumpTo(theatre, step) {
-  theatre.playing = false;
-  theatre.seek(step);
+function jumpTo(playback, step) {
+  playback.playing = false;
+  playback.seek(step);
 }
 
 function toggleHelp() {
@@ -44,8 +44,8 @@ export const COMMANDS = {
   faster: command(["ArrowUp"], "Slower or faster", (t) => t.changeSpeed(1)),
   earlier: command(["ArrowLeft"], "Generation (Shift: by ten)", (t, e) => t.active.moveGeneration(-leap(e))),
   later: command(["ArrowRight"], "Generation (Shift: by ten)", (t, e) => t.active.moveGeneration(leap(e))),
-  previousEpisode: command(["b"], "Previous or next episode", (t) => goToEpisode(t, t.episode - 1), true),
-  nextEpisode: command(["n"], "Previous or next episode", (t) => goToEpisode(t, t.episode + 1), true),
+  previousEpisode: command(["b"], "Previous or next episode", (t) => goToEpisode(t, t.episodeNumber - 1), true),
+  nextEpisode: command(["n"], "Previous or next episode", (t) => goToEpisode(t, t.episodeNumber + 1), true),
   place: command(["f"], "Next field", nextPlace, true),
   agent: command(["a"], "Next agent (or click one)", (t) => t.active.followAgent(t.active.agent + 1), true),
   compare: command(["c"], "Compare side by side", (t) => t.toggleComparison()),
@@ -65,36 +65,36 @@ function belongsToControl({ target, key }) {
   return target.matches("button, input") && (key === " " || key === "Enter");
 }
 
-function actionFor(theatre, commands, overlays, event) {
+function actionFor(playback, commands, overlays, event) {
   const key = keyName(event);
-  if (theatre.person && !find("#help").open) {
-    if (key === "Escape") return () => theatre.toggleGame();
-    if (key === "Enter") return () => theatre.restart();
+  if (playback.person && !find("#help").open) {
+    if (key === "Escape") return () => playback.toggleGame();
+    if (key === "Enter") return () => playback.restart();
     // Also after the game, when a late press must not change the speed or the generation.
-    if (theatre.person.uses(key)) {
+    if (playback.person.uses(key)) {
       return () => {
-        theatre.person.press(key, event.repeat);
-        theatre.playing ||= theatre.inGame;
+        playback.person.press(key, event.repeat);
+        playback.playing ||= playback.inGame;
       };
     }
   }
-  if (/^[1-9]$/.test(key) && overlays[key - 1]) return () => theatre.toggleOverlay(overlays[key - 1]);
+  if (/^[1-9]$/.test(key) && overlays[key - 1]) return () => playback.toggleOverlay(overlays[key - 1]);
   const found = commands.find(({ keys }) => keys.includes(key));
-  return found && (() => found.run(theatre, event));
+  return found && (() => found.run(playback, event));
 }
 
 /** `overlays` lists the overlays' names in the order of their number keys. */
-export function listenToKeys(theatre, commands, overlays) {
+export function listenToKeys(playback, commands, overlays) {
   addEventListener("keydown", (event) => {
     if (!event.key || event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
-    const action = actionFor(theatre, commands, overlays, event);
+    const action = actionFor(playback, commands, overlays, event);
     if (action) event.preventDefault();
     action?.();
   });
-  addEventListener("keyup", (event) => event.key && theatre.person?.release(keyName(event)));
+  addEventListener("keyup", (event) => event.key && playback.person?.release(keyName(event)));
   addEventListener("blur", () => {
-    theatre.person?.releaseAll();
-    if (theatre.inGame && theatre.person.started) theatre.playing = false;
+    playback.person?.releaseAll();
+    if (playback.inGame && playback.person.started) playback.playing = false;
   });
   // A control that the mouse has used hands the keys back.
   addEventListener("click", ({ detail, target }) => {

@@ -1,24 +1,24 @@
-import { Archive, Server } from "viewer/backends.js";
-import { Desk } from "viewer/desk.js";
-import { find, notify } from "viewer/dom.js";
-import { Theatre } from "viewer/theatre.js";
+import { OfflineFile, Server } from "viewer/backends.js";
+import { Toolbars } from "viewer/toolbars.js";
+import { find } from "viewer/dom.js";
+import { Playback } from "viewer/playback.js";
 
 const FOLLOW_MS = 1000;
 
-const programme = JSON.parse(find("#programme").textContent);
-const backend = programme.archive ? new Archive(programme.archive) : new Server();
-const theatre = new Theatre(backend, programme);
-const desk = new Desk(theatre);
+const manifest = JSON.parse(find("#manifest").textContent);
+const backend = manifest.recordings ? new OfflineFile(manifest.recordings) : new Server();
+const playback = new Playback(backend, manifest);
+const toolbars = new Toolbars(playback);
 
 let before;
 requestAnimationFrame(function tick(now) {
   requestAnimationFrame(tick);
-  theatre.tick((now - (before ?? now)) / 1000);
-  desk.refresh();
+  playback.tick((now - (before ?? now)) / 1000);
+  toolbars.refresh();
   before = now;
 });
 
-while (backend.live && theatre.subjects.some((subject) => subject.history)) {
-  await theatre.followRuns().catch((error) => notify(error.message));
+while (backend.live && !backend.stopped) {
+  await playback.followRuns();
   await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
 }

@@ -1,7 +1,7 @@
 // Draws a frame's scene on a canvas. chunks.py describes the shapes.
 
 import { fitCanvas, update } from "viewer/dom.js";
-import { eachShape } from "viewer/tape.js";
+import { eachShape } from "viewer/episode.js";
 import { Trails } from "viewer/trails.js";
 
 // These match the font of the GIFs, so that a scene's text lands in the same place.
@@ -62,7 +62,7 @@ export class Painter {
   }
 
   /** Fits the scene into `room`. `hidden` is a set of overlays; `agent` gets a ring, if given. */
-  paint(frame, tape, room, hidden, agent) {
+  paint(frame, episode, room, hidden, agent) {
     const [width, height] = frame.size;
     this.zoom = Math.min(room.width / width, room.height / height);
     const [across, down] = frame.size.map((side) => Math.max(1, Math.floor(side * this.zoom)));
@@ -79,11 +79,15 @@ export class Painter {
     eachShape(frame, (shape, style) => {
       const [kind, color, overlay] = style;
       if (hidden.has(overlay)) return;
-      if (kind === "trail") return this.trails.draw(pen, style, tape, frame.step, scale);
+      if (kind === "trail") return this.trails.draw(pen, style, episode, frame.step, scale);
       if (color !== fill) pen.fillStyle = fill = color;
       DRAW[kind](pen, shape, color);
     });
     if (frame.agents[agent]) this.#ring(pen, ...frame.agents[agent]);
+  }
+
+  clear() {
+    this.canvas.width = 0;
   }
 
   /** The agent nearest to a click, or -1. */

@@ -1,7 +1,5 @@
 // A person's keys, sent to the server a step at a time. The world's own rules do the rest.
 
-import { notify } from "viewer/dom.js";
-
 const MAX_CATCH_UP = 6; // steps in one request
 const MAX_QUEUED = 3;
 
@@ -37,20 +35,19 @@ export class Person {
   }
 
   /** Makes the moves that are due after the time of `steps` more steps has passed. */
-  async advance(tape, steps) {
+  async advance(episode, steps) {
     const { mode } = this.controls;
     this.#due = Math.min(this.#due + steps, mode === "hold" ? MAX_CATCH_UP : 1.99);
-    if (this.#busy || tape.idle || this.#due < 1 || (mode === "turns" && !this.#queue.length)) return;
+    if (this.#busy || episode.idle || this.#due < 1 || (mode === "turns" && !this.#queue.length)) return;
     const moves = Array.from({ length: Math.floor(this.#due) }, () =>
       mode === "hold" ? [...new Set([...this.#down, ...this.#queue.splice(0)])] : this.#queue.splice(0, 1),
     );
     this.#due -= moves.length;
     this.#busy = true;
     try {
-      tape.add(await tape.ask({ ask: "move", moves }));
+      episode.add(await episode.ask({ ask: "move", moves }));
     } catch (error) {
-      tape.idle = true;
-      notify(error.message, true);
+      episode.fail(error);
     }
     this.#busy = false;
   }

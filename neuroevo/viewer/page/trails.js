@@ -8,28 +8,28 @@ class Layer {
   ends = new Map();
   step = -1;
 
-  clear({ width, height }, tape) {
+  clear({ width, height }, episode) {
     Object.assign(this.canvas, { width, height });
-    Object.assign(this, { tape, step: -1, filledIn: tape.trailsFilledIn, cleared: performance.now() });
+    Object.assign(this, { episode, step: -1, filledIn: episode.trailsFilledIn, cleared: performance.now() });
     this.ends.clear();
   }
 
-  isStale(target, tape, step) {
+  isStale(target, episode, step) {
     const resized = target.width !== this.canvas.width || target.height !== this.canvas.height;
-    const filledIn = tape.trailsFilledIn !== this.filledIn && performance.now() > this.cleared + REDRAW_MS;
-    return resized || filledIn || tape !== this.tape || step < this.step;
+    const filledIn = episode.trailsFilledIn !== this.filledIn && performance.now() > this.cleared + REDRAW_MS;
+    return resized || filledIn || episode !== this.episode || step < this.step;
   }
 
   extend(name, step, scale) {
     const paths = new Map();
     for (let next = this.step + 1; next <= step; next++) {
-      for (const { shape, style } of this.tape.trails[next] ?? []) {
+      for (const { shape, style } of this.episode.trails[next] ?? []) {
         const [, trail, x, y, width] = shape;
         if (layerName(style) !== name || x === null || y === null) continue;
         const end = this.ends.get(trail);
         if (!paths.has(trail)) paths.set(trail, { path: new Path2D(), color: style[1], width });
         // A stretch across frames that have yet to arrive would be a lie.
-        if (end && next - end.step <= this.tape.pace + this.tape.grid) {
+        if (end && next - end.step <= this.episode.pace + this.episode.grid) {
           const { path, last } = paths.get(trail);
           if (last !== end) path.moveTo(end.x, end.y);
           path.lineTo(x, y);
@@ -59,18 +59,18 @@ export class Trails {
   }
 
   /** Whether what was last drawn lacks stretches that have arrived since. */
-  areBehind(tape) {
-    return [...this.#drawn].some((name) => this.#layers.get(name).filledIn !== tape.trailsFilledIn);
+  areBehind(episode) {
+    return [...this.#drawn].some((name) => this.#layers.get(name).filledIn !== episode.trailsFilledIn);
   }
 
   /** Draws the layer that a trail of this style is on, once in a frame. */
-  draw(pen, style, tape, step, scale) {
+  draw(pen, style, episode, step, scale) {
     const name = layerName(style);
     if (this.#drawn.has(name)) return;
     this.#drawn.add(name);
     if (!this.#layers.has(name)) this.#layers.set(name, new Layer());
     const layer = this.#layers.get(name);
-    if (layer.isStale(pen.canvas, tape, step)) layer.clear(pen.canvas, tape);
+    if (layer.isStale(pen.canvas, episode, step)) layer.clear(pen.canvas, episode);
     layer.extend(name, step, scale);
     pen.save();
     pen.resetTransform();

@@ -20,16 +20,16 @@ from tests.viewer.helpers import EAGER, cast_of, walker
 
 
 def played(cast, **choice):
-    tape = cast.subject_tape(Choice(**choice))
-    tape.run_on(math.inf)
-    return tape
+    viewed = cast.subject_tape(Choice(**choice))
+    viewed.run_on(math.inf)
+    return viewed
 
 
 def same(a, b):
     return all(map(torch.equal, tree_leaves(a), tree_leaves(b)))
 
 
-def thoughts(chunk):
+def groups(chunk):
     pairs = zip(chunk["layout"], chunk["frames"][0]["values"], strict=True)
     return {(group["section"], group["title"]): values for group, values in pairs}
 
@@ -40,13 +40,13 @@ def thoughts(chunk):
 )
 def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
     subject, settings = walker(steps=steps), {"engine": engine, "device": "cpu", "seed": 4}
-    tape = played(cast_of(subject, **settings), episode=3)
+    viewed = played(cast_of(subject, **settings), episode=3)
     scorer = Engine(subject.world, subject.policy, engine)
     moments = record(scorer, subject.genome, scorer.reset(Trial(episodes=3, seed=4).keys), 2)
-    assert tape.steps == steps
-    assert all(same(tape.moment(n), moments[n]) for n in torch.randperm(steps + 1).tolist())
+    assert viewed.steps == steps
+    assert all(same(viewed.moment(n), moments[n]) for n in torch.randperm(steps + 1).tolist())
     [scored] = neuroevo.compare([subject], episodes=3, **settings)
-    assert tape.extent()["fitness"] == pytest.approx(scored.fitness[2].item(), rel=1e-6)
+    assert viewed.extent()["fitness"] == pytest.approx(scored.fitness[2].item(), rel=1e-6)
     assert scored.fitness[2] != scored.fitness[1]
 
 
@@ -54,23 +54,23 @@ def test_episodes_take_the_fields_in_turn_and_a_place_fixes_one():
     dog = neuroevo.load("baseline:strombom", "env.field=[open,farm]", "env.evaluation_ticks=2")
     cast, [scored] = cast_of(dog), neuroevo.compare([dog], episodes=4, **EAGER)
     for episode, place in ((3, "open"), (4, "farm")):
-        tape = played(cast, episode=episode)
-        assert cast.caption(Choice(), tape.game.world)["place"] == place
-        assert tape.extent()["fitness"] == pytest.approx(scored.fitness[episode - 1].item())
+        viewed = played(cast, episode=episode)
+        assert cast.caption(Choice(), viewed)["place"] == place
+        assert viewed.extent()["fitness"] == pytest.approx(scored.fitness[episode - 1].item())
     alone = neuroevo.evaluate(dog, "env.field=obstacle", episodes=1, **EAGER)["fitness"]["mean"]
     assert played(cast, place="obstacle").extent()["fitness"] == pytest.approx(alone)
 
 
 def test_a_slow_engine_shows_an_episode_before_it_has_ended():
-    tape = cast_of(walker(steps=10**6)).subject_tape(Choice())
-    tape.run_on(0.01)
-    assert 0 < tape.steps < 10**6
-    assert tape.extent() == {"steps": tape.steps, "ended": False, "fitness": None}
+    viewed = cast_of(walker(steps=10**6)).subject_tape(Choice())
+    viewed.run_on(0.01)
+    assert 0 < viewed.steps < 10**6
+    assert viewed.extent() == {"steps": viewed.steps, "ended": False, "fitness": None}
 
 
 def test_the_bars_are_the_numbers_behind_the_next_step():
-    tape = played(cast_of(walker(steps=4)))
-    now, after, shown = tape.moment(2).state, tape.moment(3).state, thoughts(tape.chunk([2]))
+    viewed = played(cast_of(walker(steps=4)))
+    now, after, shown = viewed.moment(2).state, viewed.moment(3).state, groups(viewed.chunk([2]))
     assert shown["inputs", "wind"] == [pytest.approx(now.wind.item(), abs=1e-3)]
     assert shown["hidden", "layer 1"] == [pytest.approx(now.wind.tanh().item(), abs=1e-3)]
     assert shown["outputs", ""] == [pytest.approx(4 * (after.x - now.x).item(), abs=1e-3)]
@@ -80,29 +80,46 @@ def test_the_bars_are_the_numbers_behind_the_next_step():
 def test_a_switch_means_what_it_means_to_ablate():
     subject = walker(steps=4)
     subject = replace(subject, genome=torch.tensor([0.3, 1.0, 0.2, 1.0, 0.0]))
-    tape = played(cast_of(subject), off=("wind",))
+    viewed = played(cast_of(subject), off=("wind",))
     ablation = neuroevo.ablate(subject, episodes=1, **EAGER)
-    assert tape.extent()["fitness"] == pytest.approx(ablation.without["wind"].fitness.item())
-    assert tape.extent()["fitness"] < ablation.intact.fitness.item()
-    assert thoughts(tape.chunk([0]))["hidden", "layer 1"] == [round(math.tanh(0.2), 3)]
+    assert viewed.extent()["fitness"] == pytest.approx(ablation.without["wind"].fitness.item())
+    assert viewed.extent()["fitness"] < ablation.intact.fitness.item()
+    assert groups(viewed.chunk([0]))["hidden", "layer 1"] == [round(math.tanh(0.2), 3)]
 
 
 def test_each_agent_has_thoughts_of_its_own():
     policy = MLP(Darts(players=3), hidden=())
     names = {"env": "tests.toy_worlds:Darts", "policy": "mlp"}
-    tape = played(cast_of(Subject("team", names, policy, torch.tensor([1.0, 0, 0, 1, 0, 0]))))
-    for agent, target in enumerate(tape.moment(0).state.target.tolist()):
-        assert thoughts(tape.chunk([0], agent))["outputs", ""] == pytest.approx(target, abs=6e-3)
+    viewed = played(cast_of(Subject("team", names, policy, torch.tensor([1.0, 0, 0, 1, 0, 0]))))
+    for agent, target in enumerate(viewed.moment(0).state.target.tolist()):
+        assert groups(viewed.chunk([0], agent))["outputs", ""] == pytest.approx(target, abs=6e-3)
 
 
 def test_a_choice_by_index_lights_one_output():
-    tape = cast_of("baseline:cruise", env={"races": 1}).subject_tape(Choice())
-    assert thoughts(tape.chunk([0]))["outputs", ""] == [0, 1, 0, 0, 0, 0, 0, 0]  # light throttle
+    viewed = cast_of("baseline:cruise", env={"races": 1}).subject_tape(Choice())
+    assert groups(viewed.chunk([0]))["outputs", ""] == [0, 1, 0, 0, 0, 0, 0, 0]  # light throttle
+
+
+def test_the_figures_of_a_race_keep_up_with_its_picture():
+    words = {"races": 2, "safety_car_chance": 0.2}
+    viewed = played(cast_of("baseline:cruise", env=words))
+    final, seen = viewed.extent()["fitness"], set()
+    for step in (1, 9, viewed.steps - 1, viewed.steps):
+        chunk, state = viewed.chunk([step]), viewed.moment(step).state
+        panel = dict(zip(chunk["layout"][0]["names"], groups(chunk)["figures", ""], strict=True))
+        texts = [shape[1] for shape in chunk["shapes"] if shape[1]]
+        season, race = (float(texts[texts.index(name) + 1]) for name in ("Season", "Race"))
+        assert panel["season_time"] == -panel["fitness"] == pytest.approx(season, abs=0.051)
+        assert panel[f"race_0{min(state.race + 1, 2)}_time"] == pytest.approx(race, abs=0.0051)
+        assert (panel["race_02_time"] == "NaN") == (state.race == 0)
+        assert panel["deployments"] >= state.safety_car.out
+        seen.add(panel["fitness"])
+    assert len(seen) == 4 and max(seen) < 0 and min(seen) == final
 
 
 def test_a_person_meets_the_same_luck_as_the_subject():
     cast = cast_of(walker(steps=4))
-    theirs, yours = played(cast, episode=2), cast.person_tape(Choice(episode=2))
+    theirs, yours = played(cast, episode=2), cast.person_episode(Choice(episode=2))
     for keys in (["d"], ["d", "unknown"], [], ["a"], ["d"]):
         yours.move(keys)
     assert yours.extent() == {"steps": 4, "ended": True, "fitness": 0.25}

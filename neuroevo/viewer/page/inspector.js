@@ -29,7 +29,7 @@ class Bars {
 
     this.canvas.onpointermove = ({ offsetX }) => {
       const unit = Math.floor(offsetX / this.#pitch());
-      const known = this.dense && unit < size;
+      const known = this.dense && this.values && unit < size;
       this.canvas.title = known ? `${names[unit] ?? `unit ${unit + 1}`}: ${figure(this.values[unit])}` : "";
     };
     new ResizeObserver(([{ contentRect }]) => {
@@ -88,7 +88,7 @@ class Bars {
 
 class Figures {
   constructor({ names }) {
-    this.cells = names.map(() => make("dd"));
+    this.cells = names.map(() => make("dd", {}, figure(NaN)));
     const tiles = names.map((name, n) => make("div", {}, make("dt", { title: name }, words(name)), this.cells[n]));
     this.element = make("dl", { className: "figures" }, ...tiles);
   }
@@ -98,7 +98,7 @@ class Figures {
   }
 }
 
-export class Mind {
+export class Inspector {
   #parts = [];
 
   /** `onSwitch(group)` is called when an input group is switched on or off. */
@@ -116,6 +116,12 @@ export class Mind {
     if (layoutKey !== this.layoutKey) this.#build(layout);
     this.layoutKey = layoutKey;
     this.#parts.forEach((part, n) => part.show(values[n]));
+  }
+
+  /** Shows no numbers. With a layout it keeps the switches, so that a bad choice can be undone. */
+  clear(layout = []) {
+    this.#build(layout);
+    this.layoutKey = null;
   }
 
   #build(layout) {

@@ -16,7 +16,7 @@ export function eachShape({ runs, shapes, styles }, visit) {
   }
 }
 
-export class Tape {
+export class Episode {
   frames = new Map();
   trails = []; // by step, with holes: the trail shapes of that frame. They outlive the frames.
   trailsFilledIn = 0; // how often a hole has been filled
@@ -24,13 +24,15 @@ export class Tape {
   agent = 0;
   grid = 1; // an offline file holds only every so many steps
   idle = false; // it fetches nothing
+  failed = false;
   #busy = false;
   #secondsPerFrame = 0;
 
-  /** `ask(request)` speaks for this tape's pane. A person's tape grows only by their moves. */
+  /** `ask(request)` speaks for this episode's pane. A person's episode grows only by their moves. */
   constructor(ask, firstChunk, byPerson = false) {
-    const { place, born, grid = 1 } = firstChunk;
-    Object.assign(this, { ask, byPerson, place, born, grid, pace: firstChunk.frames[0].pace });
+    const { place, start, champion, fromGeneration, grid = 1 } = firstChunk;
+    Object.assign(this, { ask, byPerson, place, start, champion, fromGeneration, grid });
+    this.pace = firstChunk.frames[0].pace;
     this.add(firstChunk);
   }
 
@@ -90,10 +92,15 @@ export class Tape {
       }
       this.#forgetFarFrom(step);
     } catch (error) {
-      this.idle = true;
-      notify(error.message, true);
+      this.fail(error);
     }
     this.#busy = false;
+  }
+
+  /** Keeps the frames that it has. A fault in an episode that has been put aside is not told. */
+  fail(error) {
+    if (!this.idle) notify(error.message, true);
+    Object.assign(this, { idle: true, failed: true });
   }
 
   #snap(step) {

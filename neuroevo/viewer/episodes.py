@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,11 +19,11 @@ from neuroevo.hardware import Engines
 from neuroevo.policies import Policy
 from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.subjects import Subject
+from neuroevo.viewer.activations import ActivationReader, Group, figures
 from neuroevo.viewer.chunks import ScenePacker
-from neuroevo.viewer.thoughts import Group, MindReader, figures
 
 
-class Tape(ABC):
+class Episode(ABC):
     """`steps` have been played so far."""
 
     game: Game
@@ -33,8 +33,8 @@ class Tape(ABC):
     @abstractmethod
     def moment(self, step: int) -> Progress: ...
 
-    @abstractmethod
-    def thoughts(self, moment: Progress, agent: int) -> list[Group]: ...
+    def activations(self, moment: Progress, agent: int) -> Iterable[Group]:
+        return ()
 
     def run_on(self, seconds: float) -> None:  # noqa: B027
         """Plays further, for about this long, if it can without a person."""
@@ -45,9 +45,11 @@ class Tape(ABC):
         groups: list[Group] = []
         for step in steps:
             moment = self.moment(step)
-            groups = self.thoughts(moment, agent)
-            scene = packer.pack(self.game.world.scene(moment.state))
-            frames.append({"step": step, "values": [group.numbers() for group in groups], **scene})
+            scene = self.game.world.scene(moment.state)
+            so_far = {} if self.ended and step == self.steps else scene.so_far
+            groups = [figures(self.game, moment, so_far), *self.activations(moment, agent)]
+            values = [group.numbers() for group in groups]
+            frames.append({"step": step, "values": values, **packer.pack(scene)})
         layout = [group.layout() for group in groups]
         return {"frames": frames, "layout": layout, **packer.tables(), **self.extent()}
 
@@ -57,10 +59,10 @@ class Tape(ABC):
 
     @cached_property
     def _final_fitness(self) -> float | str:
-        return figures(self.game, self.moment(self.steps)).numbers()[0]
+        return figures(self.game, self.moment(self.steps), {}).numbers()[0]
 
 
-class SubjectTape(Tape):
+class SubjectEpisode(Episode):
     """The very episode that an evaluation scores in this place, with the `off` inputs at zero."""
 
     def __init__(
@@ -74,7 +76,7 @@ class SubjectTape(Tape):
         self._recording = Recording(engine, player.genome, replace(trial, episodes=episode).keys)
         self.game = self._recording.game
         policy = subject.policy.in_world(engine.world)
-        self._reader = MindReader(Game(self.game.world, policy), subject.genome.cpu(), off)
+        self._reader = ActivationReader(Game(self.game.world, policy), subject.genome.cpu(), off)
 
     def run_on(self, seconds: float) -> None:
         self._recording.run_on(seconds)
@@ -83,21 +85,21 @@ class SubjectTape(Tape):
     def moment(self, step: int) -> Progress:
         return self._recording.moment(step)
 
-    def thoughts(self, moment: Progress, agent: int) -> list[Group]:
-        return [figures(self.game, moment), *self._reader.read(moment, agent)]
+    def activations(self, moment: Progress, agent: int) -> Iterable[Group]:
+        return self._reader.read(moment, agent)
 
     def replay(self) -> Replay:
         self.run_on(math.inf)
         return Replay(self.game.world, self._recording)
 
 
-class PersonTape(Tape):
+class PersonEpisode(Episode):
     """The episode that starts at `first`, with the world's luck as any subject would meet it."""
 
     def __init__(self, world: World, first: Progress) -> None:
         if world.controls is None:
             raise UserError("This world declares no controls, so only a policy can play it.")
-        self.game, self._controls = Game(world, _Hand(world)), world.controls
+        self.game, self._controls = Game(world, _KeyboardPolicy(world)), world.controls
         self._moments = [first]
 
     def move(self, keys: Collection[str]) -> None:
@@ -112,12 +114,9 @@ class PersonTape(Tape):
     def moment(self, step: int) -> Progress:
         return self._moments[step]
 
-    def thoughts(self, moment: Progress, agent: int) -> list[Group]:
-        return [figures(self.game, moment)]
-
 
 @dataclass(frozen=True)
-class _Hand(Policy):
+class _KeyboardPolicy(Policy):
     """Does what was put in its memory."""
 
     world: World

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -32,7 +32,7 @@ class Group(NamedTuple):
         return [float(f"{x:.{digits}g}") if math.isfinite(x) else json.dumps(x) for x in values]
 
 
-class MindReader:
+class ActivationReader:
     """Repeats a policy's step in eager torch. The episode itself comes from the engine."""
 
     def __init__(self, game: Game, genome: Tensor, off: Collection[str]) -> None:
@@ -59,10 +59,11 @@ class MindReader:
         yield from _outputs(action, world.outputs)
 
 
-def figures(game: Game, moment: Progress) -> Group:
-    """The score and the metrics, as they would be if the episode ended here."""
+def figures(game: Game, moment: Progress, so_far: Mapping[str, float]) -> Group:
+    """The score and the metrics as if the episode ended here, unless `so_far` has them."""
     scores = game.score(moment)
-    values = [scores.fitness.mean(), *scores.metrics.values()]
+    named = [("fitness", scores.fitness.mean()), *scores.metrics.items()]
+    values = [torch.tensor(float(so_far.get(name, value))) for name, value in named]
     return Group("figures", "", ["fitness", *scores.metrics], torch.stack(values))
 
 
