@@ -6,22 +6,30 @@ Overrides are written as on the command line (`"search.population=100"`), as key
 
 import os
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from envs_torch.settings import expand
+from neuroevo import text
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
 from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import PathLike, dotted, listed, open_catalog, to_path
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.layers import user_layer
+from neuroevo.config.layers import Layer, build_options, user_layer
 from neuroevo.config.schema import build, typed
 from neuroevo.errors import UserError
-from neuroevo.evaluation import Evaluation, Trial, evaluate_subject, load_subjects
+from neuroevo.evaluation import (
+    Evaluation,
+    Trial,
+    edits_since_training,
+    evaluate_subject,
+    load_subjects,
+    unlike_worlds,
+)
 from neuroevo.exports import writer_for
-from neuroevo.hardware import Engines
+from neuroevo.hardware import Engines, Hardware
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import Replay, record_episode
 from neuroevo.runs.display import Display, words_to_repeat
@@ -32,7 +40,10 @@ from neuroevo.runs.shards import hosted
 from neuroevo.runs.venue import Venue
 from neuroevo.storage import write_atomically
 from neuroevo.subjects import Subject
+from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
+from neuroevo.sweeps.standings import leader
 from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
+from neuroevo.sweeps.tables import caveats, choice_of_run
 from neuroevo.viewer.archive import PageSettings, encode_page
 from neuroevo.viewer.cast import Cast, Choice
 
@@ -86,33 +97,53 @@ def resume(
     return hosted(carry_on, catalog)
 
 
-def report(sweep: PathLike) -> "Report":
-    """Writes report.html and summary.csv in a sweep's folder."""
+def report(
+    sweep: PathLike,
+    *overrides: str,
+    by: str | None = None,
+    config_dir: ConfigDirs = (),
+    **settings: Any,
+) -> "Report":
+    """Writes report.html and summary.csv in a sweep's folder.
+
+    `by` is `"fitness"` or a metric, as `"-steps"` where lower is better. A metric is scored on the
+    validation episodes, for which the overrides may name the world's class and the hardware.
+    """
     from neuroevo.sweeps.report import write_report  # matplotlib is slow to import
 
-    return write_report(RunFolder(to_path(sweep, "sweep")))
+    folder = RunFolder(to_path(sweep, "sweep"))
+    user, catalog = _user_words(overrides, settings, config_dir)
+    for key in (*grammar.parse(overrides), *dotted(settings)):
+        if "." in key:
+            raise UserError(f"A report shows runs as they were trained. Leave out {key}.")
+    hardware = build_options(Hardware, user)
+    return write_report(folder, jobs_ranked_by(folder, parse_criterion(by), catalog, hardware))
 
 
 def load(
     subject: SubjectLike,
     *overrides: str,
     generation: int | None = None,
+    by: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Subject:
     """A subject's world, policy and genome; `.module()` gives its network."""
-    return _subjects([subject], overrides, settings, generation, config_dir)[0][0]
+    return _subjects([subject], overrides, settings, generation, by, config_dir)[0][0]
 
 
 def compare(
     subjects: SubjectLike | Sequence[SubjectLike],
     *overrides: str,
     generation: int | None = None,
+    by: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> list[Evaluation]:
     """Each subject's score in each of the same test episodes."""
-    loaded, trial = _subjects(listed(subjects), overrides, settings, generation, config_dir)
+    loaded, trial = _subjects(listed(subjects), overrides, settings, generation, by, config_dir)
+    if len(loaded) > 1 and unlike_worlds(loaded):
+        _tell(["The subjects' worlds differ, so their scores are not like for like."])
     engines = Engines()
     return [evaluate_subject(subject, trial, engines) for subject in loaded]
 
@@ -136,6 +167,7 @@ def ablate(
     each: bool = False,
     chart: PathLike | None = None,
     generation: int | None = None,
+    by: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Ablation:
@@ -145,7 +177,7 @@ def ablate(
         from neuroevo.analysis import chart as charts  # matplotlib is slow to import
 
         charts.chart_format(to_path(chart, "chart"))
-    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    [loaded], trial = _subjects([subject], overrides, settings, generation, by, config_dir)
     ablation = ablate_subject(loaded, trial, how)
     if chart:
         charts.write_chart(ablation, to_path(chart, "chart"))
@@ -158,6 +190,7 @@ def export(
     *overrides: str,
     top: int | None = None,
     generation: int | None = None,
+    by: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> list[Path]:
@@ -169,7 +202,7 @@ def export(
         raise UserError(f"{path} belongs to a run. Export to another file.")
     if top is not None and generation is not None:
         raise UserError("--top ranks the last generation, so it cannot go with --generation.")
-    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    [loaded], trial = _subjects([subject], overrides, settings, generation, by, config_dir)
     files = {path: loaded}
     if top is not None:
         ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, trial)
@@ -185,6 +218,7 @@ def replay(
     *overrides: str,
     episode: int = 1,
     generation: int | None = None,
+    by: str | None = None,
     picture: dict[str, Any] | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
@@ -197,13 +231,13 @@ def replay(
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
     if path.suffix.lower() == ".html":
         page = build(PageSettings, looks, "--", "an HTML replay")
-        cast = _cast([subject], overrides, settings, config_dir)
+        cast = _cast([subject], overrides, settings, by, config_dir)
         write_atomically(path, encode_page(cast, choice, page))
         return cast.subject_tape(choice).replay()
     if path.suffix.lower() != ".gif":
         raise UserError(f"Cannot write a replay to {path}: its name must end in .gif or .html.")
     gif = build(GifSettings, looks, "--")
-    [loaded], trial = _subjects([subject], overrides, settings, generation, config_dir)
+    [loaded], trial = _subjects([subject], overrides, settings, generation, by, config_dir)
     recorded = record_episode(loaded, trial, Engines(), choice.episode)
     write_atomically(path, encode_gif(recorded, gif))
     return recorded
@@ -214,6 +248,7 @@ def watch(
     *overrides: str,
     episode: int = 1,
     generation: int | None = None,
+    by: str | None = None,
     port: int = 0,
     browser: bool = True,
     config_dir: ConfigDirs = (),
@@ -224,7 +259,7 @@ def watch(
 
     subjects, port = listed(subject), typed(port, int, "--port")
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
-    return Viewer(_cast(subjects, overrides, settings, config_dir), choice, port, browser)
+    return Viewer(_cast(subjects, overrides, settings, by, config_dir), choice, port, browser)
 
 
 def _subjects(
@@ -232,13 +267,48 @@ def _subjects(
     overrides: Sequence[str],
     settings: dict[str, Any],
     generation: int | None,
+    by: str | None,
     config_dir: ConfigDirs,
 ) -> tuple[list[Subject], Trial]:
+    user, catalog = _user_words(overrides, settings, config_dir)
+    names, generation = _resolved(subjects, by, user, catalog), _generation(generation)
+    loaded, trial = load_subjects(names, user, catalog, generation)
+    _tell(filter(None, map(partial(edits_since_training, catalog=catalog), names, loaded)))
+    return loaded, trial
+
+
+def _generation(generation: Any) -> int | None:
+    return typed(generation, int | None, "--generation")
+
+
+def _user_words(
+    overrides: Sequence[str], settings: dict[str, Any], config_dir: ConfigDirs
+) -> tuple[Layer, Catalog]:
+    catalog = open_catalog(config_dir)
+    return user_layer(grammar.parse(overrides) | dotted(settings), catalog), catalog
+
+
+def _resolved(
+    subjects: Sequence[SubjectLike], by: str | None, user: Layer, catalog: Catalog
+) -> list[str | Subject]:
+    """The subjects' names, with each sweep's leading run in its place."""
     if not subjects:
         raise UserError("Name at least one subject.")
-    catalog, generation = open_catalog(config_dir), typed(generation, int | None, "--generation")
-    user = user_layer(grammar.parse(overrides) | dotted(settings), catalog)
-    return load_subjects([_named(one) for one in subjects], user, catalog, generation)
+    names, criterion = [_named(one) for one in subjects], parse_criterion(by)
+    folders = {n: RunFolder(expand(one)) for n, one in enumerate(names) if isinstance(one, str)}
+    sweeps = {n: folder for n, folder in folders.items() if folder.sweep.exists()}
+    if criterion and not sweeps:
+        raise UserError("--by chooses among the runs of a sweep, and no subject is a sweep.")
+    for place, folder in sweeps.items():
+        jobs = jobs_ranked_by(folder, criterion, catalog, build_options(Trial, user))
+        names[place] = str(leader(jobs).folder.path)
+        _tell([*choice_of_run(jobs), *caveats(jobs)])
+    return names
+
+
+def _tell(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        text.console(stderr=True).print(sentence)
 
 
 def _named(subject: SubjectLike) -> str | Subject:
@@ -254,12 +324,21 @@ def _cast(
     subjects: Sequence[SubjectLike],
     overrides: Sequence[str],
     settings: dict[str, Any],
+    by: str | None,
     config_dir: ConfigDirs,
 ) -> Cast:
-    def load(some: Sequence[SubjectLike], generation: int | None) -> tuple[list[Subject], Trial]:
-        return _subjects(some, overrides, settings, generation, config_dir)
+    told: set[str | None] = {None}
 
-    return Cast([_named(one) for one in subjects], load)
+    def load(some: Sequence[SubjectLike], generation: int | None) -> tuple[list[Subject], Trial]:
+        user, catalog = _user_words(overrides, settings, config_dir)
+        names = [_named(one) for one in some]
+        loaded, trial = load_subjects(names, user, catalog, _generation(generation))
+        edits = set(map(partial(edits_since_training, catalog=catalog), names, loaded))
+        _tell(filter(None, edits - told))  # the viewer loads again and again
+        told.update(edits)
+        return loaded, trial
+
+    return Cast(_resolved(subjects, by, *_user_words(overrides, settings, config_dir)), load)
 
 
 def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:

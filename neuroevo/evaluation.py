@@ -11,10 +11,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 from envs_torch.settings import require_range
 from neuroevo.analysis.intervals import statistics
 from neuroevo.config import layers
-from neuroevo.config.catalog import Catalog
+from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
+from neuroevo.config.schema import flatten, plain
 from neuroevo.engines import Engine, Episodes, Scores, Stream, episode_keys
 from neuroevo.hardware import Engines, Hardware
+from neuroevo.rules import code_digest, rules_digest
 from neuroevo.subjects import Subject, build_subject, read_subject
 
 MAX_EPISODES = 1_000_000
@@ -69,6 +71,51 @@ def load_subjects(
     stored = [read_subject(subject, catalog, generation) for subject in subjects]
     worlds = [{"env": one.layer["env"]} for one in stored if one.origin]
     return [build_subject(one, user, catalog, worlds[:1]) for one in stored], trial
+
+
+def edits_since_training(name: str | Subject, loaded: Subject, catalog: Catalog) -> str | None:
+    """A sentence, if the subject plays by other code or files than it was scored by."""
+    if isinstance(name, Subject):  # that was said when it was loaded
+        return None
+    stored = read_subject(name, catalog)  # a generation's genome has no score of its own
+    score, world = stored.origin.get("score") or {}, loaded.world
+    if "code" not in score:
+        return None
+    if identity(stored.layer["env"]["name"]) != identity(loaded.names["env"]):
+        return None  # the user asked for another world
+    same_settings = all(
+        stored.layer["env"].get(key) == value for key, value in plain(world).items()
+    )
+    if score["code"] != code_digest(world):
+        what = "The world's code"
+    elif same_settings and score["rules"] != rules_digest(world.for_evaluation()):
+        what = "A setting of the world, or a file that it reads,"
+    else:
+        return None
+    return f"{what} has changed since {stored.label} was trained, so its stored scores do not hold."
+
+
+def unlike_worlds(subjects: Sequence[Subject]) -> list[str]:
+    """A sentence for each subject that plays by other rules than the first."""
+    (ours, rules), sentences = _rules_of(subjects[0]), []
+    for other in subjects[1:]:
+        theirs, own_rules = _rules_of(other)
+        if own_rules != rules:
+            differing = [
+                f"{key}={value}" if len(str(value)) <= 40 else f"another {key}"
+                for key, value in theirs.items()
+                if ours.get(key) != value and (key == "env" or ours["env"] == theirs["env"])
+            ]
+            sentences.append(
+                f"Unlike the first, {other.label} played with "
+                f"{', '.join(differing) or 'other code'}, so their scores are not like for like."
+            )
+    return sentences
+
+
+def _rules_of(subject: Subject) -> tuple[dict[str, Any], str]:
+    world = subject.world.for_evaluation()
+    return {"env": subject.names["env"], **flatten(plain(world), "env.")}, rules_digest(world)
 
 
 def judging_engine(subject: Subject, hardware: Hardware, engines: Engines) -> Engine:

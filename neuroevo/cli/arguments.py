@@ -30,6 +30,29 @@ def add_subject(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--generation", type=whole_number, metavar="N", help="take a run's best of this generation"
     )
+    add_by(parser)
+
+
+def add_by(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--by",
+        metavar="METRIC",
+        help="what ranks a sweep's runs: fitness or one of the world's metrics, with a minus in "
+        "front where lower is better",
+    )
+    parse = parser.parse_intermixed_args
+    parser.parse_intermixed_args = lambda words: parse(_attach_by(words))  # type: ignore
+
+
+def _attach_by(words: list[str]) -> list[str]:
+    """argparse would take the `-steps` of `--by -steps` for an option."""
+    attached: list[str] = []
+    for word in words:
+        if attached[-1:] == ["--by"] and not word.startswith("--"):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
 
 
 def add_seed(parser: ArgumentParser) -> None:

@@ -6,8 +6,7 @@ from neuroevo import text
 from neuroevo.analysis.ablation import Ablation
 from neuroevo.analysis.intervals import differs_from_zero, statistics
 from neuroevo.analysis.saturation import MOSTLY
-from neuroevo.config.schema import flatten, plain
-from neuroevo.evaluation import Evaluation
+from neuroevo.evaluation import Evaluation, unlike_worlds
 
 BAR_LENGTH = 12
 METRICS_BESIDE_ABLATION = 3
@@ -28,24 +27,28 @@ def print_evaluation(evaluation: Evaluation) -> None:
 def print_comparison(evaluations: list[Evaluation]) -> None:
     """A difference counts the episodes in which both subjects have the score."""
     out, (first, *others), rows = text.console(), evaluations, []
+    unlike = {one: unlike_worlds([first.subject, one.subject]) for one in others}
     for name in dict.fromkeys(name for one in evaluations for name in one.scores):
         for place, one in enumerate(one for one in evaluations if name in one.scores):
             stats, difference = statistics(one.scores[name]), ["", ""]
             if one is not first and name in first.scores:
                 difference = _difference(statistics(one.scores[name] - first.scores[name]))
+                if unlike[one] and name == "fitness":  # it may only be paid more
+                    difference[1] = "?"
             numbers = text.score(stats), text.number(stats["median"]), text.number(stats["n"])
             rows.append(["" if place else name, one.subject.label, *numbers, *difference])
-    out.print(f"Over the same {text.plural(len(first.fitness), 'unseen episode')}\n")
+    episodes = text.plural(len(first.fitness), "unseen episode")
+    if any(unlike.values()):
+        out.print(f"Over {episodes}, each subject in its own world\n")
+    else:
+        out.print(f"Over the same {episodes}\n")
     text.print_table(
         out, ["", "", "mean ± 95%", "median", "n", "minus the first", ""], rows, labels=2
     )
     out.print(f"\n{STAR_NOTE}")
-    ours = _world_settings(first)
-    for other in others:
-        if differing := [
-            _setting(k, v) for k, v in _world_settings(other).items() if ours.get(k) != v
-        ]:
-            out.print(f"Unlike the first, {other.subject.label} played with {', '.join(differing)}")
+    for sentences in unlike.values():
+        for sentence in sentences:
+            out.print(f"? {sentence}")
 
 
 def print_ablation(ablation: Ablation) -> None:
@@ -77,12 +80,3 @@ def print_ablation(ablation: Ablation) -> None:
 
 def _difference(stats: dict[str, Any]) -> list[str]:
     return [text.difference(stats), "*" if differs_from_zero(stats) else ""]
-
-
-def _setting(key: str, value: object) -> str:
-    return f"{key}={value}" if len(str(value)) <= 40 else f"another {key}"
-
-
-def _world_settings(evaluation: Evaluation) -> dict[str, object]:
-    subject = evaluation.subject
-    return {"env": subject.names["env"], **flatten(plain(subject.world.for_evaluation()), "env.")}

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib import rc_context
@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from neuroevo.errors import UserError
 from neuroevo.sweeps.comparison import Setting, held_out, shown
-from neuroevo.sweeps.standings import Job
+from neuroevo.sweeps.standings import FITNESS, Job
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f6000")
 OTHERS = "#9aa1ab"
@@ -38,17 +38,19 @@ def color(place: int) -> str:
 @rc_context(STYLE)  # type: ignore[arg-type, unused-ignore]
 def curves_chart(settings: Sequence[Setting]) -> bytes:
     """The leading settings' learning curves, as SVG."""
-    figure = Figure(figsize=(9.5, 6.5), layout="constrained")
-    grid = figure.subplots(len(CURVES), 2, sharex="col", sharey="row")
+    name = settings[0].jobs[0].criterion.name
+    curves = CURVES | ({} if name == FITNESS else {f"metric/{name}": f"Population's {name}"})
+    figure = Figure(figsize=(9.5, 0.5 + 3 * len(curves)), layout="constrained")
+    grid = figure.subplots(len(curves), 2, sharex="col", sharey="row")
     for place, setting in enumerate(settings[: len(COLORS)]):
-        logs = [read_log(job) for job in setting.jobs]
-        for row, column in zip(grid, CURVES, strict=True):
+        logs = [read_log(job, curves) for job in setting.jobs]
+        for row, column in zip(grid, curves, strict=True):
             for axes, against in zip(row, ("generation", "steps"), strict=True):
                 x, seeds = aligned(logs, against, column)
                 style = {"color": color(place), "marker": "o" if len(x) == 1 else None}
                 axes.plot(x, seeds.mean(0), label=setting.label, **style)
                 axes.fill_between(x, seeds.min(0), seeds.max(0), fc=color(place), alpha=0.15)
-    for row, title in zip(grid, CURVES.values(), strict=True):
+    for row, title in zip(grid, curves.values(), strict=True):
         row[0].set_ylabel(title)
     grid[-1, 0].set_xlabel("Generation")
     grid[-1, 0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
@@ -73,23 +75,27 @@ def scores_chart(settings: Sequence[Setting], key: str) -> bytes:
             axes.vlines(x, *setting.interval, color=color(place), linewidth=2)
         axes.plot([x] * len(seeds), seeds, "_", color=color(place), markersize=14, alpha=0.6)
         axes.plot(x, setting.mean, "o", color=color(place))
-    axes.set(xlabel=key, ylabel="Held-out fitness")
+    axes.set(xlabel=key, ylabel=f"Held-out {settings[0].jobs[0].criterion.name}")
     return _svg(figure)
 
 
-def read_log(job: Job) -> dict[str, np.ndarray]:
+def read_log(job: Job, curves: Iterable[str] = CURVES) -> dict[str, np.ndarray]:
+    """The champion's curve ends on the score that the tables give."""
     path = job.folder.metrics
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.DictReader(file) if any(row.values())]
     try:
         if not rows:
             raise ValueError("it has no rows")
-        return {
-            column: np.array([float(row[column] or "nan") for row in rows])
-            for column in ("generation", "steps", *CURVES)
+        optional = dict.fromkeys(set(curves).difference(CURVES))  # a metric may be new
+        log = {
+            column: np.array([float((optional | row)[column] or "nan") for row in rows])
+            for column in ("generation", "steps", *curves)
         }
     except (KeyError, ValueError) as error:
         raise UserError(f"{path} is not as the run left it ({error}). Restore it.") from error
+    log["fitness_validation"][-1] = job.status["champion"]["score"]["validation"]
+    return log
 
 
 def aligned(

@@ -44,6 +44,18 @@ class Plan(ExitStack):
     def is_replaying(self) -> bool:
         return bool(self._to_replay)
 
+    def earlier_values(self) -> dict[str, dict[str, Any]]:
+        """By job, those of the search that the folder holds."""
+        path = RunFolder(self._out).sweep if self._out else None
+        listing = read_yaml(path) if path and path.exists() else {}
+        return listing.get("values", {}) if listing.get("searched") else {}
+
+    def another_search(self, job: str) -> UserError:
+        return UserError(
+            f"out={self._out} already holds another search ({job}). Choose another out, or repeat "
+            "the command that began it."
+        )
+
     def check(self, job: Mapping[str, Any]) -> Config:
         config = compose(layers.user_layer(job, self._catalog), self._catalog)
         starting_genome(config, self._catalog)
@@ -97,10 +109,7 @@ class Plan(ExitStack):
             changed_settings(folder.read_config(), config.to_layer()).keys() - {"device", "engine"}
             for folder, config in jobs
         ):
-            raise UserError(
-                f"out={self._out} already holds another search ({earlier[0].path.name}). Choose "
-                "another out, or repeat the command that began it."
-            )
+            raise self.another_search(earlier[0].path.name)
         del self._to_replay[: len(jobs)]
 
 

@@ -16,6 +16,7 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
+from hydra.utils import instantiate
 from omegaconf import open_dict
 from omegaconf.errors import OmegaConfBaseException
 
@@ -30,6 +31,9 @@ from neuroevo.runs.jobs import Run
 from neuroevo.runs.resuming import has_finished
 from neuroevo.runs.venue import Venue
 from neuroevo.sweeps.plan import Pending
+from neuroevo.sweeps.space import Space
+from neuroevo.sweeps.standings import Criterion
+from neuroevo.sweeps.study import StoredStudy
 from neuroevo.sweeps.together import failed, train_together
 from neuroevo.sweeps.worker import Worker
 
@@ -61,7 +65,8 @@ class Hydra:
         words = [*overrides, *(f"plugin@hydra.{one[1]}={one[2]}" for one in chosen if one)]
         try:
             self._config = loader.load_configuration("multirun", words, RunMode.MULTIRUN)
-        except (HydraException, OmegaConfBaseException) as error:
+        except (HydraException, OmegaConfBaseException, AttributeError) as error:
+            # OmegaConf raises the last on merging a dict into a setting that is null.
             raise UserError(_explain(error, overrides)) from error
         self._sweepers_config = copy.deepcopy(self._config)
         self._context = HydraContext(loader, Callbacks(self._config))
@@ -78,17 +83,40 @@ class Hydra:
         """Whether the sweeper picks values as it goes, where the default tries every one."""
         return not self._config.hydra.sweeper._target_.endswith(".BasicSweeper")
 
+    @property
+    def params(self) -> list[str]:
+        """`hydra.sweeper.params`, as overrides."""
+        params = self._config.hydra.sweeper.get("params") or {}
+        return [f"{key}={value}" for key, value in params.items()]
+
+    def stored_study(self, space: Space, by: Criterion) -> StoredStudy | None:
+        sweeper = self._config.hydra.sweeper
+        if not (sweeper.get("storage") and sweeper.get("study_name")):
+            return None  # without a name, Optuna starts a new study each time
+        storage = sweeper.storage  # an address, or the config of an object
+        opened = storage if isinstance(storage, str) else instantiate(storage)
+        return StoredStudy(opened, sweeper.study_name, space, by)
+
     def offering_resume(self, sweep: RunFolder) -> AbstractContextManager[None]:
         return self._display.offering_resume(sweep, *self._launcher_words)
 
-    def search(self, overrides: Sequence[str], trials: Batch) -> None:
-        """`trials` gives a score to maximise, or an error, for each set of overrides."""
+    def search(self, overrides: Sequence[str], trials: Batch, done: int, remembered: int) -> None:
+        """`trials` gives a score to maximise, or an error, for each set of overrides.
+
+        `done` of `n_trials` are not drawn again, and the sweeper's storage has `remembered` some.
+        """
         config = self._sweepers_config
         with open_dict(config.hydra):
             del config.hydra["launcher"]
             config.hydra.launcher = {"_target_": TOGETHER}  # `trials` calls the chosen one
         if "direction" in config.hydra.sweeper:
             config.hydra.sweeper.direction = "maximize"
+        if "params" in config.hydra.sweeper:
+            config.hydra.sweeper.params = None  # they are among the overrides
+        if remembered:
+            config.hydra.sweeper.n_trials -= done
+            if (sampler := config.hydra.sweeper.sampler).get("seed") is not None:
+                sampler.seed += remembered  # or it would repeat its first draws
         sweeper = Plugins.instance().instantiate_sweeper(
             hydra_context=self._context, task_function=trials, config=config
         )

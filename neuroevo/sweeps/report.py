@@ -3,7 +3,6 @@
 import base64
 import csv
 import io
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -14,12 +13,14 @@ from neuroevo import text
 from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import write_atomically
 from neuroevo.sweeps import charts
+from neuroevo.sweeps.board import write_notice
 from neuroevo.sweeps.comparison import Setting, compare_settings, conclusion, shown
-from neuroevo.sweeps.standings import Job, finished_jobs, ranked, read_jobs, rewarded_alike
+from neuroevo.sweeps.standings import FITNESS, Job, has_ranking, ranked
 from neuroevo.sweeps.tables import (
     JOB_HEADER,
     SETTING_HEADER,
     caveats,
+    choice_of_run,
     job_row,
     metrics_table,
     setting_row,
@@ -44,27 +45,30 @@ class Report:
     html: Path
     csv: Path
     jobs: list[Job]
-    settings: list[Setting]  # best first
+    settings: list[Setting]  # the leader first
 
 
-def write_report(sweep: RunFolder) -> Report:
-    finished, jobs = finished_jobs(sweep), read_jobs(sweep)
-    champion = finished[0] if rewarded_alike(finished) else None
+def write_report(sweep: RunFolder, jobs: list[Job]) -> Report:
     settings = compare_settings(jobs)
     report = Report(sweep.path / "report.html", sweep.path / "summary.csv", jobs, settings)
-    write_atomically(report.html, _page(sweep.path.resolve().name, report, champion).encode())
+    write_atomically(report.html, _page(sweep.path.resolve().name, report).encode())
     write_atomically(report.csv, _summary(report).encode())
+    write_notice(sweep, jobs)
     return report
 
 
-def _page(title: str, report: Report, champion: Job | None) -> str:
-    settings, finished = report.settings, ranked(report.jobs)
+def _finished(jobs: Sequence[Job]) -> list[Job]:
+    """Best first, where there is such an order."""
+    return ranked(jobs) if has_ranking(jobs) else [job for job in jobs if job.state == "finished"]
+
+
+def _page(title: str, report: Report) -> str:
+    settings, finished = report.settings, _finished(report.jobs)
     sentences = conclusion(settings)
-    if champion:
-        sentences.append(
-            f"The winning run, by validation score, is {champion.name}. Its held-out fitness is "
-            f"{text.score(champion.test['fitness'])}."
-        )
+    if has_ranking(report.jobs):
+        first = finished[0]
+        score = f"Its held-out {first.criterion.name} is {text.score(first.held_out)}."
+        sentences.append(" ".join([*choice_of_run(report.jobs), score]))
     sentences += caveats(report.jobs)
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
@@ -74,7 +78,7 @@ def _page(title: str, report: Report, champion: Job | None) -> str:
         f'<div class="verdict">{"".join(_tag("p", sentence) for sentence in sentences)}</div>',
         *(_settings_sections(settings) if settings else []),
         _tag("h2", "Runs"),
-        _table(JOB_HEADER, (job_row(job.name, job.status) for job in finished)),
+        _runs_table(finished),
     ]
     if unfinished := [job for job in report.jobs if job not in finished]:
         rows = ([job.name, job.state, job.status.get("error", "")] for job in unfinished)
@@ -82,7 +86,22 @@ def _page(title: str, report: Report, champion: Job | None) -> str:
     return "\n".join([*parts, "</html>\n"])
 
 
+def _runs_table(finished: Sequence[Job]) -> str:
+    header, rows = [*JOB_HEADER], [job_row(job.name, job.status) for job in finished]
+    if (name := finished[0].criterion.name) != FITNESS:
+        header += [f"validation {name}", f"test {name}"]
+        for row, job in zip(rows, finished, strict=True):
+            row += [text.number(_validation_metric(job)), text.score(job.held_out)]
+    return _table(header, rows)
+
+
+def _validation_metric(job: Job) -> float | None:
+    return None if job.criterion.obstacle else job.validation
+
+
 def _settings_sections(settings: Sequence[Setting]) -> list[str]:
+    name, unlike = settings[0].jobs[0].criterion.name, any(s.jobs[0].world for s in settings)
+    warning = " The worlds differ, so fitness is not like for like." if unlike else ""
     leaders, (header, metrics) = len(charts.COLORS), metrics_table(settings)
     return [
         _tag("h2", "Held-out scores"),
@@ -91,20 +110,21 @@ def _settings_sections(settings: Sequence[Setting]) -> list[str]:
             "Each run's champion played test episodes that neither training nor selection saw. A "
             "dot is a setting's mean, a dash one seed, and a bar the 95% bootstrap interval over "
             "seeds, widened for their small number. The verdicts allow for comparing many "
-            "settings at once.",
+            "settings at once." + warning,
         ),
         _table(SETTING_HEADER, map(setting_row, settings), keyed=True),
         *([_table(header, metrics, keyed=True)] if header[1:] else []),
         *(
-            _image(charts.scores_chart(settings, key), f"Held-out fitness against {key}")
-            for key in settings[0].values
+            _image(charts.scores_chart(settings, key), f"Held-out {name} against {key}")
+            for key in dict.fromkeys(key for setting in settings for key in setting.values)
         ),
         _tag("h2", "Learning curves"),
         _tag(
             "p",
             "A line is the mean over seeds and its band runs from the worst seed to the best, as "
             "far as every seed got."
-            + (f" Only the best {leaders} settings are drawn." if len(settings) > leaders else ""),
+            + warning
+            + (f" Only the first {leaders} settings are drawn." if len(settings) > leaders else ""),
         ),
         _image(charts.curves_chart(settings), "Fitness against generations and against steps"),
     ]
@@ -130,17 +150,22 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], keyed: bool = F
 
 
 def _summary(report: Report) -> str:
-    """A row per job, best first."""
-    finished = ranked(report.jobs)
-    ranks = {job: rank for rank, job in enumerate(finished, 1)}
+    """A row per job, best first. Tied jobs share a rank."""
+    finished = _finished(report.jobs)
+    ranks: dict[float, int] = {}
+    for rank, job in enumerate(finished if has_ranking(report.jobs) else (), 1):
+        ranks.setdefault(job.merit, rank)
     settings = {job: setting for setting in report.settings for job in setting.jobs}
     rows = []
-    for job in (*finished, *(job for job in report.jobs if job not in ranks)):
-        row = {"rank": ranks.get(job), "run": job.name, **job.values, "state": job.state}
+    for job in (*finished, *(job for job in report.jobs if job.state != "finished")):
+        row = {"rank": None, "run": job.name, **job.values, **job.departures, "state": job.state}
         row |= {key: job.status.get(key) for key in ("generation", "steps", "seconds")}
-        if job in ranks:
+        if job.state == "finished":
             fitness = job.test["fitness"]
-            row["validation"] = job.validation if math.isfinite(job.validation) else None
+            row["rank"] = ranks.get(job.merit)
+            row["validation"] = job.status["champion"]["score"]["validation"]
+            if (name := job.criterion.name) != FITNESS:
+                row[f"validation/{name}"] = _validation_metric(job)
             row |= {"test": fitness["mean"], "test_sd": fitness["sd"], "test_n": fitness["n"]}
             row |= {f"metric/{name}": stats["mean"] for name, stats in job.test["metrics"].items()}
         if setting := settings.get(job):

@@ -73,7 +73,9 @@ def test_a_sweep_ends_with_a_ranked_table(cli, tmp_path):
     assert table == ["generations-40", "generations-1"]
     [sweep] = (tmp_path / "runs").iterdir()
     assert "generations-40" in cli("eval", sweep, DARTS, "engine=batched").out
-    assert "Best on held-out episodes: stop.generations=40." in cli("report", sweep).out
+    printed = cli("report", sweep).out
+    assert "Ahead on validation: stop.generations=40." in printed
+    assert "different budgets: 1 to 40 generations" in printed
 
 
 def test_list_names_the_parts_and_shows_the_settings(cli):

@@ -83,12 +83,13 @@ def test_running_jobs_hold_different_slots(tmp_path):
 def test_optuna_maximises_the_mean_validation_score_of_the_seeds(tmp_path):
     needs("optuna_sweeper")
     words = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=4", "hydra.sweeper.n_jobs=2"
+    words += ("by=fitness",)
     sweep = sweep_darts(tmp_path, *words, "env.spread=tag(log,interval(0.1,10))", "seed=0,1")
     assert states(sweep) == ["finished"] * 8
     scores = [run.status["champion"]["score"]["validation"] for run in sweep.runs]
     found = yaml.safe_load((tmp_path / "optimization_results.yaml").read_text())
     assert found["best_value"] == max(fmean(scores[n : n + 2]) for n in range(0, 8, 2))
-    assert neuroevo.load(sweep, env=toy_worlds.Darts).world.spread == pytest.approx(
+    assert neuroevo.load(sweep, env=toy_worlds.Darts, by="fitness").world.spread == pytest.approx(
         found["best_params"]["env.spread"]
     )
 
@@ -101,7 +102,10 @@ def test_optuna_maximises_the_mean_validation_score_of_the_seeds(tmp_path):
         ("hydra.sweep.dir=elsewhere", "out=FOLDER"),
         ("env.spread=interval(0,1)", "hydra/sweeper=optuna"),
         ("hydra/sweeper=optuna seed=0,1", "Give the sweeper a range"),
-        ("hydra/sweeper=optuna env.sprad=interval(0,1)", "Did you mean env.spread"),
+        ("hydra/sweeper=optuna env.sprad=interval(0,1) by=fitness", "Did you mean env.spread"),
+        ("hydra/sweeper=optuna env.spread=interval(0,1)", "by=METRIC or by=fitness"),
+        ("hydra/sweeper=optuna search.population=range(20,12)", "holds no value"),
+        ("seed=0,1 by=right", "report SWEEP --by"),
     ],
 )
 def test_a_mistake_is_named_and_leaves_no_folder(tmp_path, monkeypatch, words, message):

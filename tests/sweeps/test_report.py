@@ -8,15 +8,16 @@ import torch
 
 import neuroevo
 from neuroevo import UserError
-from neuroevo.cli import main
 from neuroevo.runs.folder import RunFolder
 from neuroevo.sweeps import comparison
-from neuroevo.sweeps.charts import aligned
+from neuroevo.sweeps.charts import aligned, read_log
 from neuroevo.sweeps.comparison import judge
+from neuroevo.sweeps.standings import read_jobs
 from tests.sweeps.helpers import sweep_darts
 from tests.toy_worlds import Darts
 
 LABEL = "=1+1<script>$x_$é"
+BATCHED = {"env": Darts, "engine": "batched"}
 
 
 class Page(HTMLParser):
@@ -45,7 +46,7 @@ def sweep(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(sweep):
-    return neuroevo.report(sweep)
+    return neuroevo.report(sweep, by="fitness")
 
 
 def summary(report):
@@ -58,9 +59,9 @@ def test_the_page_needs_no_other_file_and_keeps_text_as_text(report):
     sources = [own[key] for _, own in page.tags for key in ("src", "href") if key in own]
     assert len(sources) == 3 and all(s.startswith("data:image/svg+xml") for s in sources)
     assert "script" not in dict(page.tags)
-    assert f"Cannot be told from the best: env.spread=0 env.label={LABEL}." in page.text
-    assert "Worse than the best: env.spread=30 env.label=plain; env.spread=30" in page.text
-    assert "scored in its own world" in page.text
+    assert f"episodes: env.spread=0 env.label=plain; env.spread=0 env.label={LABEL}." in page.text
+    assert "Worse: env.spread=30 env.label=plain; env.spread=30" in page.text
+    assert "scored in worlds that differ in env.spread, env.label" in page.text
 
 
 def test_the_summary_has_each_runs_scores_best_first(sweep, report):
@@ -69,19 +70,21 @@ def test_the_summary_has_each_runs_scores_best_first(sweep, report):
     scores = [float(row["validation"]) for row in table]
     assert len(scores) == 12 and scores == sorted(scores, reverse=True)
     assert {row["env.label"] for row in table} == {"plain", f"'{LABEL}"}
-    best = [row for row in table if row["verdict"] == "best"]
+    assert [int(row["rank"]) for row in table] == [scores.index(one) + 1 for one in scores]
+    assert {row["verdict"] for row in table} == {"tied", "worse"}  # a label changes no score
+    best = [row for row in table if (row["verdict"], row["env.label"]) == ("tied", "plain")]
     assert float(best[0]["setting_mean"]) == pytest.approx(sum(float(r["test"]) for r in best) / 3)
 
 
 def test_exporting_a_sweep_takes_the_best_on_validation(sweep, tmp_path):
     best = max(sweep.runs, key=lambda run: run.status["champion"]["score"]["validation"])
-    [file] = neuroevo.export(sweep, tmp_path / "winner.pt", env=Darts)
+    [file] = neuroevo.export(sweep, tmp_path / "winner.pt", env=Darts, by="fitness")
     assert torch.equal(neuroevo.load(file, env=Darts).genome, neuroevo.load(best, env=Darts).genome)
-    assert len(neuroevo.export(sweep, file, top=2, env=Darts, engine="batched")) == 2
+    assert len(neuroevo.export(sweep, file, top=2, by="fitness", **BATCHED)) == 2
 
 
 def test_the_viewer_shows_the_winner(sweep, report, tmp_path):
-    shown = neuroevo.replay(sweep, tmp_path / "winner.html", env=Darts, engine="batched")
+    shown = neuroevo.replay(sweep, tmp_path / "winner.html", by="fitness", **BATCHED)
     best = sweep.path / summary(report)[0]["run"]
     scores = neuroevo.evaluate(best, env=Darts, engine="batched", episodes=1)
     assert shown.fitness == pytest.approx(scores["fitness"]["mean"])
@@ -91,7 +94,7 @@ def test_a_failed_job_is_named_and_left_out(sweep, tmp_path):
     copy = RunFolder(shutil.copytree(sweep, tmp_path / "copy"))
     for job in copy.jobs()[1:]:
         job.write_status({"state": "failed", "error": "OSError: <no room>"})
-    report = neuroevo.report(copy.path)
+    report = neuroevo.report(copy.path, by="fitness")
     assert "OSError: <no room>" in Page(report.html).text
     assert [row["rank"] for row in summary(report)] == ["1"] + [""] * 11
     copy.jobs()[0].write_status({"state": "running"})
@@ -123,20 +126,26 @@ def test_intervals_cover_and_equal_settings_are_rarely_called_worse(seeds, monke
     assert np.mean(wronged) <= 0.06
 
 
-def test_one_seed_supports_no_verdict():
-    assert judge([np.array([100.0]), np.array([0.0])]) == [(None, "best"), (None, "too few seeds")]
+@pytest.mark.parametrize(
+    ("scores", "verdicts"),
+    [
+        ([[100], [0]], ["too few seeds", "too few seeds"]),
+        ([[100], [0, 1]], ["too few seeds", "too few seeds"]),
+        ([[100, 101], [0]], ["too few seeds", "too few seeds"]),
+        ([[5, 5], [5, 5], [1, 1]], ["tied", "tied", "worse"]),
+        ([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]], ["tied", "tied"]),
+        ([[1, 2]], ["no rival"]),
+        ([[100, 101, 102], [0, 1, 2]], ["best", "worse"]),
+        ([[0, 1, 2], [100, 101, 102]], ["leads on validation", "better on the test episodes"]),
+    ],
+)
+def test_a_best_needs_repeats_and_a_lead(scores, verdicts):
+    assert [verdict for _, verdict in judge([np.array(own, float) for own in scores])] == verdicts
 
 
-def test_a_larger_reward_wins_nothing(tmp_path, capsys):
-    words = "env.meal_reward=1,100", "search.population=8", "seed=0,1", "stop.generations=1"
-    brief = "validation.episodes=8", "gif=false", f"out={tmp_path}"
-    assert main(["train", "-m", *words, *brief]) == 0
-    printed = capsys.readouterr().out
-    assert "meals" in printed and "Best on" not in printed and "export" not in printed
-    report = neuroevo.report(tmp_path)
-    assert {setting.verdict for setting in report.settings} == {"no rival with its rewards"}
-    assert "winning run" not in Page(report.html).text
-    with pytest.raises(UserError, match="rewarded differently"):
-        neuroevo.load(tmp_path)
-    with pytest.raises(UserError, match=r"raising env\.meal_reward"):
-        neuroevo.sweep("hydra/sweeper=optuna", "env.meal_reward=interval(1,9)", out=tmp_path / "a")
+def test_the_champions_curve_ends_on_the_closing_round(sweep, tmp_path):
+    copy = RunFolder(shutil.copytree(sweep, tmp_path / "copy"))
+    status = copy.jobs()[0].read_status()
+    status["champion"]["score"]["validation"] = 75.3
+    copy.jobs()[0].write_status(status)
+    assert read_log(read_jobs(copy)[0])["fitness_validation"][-1] == 75.3

@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo.cli.tables import print_ablation
 
     subject, overrides = one_subject(arguments.words)
-    names = "episodes", "seed", "generation", "config_dir", "chart", "fill", "each"
+    names = "episodes", "seed", "generation", "by", "config_dir", "chart", "fill", "each"
     with redirect_stdout(sys.stderr):
         ablation = api.ablate(subject, *overrides, **given(arguments, *names))
     if arguments.json:

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo.cli.tables import print_comparison, print_evaluation
 
     subjects, overrides = split_words(arguments.words)
-    options = given(arguments, "episodes", "seed", "generation", "config_dir")
+    options = given(arguments, "episodes", "seed", "generation", "by", "config_dir")
     with redirect_stdout(sys.stderr):  # a user's world may print
         evaluations = api.compare(subjects, *overrides, **options)
     if arguments.json:

@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo import api, text
 
     subject, overrides = one_subject(arguments.words)
-    options = given(arguments, "episode", "seed", "generation", "config_dir")
+    options = given(arguments, "episode", "seed", "generation", "by", "config_dir")
     picture = given(arguments, "size", "frames", "hide")
     replay = api.replay(subject, arguments.output, *overrides, picture=picture, **options)
     steps, fitness = len(replay.states) - 1, text.number(replay.fitness)

@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo import api
 
     subjects, overrides = split_words(arguments.words)
-    options = given(arguments, "episode", "seed", "generation", "port", "config_dir")
+    options = given(arguments, "episode", "seed", "generation", "by", "port", "config_dir")
     viewer = api.watch(subjects, *overrides, browser=not arguments.no_browser, **options)
     print(f"Watching at {viewer.url} (Ctrl-C stops)", flush=True)
     viewer.wait()
