@@ -65,8 +65,11 @@ class Cast:
         runs = {number: FollowedRun(one.folder) for number, one in self._histories.items()}
         own, trial = self._load(self._sources, None)
         subjects = [in_world_of(own[first_of_its_kind(one, own)], one) for one in own]
-        self._own_settings = [judged_settings(one.world) for one in own]
+        if self.version:  # an edited world may load, and then fail to start or to draw
+            for subject in subjects:
+                self._uncompiled(subject, Choice()).chunk([0])
         self._own_rules = {n: run.was_scored_like(subjects[n]) for n, run in runs.items()}
+        self._own_settings = [judged_settings(one.world) for one in own]
         self._runs, self._subjects, self._trial, self._engines = runs, subjects, trial, Engines()
         self.version += 1
 

@@ -41,6 +41,7 @@ class History:
             "state": status.get("state"),
             "silent": self._silence(recent) if running else None,
             "curves": _columns(header, sample, CURVES),
+            "rescored": _rescored(status),
         }
 
     def _silence(self, recent: dict[str, list[float | None]]) -> float | None:
@@ -62,6 +63,15 @@ def _generations(folder: RunFolder) -> int:
         return max(0, count_champions(folder.champions))
     except (FileNotFoundError, UserError):  # the champion plays without that file
         return 0
+
+
+def _rescored(status: dict[str, Any]) -> list[int]:
+    """The generations after which a resume changed what a score means."""
+    return [
+        change["after_generation"]
+        for change in status.get("changes", ())
+        if change.get("rescored") or any(key.startswith("env.") for key in change["set"])
+    ]
 
 
 def _metrics_lines(folder: RunFolder, running: bool) -> tuple[str, list[str]]:

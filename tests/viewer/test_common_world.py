@@ -90,6 +90,9 @@ def test_only_a_reload_imports_a_world_again(tmp_path):
     assert (fitness_of(cast, generation=1), cast.history(0)["ownRules"]) == (1, True)
     cast.reload()
     assert (fitness_of(cast, generation=1), cast.history(0)["ownRules"]) == (200, False)
+    file.write_text(code.format("undefined"))
+    assert "NameError" in Session(cast).answer({"ask": "reload"})["error"]
+    assert fitness_of(cast, generation=1) == 200
 
 
 def test_a_resume_under_other_rules_moves_every_side_to_them(tmp_path):
@@ -99,6 +102,7 @@ def test_a_resume_under_other_rules_moves_every_side_to_them(tmp_path):
     before = session.answer({"ask": "history"})["version"]
     neuroevo.resume(tmp_path, "stop.generations=2", "env.prize=5", env=Walk, progress=False)
     assert session.answer({"ask": "history"})["version"] > before
+    assert cast.history(0)["rescored"] == [1]
     assert world_of(cast, generation=1) == world_of(cast, subject=1) == Walk(steps=6, prize=5)
     [scored] = neuroevo.compare([tmp_path], episodes=1, env=Walk, **EAGER)
     assert fitness_of(cast) == pytest.approx(scored.fitness.item())

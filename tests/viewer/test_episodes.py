@@ -101,10 +101,10 @@ def test_a_choice_by_index_lights_one_output():
 
 
 def test_the_figures_of_a_race_keep_up_with_its_picture():
-    words = {"races": 2, "safety_car_chance": 0.2}
+    words = {"races": 2, "safety_car_chance": 0.5, "tracks": ["##########\n#S......F#\n##########"]}
     viewed = played(cast_of("baseline:cruise", env=words))
     final, seen = viewed.extent()["fitness"], set()
-    for step in (1, 9, viewed.steps - 1, viewed.steps):
+    for step in (1, 3, viewed.steps - 1, viewed.steps):
         chunk, state = viewed.chunk([step]), viewed.moment(step).state
         panel = dict(zip(chunk["layout"][0]["names"], groups(chunk)["figures", ""], strict=True))
         texts = [shape[1] for shape in chunk["shapes"] if shape[1]]

@@ -68,6 +68,12 @@ export class Chart {
     }
     pen.restore();
 
+    pen.fillStyle = COLORS.orange;
+    for (const generation of this.history.rescored) {
+      const at = x(Math.min(generation + 0.5, lastGeneration(this.history)));
+      pen.fillRect(at - 0.5, TOP, 1, height - TOP - BOTTOM);
+    }
+
     Object.assign(pen, { fillStyle: COLORS.ink, textAlign: "center" });
     for (const generation of this.marks) {
       pen.fillRect(x(generation) - 0.75, TOP - 4, 1.5, height - TOP - BOTTOM + 7);

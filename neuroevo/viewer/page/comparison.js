@@ -11,7 +11,8 @@ export function comparison({ panes, place, subjects }) {
   const shown = [...new Set(panes.map((pane) => pane.subject))];
   const borrowed = shown.map((subject) => borrowedSettings(subject, subjects[subject.kind], place));
   const { text, unlike } = shown.length > 1 ? contrast(...panes) : {};
-  return { text: [text, ...borrowed].filter(Boolean).join(" "), unlike: Boolean(unlike) };
+  const sentences = unlike ? [text, ...borrowed] : [...borrowed, text];
+  return { text: sentences.filter(Boolean).join(" "), unlike: Boolean(unlike) };
 }
 
 function borrowedSettings({ label, settings, ownSettings, changedByPlaces }, lender, place) {

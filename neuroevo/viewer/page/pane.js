@@ -179,10 +179,10 @@ export class Pane {
     const { episode, parts, selection, subject } = this;
     const isChampion = !selection.person && subject.history && selection.generation === null && !this.opening;
     const caption = [
+      selection.off.length && `without ${selection.off.map(words).join(", ")}`,
       isChampion && episode?.fromGeneration && `from generation ${figure(episode.fromGeneration)}`,
       isChampion && this.outdated && "a newer one is saved",
       episode?.place && words(episode.place),
-      selection.off.length && `without ${selection.off.map(words).join(", ")}`,
     ];
     update(parts.caption, { textContent: caption.filter(Boolean).join(" · ") });
     const ended = Boolean(episode?.ended) && !this.opening;

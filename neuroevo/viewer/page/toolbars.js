@@ -69,7 +69,7 @@ export class Toolbars {
     if (this.#placesFor !== subject) {
       this.#placesFor = subject;
       const options = subject.places.map((name) => new Option(`Field: ${words(name)}`, name));
-      find("#place").replaceChildren(new Option("Field: its own", ""), ...options);
+      find("#place").replaceChildren(new Option("Field: default", ""), ...options);
     }
     update(find("#place"), { hidden: !subject.places.length });
     if (document.activeElement !== find("#place")) update(find("#place"), { value: place ?? "" });
@@ -90,7 +90,12 @@ export class Toolbars {
     const { backend, place, subjects } = this.playback;
     const parts = [`${figure(lastGeneration(history))} generations`, !backend.stopped && stateOf(history)];
     const otherRules = !history.ownRules || changedByPlaces[place]?.length;
-    const notes = [subjects.length > 1 && label, parts.filter(Boolean).join(", "), otherRules && OTHER_RULES];
+    const notes = [
+      subjects.length > 1 && label,
+      parts.filter(Boolean).join(", "),
+      history.rescored.length && `scoring changed after generation ${history.rescored.map(figure).join(" and ")}`,
+      otherRules && OTHER_RULES,
+    ];
     update(find("#run-state"), { textContent: notes.filter(Boolean).join(" · ") });
   }
 
