@@ -39,6 +39,10 @@ class Catalog:
         if (group, name) not in self._contents:  # a sweep asks once for each job
             if group and name not in self.names(group):
                 raise UserError(f"There is no {group}={name}. {self._hint(group, name)}")
+            if self._misnamed(group, name) and self._files.paths(group)[name].is_relative_to(
+                SHIPPED
+            ):
+                raise UserError(f"The shipped file would be used. {self._hint(group, name)}")
             self._contents[group, name] = self._files.compose(group, name)
         return copy.deepcopy(self._contents[group, name])
 
@@ -83,7 +87,7 @@ class Catalog:
         if not isinstance(target, str):
             key = f"{part}._target_" if part in RECIPES else "_target_"
             raise UserError(f"{file} must name its class in {key}.")
-        kind, shipped = import_class(part, target, file.parent), SHIPPED / part / file.name
+        kind, shipped = import_class(part, target, file.parent), SHIPPED / part / f"{name}.yaml"
         # Without this folder, a run that was stored under the name would get the shipped class.
         if shipped.exists() and file != shipped and kind is not Catalog().find_class(part, name):
             raise UserError(f"{file} gives a shipped name to another class. Rename the file.")
@@ -104,10 +108,12 @@ class Catalog:
             )
         return found.pop()
 
+    def _misnamed(self, group: str, name: str) -> Path | None:
+        return (self._files.paths(group, ".yml") | self._files.paths(group, ".yaml.txt")).get(name)
+
     def _hint(self, group: str, name: str) -> str:
-        for ending in (".yml", ".yaml.txt"):
-            if misnamed := self._files.paths(group, ending).get(name):
-                return f"Rename {misnamed} to {name}.yaml."
+        if misnamed := self._misnamed(group, name):
+            return f"Rename {misnamed} to {name}.yaml."
         if name.endswith(".py") and group in PARTS:
             return f"Name the class too, as in {group}={name}:MyClass."
         return f"{did_you_mean(name, self.names(group))} For your own, add --config-dir."

@@ -4,6 +4,7 @@ Hydra's public `compose` owns the process's one GlobalHydra, which a user's own 
 hold, and takes 70 ms a call. So this uses the parts beneath it, and pyproject.toml pins them.
 """
 
+from collections import ChainMap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,8 @@ from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from yaml import MarkedYAMLError
-from yaml.reader import ReaderError
 
+from neuroevo.config.reading import RecipeLoader, load_yaml
 from neuroevo.errors import UserError
 
 PARTS = ("env", "policy", "search")
@@ -40,8 +40,7 @@ class ConfigFiles:
         self._repository = CachingConfigRepository(_Repository(folders))
 
     def paths(self, group: str, ending: str = ".yaml") -> dict[str, Path]:
-        found = (path for one in self._folders[::-1] for path in one.glob(f"{group}/[!.]*{ending}"))
-        return {path.name.removesuffix(ending): path for path in found}
+        return dict(ChainMap(*(_files_in(folder / group, ending) for folder in self._folders)))
 
     def compose(self, group: str, name: str) -> dict[str, Any]:
         """A file on top of its defaults. A part that it chooses has a `name`."""
@@ -82,27 +81,30 @@ class _Repository(ConfigRepository):
 
 
 class _Folder(FileConfigSource):
+    def is_config(self, config_path: str) -> bool:
+        return self._file(config_path) is not None
+
     def load_config(self, config_path: str) -> ConfigResult:
-        content = _load(Path(self.path, config_path.removesuffix(".yaml") + ".yaml"))
+        path = self._file(config_path)
+        assert path
         package = "_global_" if config_path.startswith(RECIPES) else None  # so no header is needed
-        return ConfigResult(self.provider, self.full_path(), content, {"package": package})
+        return ConfigResult(self.provider, self.full_path(), _load(path), {"package": package})
+
+    def _file(self, config_path: str) -> Path | None:
+        path = Path(self.path, config_path.removesuffix(".yaml"))
+        return _files_in(path.parent, ".yaml").get(path.name)
+
+
+def _files_in(folder: Path, ending: str) -> dict[str, Path]:
+    """By name. The ending may be in any case."""
+    found = (path for path in sorted(folder.glob("[!.]*")) if path.name.lower().endswith(ending))
+    return {path.name[: -len(ending)]: path for path in found}
 
 
 def _load(path: Path) -> DictConfig:
-    content = None
-    with path.open("rb") as file:  # from bytes, YAML reads UTF-8 and UTF-16
-        try:
-            content = OmegaConf.load(file)
-        except ReaderError as error:
-            raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-        except MarkedYAMLError as error:
-            cause = " ".join(filter(None, (error.context, error.problem)))
-            if r"'\t'" in cause:
-                cause = "YAML takes no tab here. Use spaces"
-            line = (error.problem_mark or error.context_mark).line + 1
-            raise UserError(f"{path}, line {line}: {cause}.") from error
-        except (OSError, AssertionError):  # OmegaConf's answers to a file that is one value
-            pass
-    if not isinstance(content, DictConfig):
+    content = load_yaml(path, RecipeLoader)
+    if content in (None, {}):
+        raise UserError(f"{path} holds no settings. Was it saved?")
+    if not isinstance(content, dict):
         raise UserError(f"{path} must hold lines of `key: value`, with a space after the colon.")
-    return content
+    return OmegaConf.create(content)

@@ -87,13 +87,19 @@ def stack(layers: Sequence[Layer]) -> Layer:
     return whole
 
 
-def recipe(group: str, name: str, catalog: Catalog) -> Layer:
-    """A world's or an experiment's file as a layer."""
+def undotted(content: Mapping[str, Any]) -> Layer:
+    """A file's content as a layer. Its keys may be dotted, as those of overrides are."""
     layer: Layer = {}
-    for key, value in catalog.read(group, name).items():  # a key may be dotted, as an override's is
+    for key, value in sorted(content.items(), key=lambda item: str(item[0]).count(".")):
         if key in PARTS and isinstance(value, str):
             value = {"name": value}
         layer = _merge(layer, _nested(str(key), value))
+    return layer
+
+
+def recipe(group: str, name: str, catalog: Catalog) -> Layer:
+    """A world's or an experiment's file as a layer."""
+    layer = undotted(catalog.read(group, name))
     if group == "env":
         layer["env"] = {"name": name}  # the rest of this section is read when the world is built
     return layer
@@ -101,7 +107,7 @@ def recipe(group: str, name: str, catalog: Catalog) -> Layer:
 
 def on_recipe(upper: Sequence[Layer], catalog: Catalog) -> Layer:
     """The layers, stacked on the recipe of the world that they choose."""
-    base = catalog.base()
+    base = undotted(catalog.base())
     return stack([base, recipe("env", chosen("env", [base, *upper]), catalog), *upper])
 
 

@@ -222,6 +222,33 @@ def test_a_misplaced_or_misnamed_config_file_is_named(tmp_path):
         Catalog([tmp_path / "env"])
 
 
+@pytest.mark.parametrize("text", ["", "# to do\n", "{}"])
+def test_an_empty_recipe_is_refused(tmp_path, text):
+    with pytest.raises(UserError, match=r"mine\.yaml holds no settings"):
+        config("experiment=mine", catalog=own_catalog(tmp_path, {"experiment/mine.yaml": text}))
+
+
+def test_a_recipe_reads_as_its_overrides_do_whatever_the_case_of_its_ending(tmp_path):
+    files = {
+        "experiment/base.Yaml": "env.size: 010\nseed: 0019",
+        "experiment/mine.YAML": "defaults: [base, _self_]\nstop.seconds: 1e2",
+    }
+    typed = config("env.size=010", "seed=0019", "stop.seconds=1e2")
+    assert config("experiment=mine", catalog=own_catalog(tmp_path, files)) == typed
+    assert (typed.world.size, typed.run.seed) == (10, 19)
+
+
+def test_a_time_in_minutes_and_seconds_is_not_read_in_base_60(tmp_path):
+    catalog = own_catalog(tmp_path, {"experiment/mine.yaml": "stop.generations: 1:30"})
+    with pytest.raises(UserError, match="must be a whole number or null, not '1:30'"):
+        config("experiment=mine", catalog=catalog)
+
+
+def test_a_misnamed_file_is_not_passed_over_for_the_shipped_one(tmp_path):
+    with pytest.raises(UserError, match=r"Rename .*snake\.yml to snake\.yaml"):
+        config("env=snake", catalog=own_catalog(tmp_path, {"env/snake.yml": "episodes: 3"}))
+
+
 def test_a_file_may_change_a_shipped_recipe_but_not_its_class(tmp_path):
     files = {"env/snake.yaml": "env: {_target_: envs_torch.snake.Snake, size: 5}"}
     catalog = own_catalog(tmp_path, files | {"env/bees.yaml": WORLD})
