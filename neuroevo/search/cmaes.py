@@ -73,6 +73,14 @@ class CMAESSearcher(algorithms.CMAES):
             self.c_mu = 1 - self.c_1
             self.weights[self.mu :] = 0
 
+    @property
+    def m(self) -> Tensor:
+        return self._centre
+
+    @m.setter
+    def m(self, centre: Tensor) -> None:
+        self._centre = centre.view(-1)  # EvoTorch squeezes a single gene to a scalar
+
     def advance(self, seed: int) -> tuple[Tensor, Tensor]:
         if len(self.population) != self.popsize:  # resumed with another size
             self._population = SolutionBatch(self.problem, self.popsize, empty=True)
@@ -96,6 +104,9 @@ class CMAESSearcher(algorithms.CMAES):
             setattr(self, name, state[name].to(self.problem.device))
         self._steps_count = state["steps"]
         self._population = to_batch(self.problem, state["genomes"], state["fitness"])
+
+    def rescore(self) -> None:
+        self.problem.rescore(self.population, self.popsize)
 
     def update_C(self, zs: Tensor, ys: Tensor, weights: Tensor, h_sig: Tensor) -> None:
         """EvoTorch's update, by one matrix product where that holds a matrix for each sample."""

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from envs_torch.settings import require_range
-from neuroevo.errors import UserError
 from neuroevo.search import breeding
 from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
 from neuroevo.search.search import Search, Searcher, Task
@@ -49,8 +48,6 @@ class CoSyNE(Search):
         return self.population - self.elites - self.children
 
     def start(self, task: Task) -> Searcher:
-        if len(task.origin) < 2:
-            raise UserError("search=cosyne needs two genes to cross. Use search=ga.")
         return CoSyNESearcher(self, task)
 
 
@@ -67,6 +64,7 @@ class CoSyNESearcher(algorithms.Cosyne):
             mutation_stdev=settings.mutation_scale,
             mutation_probability=settings.mutation_rate,
             permute_all=settings.permute_all,
+            eta=10 if len(task.origin) == 1 else None,  # one gene has no point to cut at, so blend
         )
         self._settings, self._task = settings, task
         self._breeder = breeding.Breeder(task, "none", "gaussian") if task.trained else None
@@ -99,6 +97,9 @@ class CoSyNESearcher(algorithms.Cosyne):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._played = to_batch(self.problem, state["genomes"], state["fitness"])
+
+    def rescore(self) -> None:
+        self.problem.rescore(self._played, self._settings.population)
 
     def _first_population(self, chance: np.random.Generator) -> SolutionBatch:
         settings, origin, count = self._settings, self._task.origin, self._settings.population

@@ -9,7 +9,14 @@ from torch import Tensor
 
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search import breeding, mating
-from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, fitness_of, to_batch
+from neuroevo.search.problem import (
+    SolutionBatch,
+    TaskProblem,
+    algorithms,
+    fitness_of,
+    scored_again,
+    to_batch,
+)
 from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
 
@@ -129,6 +136,12 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         self._genomes = state["genomes"].to(self.problem.device)
         self._fitness, self._standing = state["fitness"].numpy(), state["standing"].numpy()
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
+
+    def rescore(self) -> None:
+        fitness = scored_again(self._task, self._genomes, self._settings.population)[0].numpy()
+        if not np.array_equal(fitness, self._fitness):  # or the memory of earlier ones holds too
+            self._fitness, self._standing = fitness, _failures_last(fitness.copy(), fitness)
+            self._schedule.state.pop("record", None)
 
     def _step(self) -> None:
         settings = self._settings

@@ -57,6 +57,9 @@ class GaussianSearcher(algorithms.distributed.gaussian.GaussianSearchAlgorithm):
             mu=state["centre"].to(device), sigma=state["sigma"].to(device)
         )
 
+    def rescore(self) -> None:
+        self.problem.rescore(self._population, self._popsize)
+
     def _update_distribution(self, gradients: dict[str, Tensor]) -> None:
         super()._update_distribution(gradients)
         if len(self._population) != self._popsize:  # resumed with another size

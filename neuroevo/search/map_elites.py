@@ -13,7 +13,7 @@ from envs_torch.settings import SettingError, require_range
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.search import breeding, mating
 from neuroevo.search.heat_map import heat_map
-from neuroevo.search.problem import TaskProblem, algorithms, fitness_of
+from neuroevo.search.problem import TaskProblem, algorithms, fitness_of, scored_again
 from neuroevo.search.search import Search, Searcher, Task
 
 
@@ -35,7 +35,6 @@ class MapElites(Search):
     first_scale: float = 1.0  # the half-width of the first population's uniform noise
 
     INSTEAD: ClassVar[dict[str, str]] = {"sigma": "mutation_scale", "popsize": "population"}
-    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("axes",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +84,11 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._pool = state | {"genomes": state["genomes"].to(self.problem.device)}
 
+    def rescore(self) -> None:
+        genomes, population = self._pool["genomes"], self._settings.population
+        fitness, metrics = scored_again(self._task, genomes, population)
+        self._pool |= {"fitness": fitness, "traits": self._traits(fitness, metrics)}
+
     def _step(self) -> None:
         settings, origin, chance = self._settings, self._task.origin, self._chance
         odds, elites = breeding.Odds(settings.mutation_rate, settings.mutation_scale), {}
@@ -100,7 +104,8 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
                 origin, settings.population, False, settings.first_scale, chance
             )
         fitness = fitness_of(self._task, genomes).cpu()
-        self._pool = {"genomes": genomes, "fitness": fitness, "traits": self._traits(fitness)}
+        traits = self._traits(fitness, self._task.metrics())
+        self._pool = {"genomes": genomes, "fitness": fitness, "traits": traits}
         # Children come first and so win ties, which lets genes drift where the score is flat.
         self._pool |= {name: torch.cat([self._pool[name], old]) for name, old in elites.items()}
 
@@ -111,9 +116,8 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         pairs[1, crossed:] = pairs[0, crossed:]
         return pairs
 
-    def _traits(self, fitness: Tensor) -> Tensor:
-        """`[genomes, axes]` metrics of the genomes that have just played."""
-        metrics = self._task.metrics()
+    def _traits(self, fitness: Tensor, metrics: dict[str, Tensor]) -> Tensor:
+        """`[genomes, axes]` of the metrics."""
         self._axes = axes = self._settings.axes or list(metrics)[:2]
         for axis in axes:
             if axis not in metrics:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from neuroevo.search.search import Task
 from neuroevo.search.startup import import_evotorch
@@ -27,6 +28,10 @@ class TaskProblem(Problem):
         )
         self._task = task
 
+    def rescore(self, batch: SolutionBatch, population: int) -> None:
+        genomes, fitness = scored(batch)
+        fitness.copy_(scored_again(self._task, genomes, population)[0])
+
     def _evaluate_batch(self, batch: SolutionBatch) -> None:
         fitness = fitness_of(self._task, batch.access_values(keep_evals=True))
         batch.set_evals(fitness.to(self.device))
@@ -35,6 +40,14 @@ class TaskProblem(Problem):
 def fitness_of(task: Task, genomes: Tensor) -> Tensor:
     """NaN and +inf would win the rankings, so they become -inf."""
     return task.fitness(genomes).float().nan_to_num(-torch.inf, -torch.inf, -torch.inf)
+
+
+def scored_again(task: Task, genomes: Tensor, population: int) -> tuple[Tensor, dict[str, Tensor]]:
+    """Fitness and metrics. They play a population at a time, which fills teams and fits memory."""
+    count = len(genomes)
+    rows = (torch.arange(count + -count % population) % count).split(population)
+    parts = [(fitness_of(task, genomes[some]).cpu(), task.metrics()) for some in rows]
+    return tree_map(lambda *values: torch.cat(values)[:count], *parts)
 
 
 def scored(batch: SolutionBatch) -> tuple[Tensor, Tensor]:

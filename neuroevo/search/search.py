@@ -43,6 +43,14 @@ class Searcher(Protocol):
 
 
 @runtime_checkable
+class Rescorable(Protocol):
+    """A searcher that can carry on in a changed world. Any other starts again from the champion."""
+
+    def rescore(self) -> None:
+        """Replaces every score that it holds by playing those genomes again."""
+
+
+@runtime_checkable
 class Illustrated(Protocol):
     """A searcher that has something to show in TensorBoard."""
 

@@ -98,6 +98,30 @@ def test_it_keeps_away_from_non_finite_fitness_and_survives_a_flat_one(search):
         assert history[-1][0].isfinite().all()
 
 
+@every_search
+def test_it_finds_the_best_of_one_gene(search):
+    def fitness(genomes):
+        return -(genomes[:, 0] - 0.7).abs()
+
+    searcher, _ = generations(search, fitness, 60, torch.zeros(1))
+    assert searcher.favourites()[0].tolist() == pytest.approx([0.7], abs=0.05)
+
+
+@every_search
+@pytest.mark.parametrize("population", [16, 64])
+def test_it_replaces_every_score_that_it_holds(search, population):
+    def opposite(genomes):
+        return -100 - closeness(genomes)
+
+    searcher = replace(search, population=population).start(Task(opposite, torch.zeros(10)))
+    searcher.load_state_dict(generations(search, closeness, 5)[0].state_dict())
+    searcher.rescore()
+    state = searcher.state_dict()
+    for name in {"fitness", "standing"} & state.keys():
+        assert torch.equal(state[name], opposite(state["genomes"]))
+    assert "record" not in state.get("shake_up", {})
+
+
 @pytest.mark.parametrize("name", ["snes", "xnes", "cem", "cmaes", "sep_cmaes"])
 def test_it_stays_at_an_optimum_long_after_reaching_it(name):
     _, history = generations(replace(SEARCHES[name], population=128), closeness, 300, torch.ones(3))
