@@ -14,7 +14,7 @@ import torch
 import neuroevo
 from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import FORMAT_VERSION
-from tests.runs.helpers import events, rows
+from tests.runs.helpers import edit, events, rows
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -68,6 +68,19 @@ def test_a_run_exports_and_resumes(stored):
         (stored / "run/champions.bin").read_bytes()
     )
     assert_carries_on(stored / "run")
+
+
+def test_a_score_with_no_digest_is_not_trusted(stored):
+    def inflate(checkpoint):
+        genome, generation, _ = checkpoint["selection"]["champion"]
+        checkpoint["selection"]["champion"] = genome, generation, 1e6
+        checkpoint["search"]["fitness"] += 1e6
+        return checkpoint
+
+    edit(job := stored / "sweep/search-map_elites/checkpoint.pt", inflate)
+    run = neuroevo.resume(job.parent, "stop.generations=4", progress=False)
+    assert run.status["changes"][0]["rescored"]["validation_before"] == 1e6
+    assert max(float(rows(run)[-1][key]) for key in ("fitness_best", "fitness_validation")) <= 1000
 
 
 def test_a_setting_that_the_recipe_gained_later_is_not_switched_on(stored):

@@ -3,9 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
@@ -13,6 +14,7 @@ from rich.table import Column
 from neuroevo import text
 from neuroevo.config.training import Config, Stop
 from neuroevo.engines import Engine
+from neuroevo.errors import UserError
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import interruptible
 from neuroevo.runs.logs import Row
@@ -32,6 +34,13 @@ class Display:
     def note(self, message: str) -> None:
         self._console.print(message)
 
+    def note_rescoring(self, folder: RunFolder, record: dict[str, Any]) -> None:
+        before, after = (text.number(record[key]) for key in ("validation_before", "validation"))
+        self.note(
+            f"{folder.path}: {' and '.join(record['because'])}, so the champion and the population "
+            f"were scored again. The best on validation was {before}, and is now {after}."
+        )
+
     def offering_resume(self, folder: RunFolder, *overrides: str) -> AbstractContextManager[None]:
         return self._offering(folder, resume_command(folder.path, *overrides, *self._reminders))
 
@@ -44,13 +53,18 @@ class Display:
 
     @contextmanager
     def _offering(self, folder: RunFolder, command: str) -> Iterator[None]:
-        """After Ctrl-C, SIGTERM or a full disk."""
+        """After Ctrl-C, SIGTERM or a full disk, or a failure in training."""
         try:
             with interruptible():
                 yield
         except (KeyboardInterrupt, OSError):
             if folder.config.exists() or folder.sweep.exists():
                 self.note(f"Stopped. To carry on: {command}")
+            raise
+        except Exception:
+            with suppress(UserError, OSError):  # which must not hide the cause
+                if folder.read_status().get("state") == "failed":
+                    self.note(f"Stopped by the error below. Once that is mended: {command}")
             raise
 
     @contextmanager

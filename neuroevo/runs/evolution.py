@@ -11,12 +11,12 @@ from envs_torch.scene import Scene
 from neuroevo.config.training import Config
 from neuroevo.engines import Engine, Episodes, Stream, episode_keys
 from neuroevo.hardware import Engines, torch_threads
-from neuroevo.lockstep import Stage, jointly
+from neuroevo.lockstep import Stage, clock, jointly
 from neuroevo.runs.logs import Row
 from neuroevo.runs.matches import Entry, Outcome, play_entries
 from neuroevo.runs.selection import Contender, Selection
 from neuroevo.runs.survey import survey
-from neuroevo.search import Illustrated, Task
+from neuroevo.search import Illustrated, Rescorable, Task
 
 
 class Evolution:
@@ -34,19 +34,26 @@ class Evolution:
         self._play_threads = torch.get_num_threads()
         origin = config.policy.first_genome().float() if start is None else start
         origin, fused = origin.to(self.engine.device), self.engine.name == "fused"
-        task = Task(self._play, origin, start is not None, self._genome_metrics, fused)
-        self._searcher = config.search.start(task)
+        self._task = Task(self._play, origin, start is not None, self._genome_metrics, fused)
+        self._searcher = config.search.start(self._task)
+        self._restarts = False  # whether the searcher holds old scores, and must be replaced
         self._start = [] if start is None else [Contender(start, 0)]
         self.selection = Selection(run.validation, self.judge, run.seed, 1 if run.compile else None)
         self.generation = 0
         self.steps = 0
         self.non_finite = 0
+        self.pace = 0.0  # the seconds that the last population took to play
         self._outcome: Outcome
         if run.compile:
-            self._warm_up(task.origin)
+            self._warm_up(origin)
 
     def advance(self) -> tuple[Row, Tensor]:
         """Plays a generation. Gives its figures and its best genome."""
+        if self._restarts:
+            assert self.selection.champion
+            origin = self.selection.champion.genome.to(self.engine.device, copy=True)
+            task = self._task._replace(origin=origin, trained=True)
+            self._searcher, self._restarts = self._config.search.start(task), False
         self.generation += 1
         steps_before = self.steps
         seed = np.random.SeedSequence([self._config.run.seed, self.generation]).generate_state(1)
@@ -79,7 +86,20 @@ class Evolution:
             assert self.selection.champion
             return self.selection.champion
         with torch_threads(self._play_threads):
-            return self.selection.winner(self._favourites())[0]
+            return self.selection.winner(self._favourites())
+
+    def rescore_search(self, rules_changed: bool) -> None:
+        """On the last generation's episodes, so that its scores repeat if nothing has changed."""
+        if isinstance(self._searcher, Rescorable):
+            steps = self.steps
+            self._searcher.rescore()
+            self.steps = steps
+        else:
+            self._restarts |= rules_changed
+
+    def rescore_champion(self) -> None:
+        with torch_threads(self._play_threads):
+            self.selection.rescore(self._favourites())
 
     def pictures(self) -> dict[str, Scene]:
         return self._searcher.pictures() if isinstance(self._searcher, Illustrated) else {}
@@ -89,13 +109,14 @@ class Evolution:
             "generation": self.generation,
             "steps": self.steps,
             "non_finite": self.non_finite,
+            "restarts": self._restarts,
             "search": self._searcher.state_dict(),
             "selection": self.selection.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.generation, self.steps = state["generation"], state["steps"]
-        self.non_finite = state["non_finite"]
+        self.non_finite, self._restarts = state["non_finite"], state.get("restarts", False)
         self._searcher.load_state_dict(state["search"])
         self.selection.load_state_dict(state["selection"])
 
@@ -117,7 +138,9 @@ class Evolution:
             genomes = genomes.unflatten(0, (self._team, -1)).transpose(0, 1).flatten(0, 1)
         day = _Day(self.engine, self.generation, run.episodes, self._play_threads)
         entry, stage = Entry(genomes, run.seed), Stage.PLAY + self.generation
+        began = clock()
         self._outcome = jointly(_Day.play, day, entry, stage, Outcome.effort)
+        self.pace = clock() - began
         self.steps += self._outcome.steps
         return self._undealt(self._outcome.fitness)
 

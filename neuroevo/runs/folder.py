@@ -11,6 +11,8 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from neuroevo.config.layers import undotted
+from neuroevo.config.reading import StoredLoader, load_yaml
 from neuroevo.errors import UserError
 from neuroevo.storage import (
     DRAFTS,
@@ -89,7 +91,10 @@ class RunFolder:
                 f"{self.path} holds no config.yaml or sweep.yaml, so nothing to resume. If it was "
                 "stopped before it began, repeat the `train` command."
             )
-        return read_yaml(self.config)
+        content = check_version(self.config, load_yaml(self.config, StoredLoader))
+        if any(str(key).startswith("stop.") for key in content):  # as an override drops the others
+            content.pop("stop", None)
+        return undotted(content)
 
     def read_checkpoint(self) -> dict[str, Any] | None:
         """Nothing, if the run has yet to save."""

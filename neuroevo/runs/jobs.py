@@ -12,7 +12,7 @@ from neuroevo.config.layers import Layer
 from neuroevo.config.training import Config, compose
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.resuming import has_finished, resumed_config
+from neuroevo.runs.resuming import has_ended, resumed_config
 from neuroevo.runs.training import Training
 from neuroevo.runs.venue import Venue
 from neuroevo.subjects import read_subject, starting_point
@@ -80,12 +80,13 @@ def carry_on(
 ) -> Run:
     """Trains from the last checkpoint, or from the start if there is none."""
     with folder.locked():
-        if has_finished(folder, config):
+        ended, checkpoint = has_ended(folder, config), folder.read_checkpoint()
+        start = folder.read_start() if config.run.init and not checkpoint else None
+        if start is None and not checkpoint:
+            start = starting_genome(config, catalog)
+        training = Training(config, venue, start, checkpoint)
+        if ended and not training.rescored:
             display.note(f"{folder.path} has finished already. A higher stop.* trains it further.")
         else:
-            checkpoint = folder.read_checkpoint()
-            start = folder.read_start() if config.run.init and not checkpoint else None
-            if start is None and not checkpoint:
-                start = starting_genome(config, catalog)
-            Training(config, venue, start, checkpoint).run(folder, display)
+            training.run(folder, display)
     return Run.read(folder)

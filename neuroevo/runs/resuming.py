@@ -7,10 +7,12 @@ from envs_torch.settings import SettingError
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.layers import Complete, Layer
+from neuroevo.config.schema import setting_names
 from neuroevo.config.training import Config, build_config
 from neuroevo.errors import UserError
 from neuroevo.hardware import Hardware
 from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.rescoring import digests_of
 from neuroevo.storage import read_tensors
 
 
@@ -25,17 +27,25 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     for part in PARTS:
         if identity(layers.chosen(part, [layer])) != identity(layers.chosen(part, [before])):
             raise _cannot_change(part, folder)
+    if checkpoint:  # the world's author may have removed a setting since
+        known = {"name", *setting_names(catalog.find_class("env", layer["env"]["name"]))}
+        for key in before["env"].keys() - known - user.get("env", {}).keys():
+            del before["env"][key]
+            layer["env"].pop(key, None)
     config = build_config(layer, catalog)
     if checkpoint or stored.get("init"):
         fixed = ("seed", "init", *(f"search.{k}" for k in config.search.FIXED_ON_RESUME))
         for key in changed_settings(before, config.to_layer(), _settings(user)):
             if key in fixed or key.startswith("policy."):
                 raise _cannot_change(key, folder)
-        stored_world = layers.build_part("env", before["env"], catalog)
+        try:
+            stored_world = layers.build_part("env", before["env"], catalog)
+        except UserError:  # its code has changed, and refuses the old settings
+            stored_world = config.world
         was, now = ((world.inputs, world.outputs) for world in (stored_world, config.world))
         genome = checkpoint["selection"]["champion"][0] if checkpoint else folder.read_start()
         if was != now or (genome is not None and len(genome) != config.policy.genes):
-            raise _cannot_change("A setting of env that changes the genome", folder)
+            raise _cannot_change("The world's inputs and outputs, and the genome's size,", folder)
     return config
 
 
@@ -48,6 +58,15 @@ def changed_settings(before: Layer, now: Layer, typed: Iterable[str] = ()) -> di
 
 
 def has_finished(folder: RunFolder, config: Config) -> bool:
+    """Whether it has ended under these settings and, as far as digests show, these rules."""
+    checkpoint = has_ended(folder, config) and folder.read_checkpoint()
+    if not checkpoint:
+        return False
+    return all(checkpoint.get(name) == digest for name, digest in digests_of(config).items())
+
+
+def has_ended(folder: RunFolder, config: Config) -> bool:
+    """Whether it has reached its limit under these settings, and left all its files."""
     status = folder.read_status()
     checkpoint = status.get("state") == "finished" and folder.read_checkpoint()
     if not checkpoint or checkpoint["generation"] != status.get("generation"):

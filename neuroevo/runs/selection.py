@@ -20,9 +20,14 @@ class Contender(NamedTuple):
     generation: int
     fitness: float = -math.inf
 
+    @property
+    def finite_fitness(self) -> float | None:
+        """As JSON can hold it."""
+        return self.fitness if math.isfinite(self.fitness) else None
+
     def origin(self, seed: int, **scores: Any) -> dict[str, Any]:
         """What an export says about a contender that has been validated."""
-        score = {"validation": self.fitness if math.isfinite(self.fitness) else None, **scores}
+        score = {"validation": self.finite_fitness, **scores}
         return {"generation": self.generation, "seed": seed, "score": score}
 
 
@@ -40,6 +45,7 @@ class Selection:
         self.champion: Contender | None = None  # with its validation fitness
         self._recent: list[Contender] = []  # since the last round, newest first
         self._record: Contender | None = None  # the best training score since the last round
+        self._won_round: list[Contender] = []  # the finalists among whom it became champion
         self._debt = 0.0  # the last round's steps, less what training has paid since
 
     @property
@@ -59,11 +65,37 @@ class Selection:
         return self._debt <= 0 or generation.bit_count() == 1
 
     def hold_round(self, favourites: list[Contender]) -> None:
-        self.champion, steps = self.winner(favourites)
+        validated, steps = self.validate(self._finalists(favourites))
+        self.champion = self._best_of(validated)
+        if any(self.champion is contender for contender in validated):
+            self._won_round = validated
         self._recent, self._record, self._debt = [], None, steps
 
-    def winner(self, favourites: list[Contender]) -> tuple[Contender, int]:
-        """Who would win a round now, and the steps that it took to tell. Changes nothing."""
+    def winner(self, favourites: list[Contender]) -> Contender:
+        """Who would win a round now. Changes nothing."""
+        return self._best_of(self.validate(self._finalists(favourites))[0])
+
+    def scores_hold(self) -> bool:
+        """Whether the champion's round comes out as it did, which catches what a digest misses.
+
+        All of it plays again, since on the batched engine a genome's company can change a bit.
+        """
+        again, _ = self.validate(self._won_round)
+        pairs = zip(again, self._won_round, strict=True)
+        return all(math.isclose(now.fitness, was.fitness, rel_tol=1e-6) for now, was in pairs)
+
+    def rescore(self, favourites: list[Contender]) -> None:
+        """Holds a round in which the champion must play again too."""
+        assert self.champion
+        self._won_round, _ = self.validate([self.champion])
+        [self.champion] = self._won_round
+        self.hold_round(favourites)
+
+    def _best_of(self, validated: list[Contender]) -> Contender:
+        reigning = [self.champion] if self.champion else []
+        return max(reigning + validated, key=lambda contender: contender.fitness)
+
+    def _finalists(self, favourites: list[Contender]) -> list[Contender]:
         reigning = [self.champion] if self.champion else []
         entrants = [
             *reigning,
@@ -71,9 +103,7 @@ class Selection:
             *([self._record] if self._record else []),
             *self._recent,
         ]
-        finalists = distinct(entrants, len(reigning) + self._settings.finalists)[len(reigning) :]
-        validated, steps = self.validate(finalists)
-        return max(reigning + validated, key=lambda contender: contender.fitness), steps
+        return distinct(entrants, len(reigning) + self._settings.finalists)[len(reigning) :]
 
     def validate(self, contenders: list[Contender]) -> tuple[list[Contender], int]:
         """The contenders with their validation fitness, and the steps played."""
@@ -96,6 +126,7 @@ class Selection:
             "record": self._record and tuple(self._record),
             "recent": [tuple(contender) for contender in self._recent],
             "debt": self._debt,
+            "won_round": [tuple(contender) for contender in self._won_round],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -103,6 +134,8 @@ class Selection:
         self._record = state["record"] and Contender(*state["record"])
         self._recent = [Contender(*contender) for contender in state["recent"]]
         self._debt = state["debt"]
+        won_round = state.get("won_round", [state["champion"]])
+        self._won_round = [Contender(*contender) for contender in won_round]
 
     def _play(self, genomes: Tensor) -> Outcome:
         shared = self._engine, self._settings.episodes

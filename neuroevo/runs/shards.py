@@ -86,6 +86,14 @@ class _LeadingEvolution(_ShardedEvolution):
         with _called_everywhere("load_state_dict", state):
             super().load_state_dict(state)
 
+    def rescore_search(self, rules_changed: bool) -> None:
+        with _called_everywhere("rescore_search", rules_changed):
+            super().rescore_search(rules_changed)
+
+    def rescore_champion(self) -> None:
+        with _called_everywhere("rescore_champion"):
+            super().rescore_champion()
+
 
 def _follow(catalog: Catalog) -> Any:
     engines = Engines()

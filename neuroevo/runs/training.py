@@ -17,11 +17,11 @@ from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import clock
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.replay import record_episode
-from neuroevo.rules import score_stamp
 from neuroevo.runs.display import Display
 from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
 from neuroevo.runs.journal import Journal, require_logs
+from neuroevo.runs.rescoring import digests_of, rescore
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.selection import Contender
 from neuroevo.runs.venue import Venue
@@ -30,6 +30,7 @@ from neuroevo.subjects import Subject
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_SHARE = 0.02  # of the run's own time, where saving is slow or many runs share a process
+OVERTIME_SHARE = 0.05  # of stop.seconds; a generation that would end later is not begun
 
 
 class Training:
@@ -48,20 +49,23 @@ class Training:
             chosen: Any = evolution.engine.name
             config = replace(config, run=replace(config.run, engine=chosen))
         self._config = config
-        self._stamp = score_stamp(config.world)
+        self._digests = digests_of(config)
         self._seconds = 0.0
         self._lengths: dict[str, Any] = {"champions": 0, "events": {}}
         self._changes: list[dict[str, Any]] = []
         self._saved_generation = 0
         self._exported: Contender | None = None
+        self.rescored: dict[str, Any] | None = None  # why and how, if the stored scores were stale
         if checkpoint:
             self._restore(checkpoint)
 
     def run(self, folder: RunFolder, display: Display) -> None:
         self._folder, layer = folder, self._config.to_layer()
         with uninterrupted() as signals:  # a sweep must stop too, even if this run finishes
-            if generation := self._evolution.generation:
-                require_logs(folder, self._lengths, generation)
+            generation = self._evolution.generation
+            require_logs(folder, self._lengths, generation)
+            if self.rescored:
+                display.note_rescoring(folder, self.rescored)
             write_yaml(folder.config, layer)
             self._journal = Journal(folder, self._lengths, generation, flatten(layer))
             try:
@@ -81,11 +85,20 @@ class Training:
         with display.progress(self._config, self._evolution.engine, *totals), torch_threads(1):
             self._evolve(display, signals)
             self._save()
-            champion = self._evolution.final_champion()
+            champion = self._closing_round()
         self._export(champion)
+        self._journal.conclude(champion.fitness)
         if not self._limit_reached():
             raise Interrupted(signals[0])
         self._finish(champion)
+
+    def _closing_round(self) -> Contender:
+        try:
+            return self._evolution.final_champion()
+        except Exception:
+            assert self._evolution.selection.champion
+            self._export(self._evolution.selection.champion)
+            raise
 
     def _evolve(self, display: Display, signals: list[int]) -> None:
         evolution = self._evolution
@@ -115,8 +128,10 @@ class Training:
             return "stop.generations"
         if stop.fitness is not None and champion.fitness >= stop.fitness:
             return "stop.fitness"
-        if stop.seconds is not None and self._seconds >= stop.seconds:
-            return "stop.seconds"
+        if stop.seconds is not None:
+            next_end = self._seconds + self._evolution.pace
+            if self._seconds >= stop.seconds or next_end > (1 + OVERTIME_SHARE) * stop.seconds:
+                return "stop.seconds"
         return None
 
     def _save(self) -> None:
@@ -127,7 +142,9 @@ class Training:
         checkpoint = {
             "config": self._config.to_layer(),
             "changes": self._changes,
+            **self._digests,
             "seconds": self._seconds,
+            "pace": self._evolution.pace,
             "lengths": self._journal.sync(),
             **self._evolution.state_dict(),
         }
@@ -144,11 +161,13 @@ class Training:
         self._seconds, self._lengths = checkpoint["seconds"], checkpoint["lengths"]
         self._saved_generation = checkpoint["generation"]
         self._changes = list(checkpoint["changes"])
-        if changed := changed_settings(checkpoint["config"], self._config.to_layer()):
-            self._changes.append({"after_generation": checkpoint["generation"], "set": changed})
-        selection = self._evolution.selection
-        if selection.champion and any(key.startswith(("env.", "validation.")) for key in changed):
-            [selection.champion], _ = selection.validate([selection.champion])
+        changed = changed_settings(checkpoint["config"], self._config.to_layer())
+        if all(key.startswith("stop.") for key in changed):
+            self._evolution.pace = checkpoint.get("pace", 0.0)
+        self.rescored = rescore(self._evolution, checkpoint, self._digests, changed)
+        if changed or self.rescored:
+            change = {"after_generation": checkpoint["generation"], "set": changed}
+            self._changes.append(change | ({"rescored": self.rescored} if self.rescored else {}))
 
     def _finish(self, champion: Contender) -> None:
         run, generation, board = self._config.run, self._evolution.generation, self._journal.board
@@ -166,7 +185,8 @@ class Training:
 
     def _subject(self, champion: Contender, **scores: Any) -> Subject:
         config = self._config
-        origin = champion.origin(config.run.seed, **scores, **self._stamp)
+        stamp = {name: self._digests[name] for name in ("rules", "code")}
+        origin = champion.origin(config.run.seed, **scores, **stamp)
         return Subject(str(self._folder.path), config.names, config.policy, champion.genome, origin)
 
     def _write_status(self, state: str, **details: Any) -> None:

@@ -26,6 +26,10 @@ def edit(path, change):
         path.write_text(yaml.safe_dump(change(yaml.safe_load(path.read_text()))))
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def rows(run):
     with (Path(run) / "metrics.csv").open(newline="") as file:
         return list(csv.DictReader(file))

@@ -13,7 +13,7 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted
 from neuroevo.runs.training import Training
 from neuroevo.sweeps import plan
-from tests.runs.helpers import edit, events, outcome, resume_darts, rows, train_darts
+from tests.runs.helpers import contents, edit, events, outcome, resume_darts, rows, train_darts
 from tests.runs.mishaps import DARTS, command
 from tests.sweeps.helpers import states, sweep_darts
 from tests.toy_worlds import Darts, Spot
@@ -38,10 +38,6 @@ def sweep(originals, tmp_path):
     return shutil.copytree(originals / "sweep", tmp_path / "sweep")
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def cut(path, share=0.5):
     content = path.read_bytes()
     kept = content[: int(share * len(content))]
@@ -50,7 +46,9 @@ def cut(path, share=0.5):
 
 @pytest.mark.parametrize("share", [0, 0.9])
 @pytest.mark.parametrize("name", ["config.yaml", "checkpoint.pt", "metrics.csv", "champions.bin"])
-def test_a_file_that_is_cut_short_is_named_and_nothing_else_is_touched(run, name, share):
+def test_a_file_that_is_cut_short_is_named_and_nothing_else_is_touched(originals, run, name, share):
+    if name != "metrics.csv":  # with rows past the checkpoint, as a kill leaves them
+        shutil.copy(originals / "further/metrics.csv", run)
     cut(run / name, share)
     before = contents(run)
     with pytest.raises(

@@ -115,6 +115,14 @@ def test_files_saved_again_on_windows_still_resume(tmp_path):
     assert [row["metric/generation"] for row in log] == [str(n) for n in range(1, 11)]
 
 
+def test_lines_added_to_config_yaml_work_as_overrides(tmp_path):
+    train_darts(tmp_path, "stop.generations=2")
+    with (tmp_path / "config.yaml").open("a") as file:
+        file.write("search.mutation_rate: 0.5\nstop.generations: 010\n")
+    log = rows(resume_darts(tmp_path))
+    assert (len(log), log[-1]["mutation_rate"]) == (10, "0.5")
+
+
 def test_a_lost_checkpoint_never_costs_the_champion(tmp_path):
     train_darts(tmp_path, "stop.generations=2")
     (tmp_path / "checkpoint.pt").unlink()

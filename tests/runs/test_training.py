@@ -8,6 +8,7 @@ from torch import nn
 import neuroevo
 from neuroevo import UserError
 from neuroevo.hardware import torch_threads
+from neuroevo.runs import evolution, training
 from neuroevo.runs.folder import RunFolder
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import Darts, Spot
@@ -66,6 +67,35 @@ def test_stop_fitness_reads_the_validation_score(tmp_path):
     assert max(before) < -0.3 <= last <= 0
     assert float(rows(run)[0]["fitness_best"]) > 90
     assert run.status["stopped_by"] == "stop.fitness"
+
+
+def test_a_generation_that_would_overrun_the_seconds_is_not_begun(tmp_path, monkeypatch):
+    now, play = [0.0], evolution.play_entries
+
+    def play_for_eight_seconds(*arguments):
+        now[0] += 8
+        return play(*arguments)
+
+    monkeypatch.setattr(evolution, "play_entries", play_for_eight_seconds)
+    for module in evolution, training:
+        monkeypatch.setattr(module, "clock", lambda: now[0])
+    assert train_darts(tmp_path, "stop.seconds=10").status["seconds"] == 8
+    assert resume_darts(tmp_path, "stop.seconds=30").status["seconds"] == 24
+    assert resume_darts(tmp_path, "stop.seconds=31").status["seconds"] == 32
+
+
+def test_every_log_ends_with_the_closing_rounds_champion(tmp_path):
+    def logged(run):
+        curve = {s: v.simple_value for s, v in events(run) if v.tag == "fitness/validation"}
+        assert sum(v.tag == "fitness/validation" for _, v in events(run)) == len(curve)
+        column = [float(row["fitness_validation"]) for row in rows(run)]
+        assert list(curve.values()) == pytest.approx(column)
+        assert column[-1] == pytest.approx(run.status["champion"]["score"]["validation"])
+        return column
+
+    first, *_, last = logged(train_darts(tmp_path, "validation.every=99", "stop.generations=8"))
+    assert last > first
+    assert logged(resume_darts(tmp_path, "stop.generations=9"))[:8] == [first] * 8
 
 
 def test_the_shortest_run_still_leaves_a_champion(tmp_path):

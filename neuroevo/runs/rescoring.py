@@ -1,0 +1,48 @@
+"""Finds out on resuming whether the stored scores still hold, and replaces them if not."""
+
+from collections.abc import Collection
+from typing import Any
+
+from neuroevo.config.training import Config
+from neuroevo.hardware import torch_threads
+from neuroevo.rules import code_digest, rules_digest, score_stamp
+from neuroevo.runs.evolution import Evolution
+
+MEASURES = ("episodes", "validation.episodes", "search.axes")  # they change scores, and no rule
+
+
+def digests_of(config: Config) -> dict[str, str]:
+    """What a checkpoint holds of the rules that gave its scores."""
+    world, policy = config.world, config.policy
+    return score_stamp(world) | {
+        "training_rules": rules_digest(world),
+        "policy_code": code_digest(policy),
+    }
+
+
+def rescore(
+    evolution: Evolution, checkpoint: dict[str, Any], now: dict[str, str], changed: Collection[str]
+) -> dict[str, Any] | None:
+    """The record of it, if any score was stale. `changed` has the keys of changed settings."""
+    selection = evolution.selection
+    differing = {name for name in now if checkpoint.get(name, now[name]) != now[name]}
+    causes = [f"{key} has changed" for key in changed if key.startswith("env.")]
+    if "code" in differing:
+        causes.append("the world's code or data has changed")
+    elif differing & {"rules", "training_rules"} and not causes:
+        causes.append("a file that the world reads has changed")
+    if "policy_code" in differing:
+        causes.append("the policy's code has changed")
+    measures = [f"{key} has changed" for key in changed if key in MEASURES]
+    if not causes and "validation.episodes" not in changed and not selection.scores_hold():
+        causes.append("the champion's score does not repeat")
+    assert selection.champion
+    before = selection.champion.finite_fitness
+    with torch_threads(1):
+        if causes or measures or "rules" not in checkpoint:  # it may be older than the digests
+            evolution.rescore_search(rules_changed=bool(causes))
+        if not causes + measures:
+            return None
+        evolution.rescore_champion()
+    after = selection.champion.finite_fitness
+    return {"because": causes + measures, "validation_before": before, "validation": after}
