@@ -288,7 +288,7 @@ def _definitions(source: str) -> dict[tuple[str, int], list[ast.AST]]:
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.FunctionDef):
                 node.body, node.returns = node.body[bool(ast.get_docstring(node)) :], None
-                line = (node.decorator_list or [node])[0].lineno
+                line = min([node.lineno, *(one.lineno for one in node.decorator_list)])
                 found.setdefault((node.name, line), []).append(node)
             elif isinstance(node, ast.Lambda):
                 found.setdefault(("<lambda>", node.lineno), []).append(node)
