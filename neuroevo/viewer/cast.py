@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from envs_torch.settings import expand, require_range
@@ -115,9 +116,11 @@ class Cast:
     def caption(self, choice: Choice, episode: Episode) -> dict[str, Any]:
         """Where an episode is played, how it starts, and who the champion was at the time."""
         world, champion = episode.game.world, self._subjects[choice.subject]
+        # Room for what has yet to be sensed is empty, and is as large as the subject's own senses.
+        start = [leaf for leaf in tree_leaves(episode.moment(0).state) if leaf.any()]
         return {
             "place": next((name for name, other in world.places.items() if other == world), None),
-            "start": _digest(episode.moment(0).state),
+            "start": _digest(*start),
             "champion": _identity(champion),
             "fromGeneration": champion.origin.get("generation"),
         }
@@ -166,8 +169,8 @@ def _identity(champion: Subject) -> str:
     return f"{champion.origin.get('generation')} {_digest(champion.genome)}"
 
 
-def _digest(tensors: Any) -> str:
-    content = b"".join(leaf.cpu().double().numpy().tobytes() for leaf in tree_leaves(tensors))
+def _digest(*tensors: Tensor) -> str:
+    content = b"".join(leaf.cpu().double().numpy().tobytes() for leaf in tensors)
     return hashlib.sha256(content).hexdigest()[:16]
 
 

@@ -47,6 +47,13 @@ def test_two_dogs_play_one_field_from_one_start(order):
     assert ours["start"] == theirs["start"] != cast.describe(Choice(episode=8))["poster"]["start"]
 
 
+def test_bees_with_other_eyes_start_alike():
+    cast = cast_of("champion:bees", "champion:bees-stereo")
+    ours, theirs = cast.describe_all(Choice())["subjects"]
+    assert ours["poster"]["start"] == theirs["poster"]["start"]
+    assert ours["settings"] | {"env.vision": "stereo"} == theirs["settings"]
+
+
 def test_a_subject_follows_the_first_of_its_own_kind():
     cast = cast_of("baseline:shortest", walker(prize=2), walker(prize=3, word="gale"))
     assert world_of(cast, subject=2) == Walk(prize=2, word="gale")
