@@ -16,8 +16,9 @@ from envs_torch.scene import Box, Scene, Shape, Text
 from envs_torch.settings import SettingError, require_range
 from neuroevo.engines.game import Game, Runner
 from neuroevo.engines.hosted import HostedWorld
+from neuroevo.environment_pool import borrow
 from neuroevo.errors import UserError
-from neuroevo.gym_task import exporting, pool
+from neuroevo.gym_task import exporting
 from neuroevo.gym_task.actions import LARGEST_BOUND, decoder
 from neuroevo.gym_task.copy import Copy, GymState, as_tensors, describe_error
 from neuroevo.gym_task.runner import GymRunner
@@ -139,7 +140,7 @@ class GymTask(HostedWorld[GymState]):
 
     def _environments(self, count: int) -> AbstractContextManager[list[gymnasium.Env]]:
         kind = self.id, self.max_steps, repr(self.options)
-        return pool.borrow(kind, self._make, count, self.copies)
+        return borrow(kind, self._make, count, self.copies)
 
     def _make(self, alive: int) -> gymnasium.Env:
         keywords = {"disable_env_checker": True} | self.options

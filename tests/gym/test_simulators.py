@@ -9,9 +9,9 @@ import neuroevo
 from neuroevo import UserError
 from neuroevo.config.schema import build
 from neuroevo.engines import Engine, Stream, episode_keys
+from neuroevo.environment_pool import reusing_environments
 from neuroevo.gym_task import GymTask
 from neuroevo.gym_task.actions import decoder
-from neuroevo.gym_task.pool import reusing_environments
 from neuroevo.policies.mlp import MLP
 from tests.gym.simulators import ONES, register
 

@@ -1,4 +1,4 @@
-"""Holds every environment that is alive in this process.
+"""Holds every Gymnasium environment that is alive in this process.
 
 One may own a process, a port or a window, so it is lent for one piece of work and closed after.
 Within `reusing_environments`, it waits for the next piece instead.
@@ -10,10 +10,8 @@ from contextlib import ExitStack, contextmanager
 from threading import RLock
 from typing import Any
 
-import gymnasium
-
 _lock = RLock()  # held by a borrower, so that a viewer's thread adds none to a training's
-_idle: list[tuple[Any, gymnasium.Env]] = []  # each with its kind, oldest first
+_idle: list[tuple[Any, Any]] = []  # each with its kind, oldest first
 _reusers = 0
 
 
@@ -33,9 +31,7 @@ def reusing_environments() -> Iterator[None]:
 
 
 @contextmanager
-def borrow(
-    kind: Any, make: Callable[[int], gymnasium.Env], count: int, limit: int
-) -> Iterator[list[gymnasium.Env]]:
+def borrow(kind: Any, make: Callable[[int], Any], count: int, limit: int) -> Iterator[list[Any]]:
     """`count` environments of this kind, with no more than `limit` of any kind alive.
 
     `make` is told how many of them are alive already.
@@ -61,7 +57,7 @@ def _trim_idle(kept: int) -> None:
             closing.callback(_close, _idle.pop(0)[1])
 
 
-def _close(env: gymnasium.Env) -> None:
+def _close(env: Any) -> None:
     try:
         env.close()
     except Exception as error:  # it must neither lose the scores nor hide an earlier error
