@@ -1,8 +1,11 @@
 """Copies a user's module, without the wrappers that `torch.vmap` cannot run through."""
 
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
@@ -29,6 +32,14 @@ def bypass_wrappers(network: nn.Module) -> None:
         bypass_wrappers(child)
         if inner := _wrapped_name(child):
             setattr(network, name, _Bypass(inner, child.get_submodule(inner)))
+
+
+def uncompiled() -> AbstractContextManager[Any]:
+    """Within it, a method under `@torch.compile` runs as written, and traces no engine's code."""
+    in_use = "torch._dynamo" in sys.modules  # which is slow to import
+    if in_use and not torch.compiler.is_compiling():
+        return torch.compiler.set_stance("force_eager")
+    return nullcontext()
 
 
 def _wrapped_name(network: nn.Module) -> str | None:

@@ -17,7 +17,7 @@ from envs_torch import Observation, World
 from neuroevo.config.schema import plain
 from neuroevo.errors import UserError
 from neuroevo.policies.cells import PlainCells
-from neuroevo.policies.copying import bypass_wrappers, copy_module, unwrapped
+from neuroevo.policies.copying import bypass_wrappers, copy_module, uncompiled, unwrapped
 from neuroevo.policies.hidden_state import keeps_state
 from neuroevo.policies.network import cut, input_count
 from neuroevo.policies.policy import Policy
@@ -76,7 +76,8 @@ class ModulePolicy(Policy):
         fixed, shapes = self._layout
         weights = {name: tensor.to(genome.device) for name, tensor in fixed.items()}
         weights |= dict(zip(shapes, cut(genome, list(shapes.values())), strict=True))
-        with _swapping, PlainCells(), sdpa_kernel(SDPBackend.MATH):  # forms that vmap batches
+        # The cells and attention take the forms that vmap batches.
+        with _swapping, uncompiled(), PlainCells(), sdpa_kernel(SDPBackend.MATH):
             result = torch.func.functional_call(self._stand_in, weights, given)
         # Flattened and not indexed, since a module that calls `squeeze` drops a batch of one.
         if len(given) == 2:
@@ -101,7 +102,7 @@ class ModulePolicy(Policy):
         settings |= {name: given[name] for name in GIVEN if name in _arguments(make)}
         wanted = f"[batch, {given['inputs']}] observations to [batch, {given['outputs']}] actions"
         try:
-            with torch.random.fork_rng(devices=()), torch.no_grad():
+            with torch.random.fork_rng(devices=()), torch.no_grad(), uncompiled():
                 torch.default_generator.manual_seed(0)  # the same first weights in every run
                 network = unwrapped(make(**settings))
                 bypass_wrappers(network)

@@ -116,6 +116,16 @@ def test_a_wrapped_module_plays_as_the_one_inside(wrap):
     assert torch.equal(played(wrap(body())), played(body()))
 
 
+def test_a_compiled_method_runs_as_written():
+    graphs = []
+
+    class Decorated(Holder):
+        forward = torch.compile(Holder.forward, backend=lambda g, _: graphs.append(g) or g)
+
+    assert torch.equal(played(Decorated(body())), played(body()))
+    assert not graphs
+
+
 def test_a_module_with_wrapped_parts_keeps_its_keys():
     network = Holder(torch.compile(body()))
     policy = as_policy(network)(WORLD)
