@@ -1,9 +1,10 @@
 """Mistakes that a user can mend."""
 
-import shlex
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from neuroevo.shell import command
 
 
 class UserError(ValueError):
@@ -12,7 +13,7 @@ class UserError(ValueError):
 
 def install_command(extra: str) -> str:
     """It names this Python, as another one's pip would look for neuroevo in a registry."""
-    return shlex.join([sys.executable, "-m", "pip", "install", f"neuroevo[{extra}]"])
+    return command(sys.executable, "-m", "pip", "install", f"neuroevo[{extra}]")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -3,11 +3,13 @@
 import io
 import os
 import secrets
+import sys
+import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 import yaml
@@ -17,6 +19,9 @@ from neuroevo.errors import UserError
 
 FORMAT_VERSION = 1
 DRAFTS = ".*.partial"
+# For a file that another program has open: when to write in place, to say so, and to give up.
+RETRY_SECONDS = 0.05
+READER_ATTEMPTS, QUIET_ATTEMPTS, LOCK_ATTEMPTS = 3, 40, 12_000
 
 
 @contextmanager
@@ -29,20 +34,72 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
-    """Unless it is `durable`, a power cut may leave the file empty."""
+    """Unless it is `durable`, a power cut may leave the file empty, and a lock on it, unchanged."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
     with naming(path):
         try:
             with draft.open("xb") as file:
-                file.write(content)
-                file.flush()
-                if durable:
-                    os.fsync(file.fileno())
-            draft.replace(path)
-        except BaseException:
-            draft.unlink(missing_ok=True)
+                _write(file, content, durable)
+            _replace(draft, path, durable)
+        finally:
+            with suppress(PermissionError):  # the folder's next writer clears it away
+                draft.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    """Deletes a file, or empties one that Windows keeps for a reader."""
+    try:
+        path.unlink()
+    except PermissionError:
+        if not _is_writable_file(path):
             raise
+        os.truncate(path, 0)
+
+
+def _write(file: BinaryIO, content: bytes, durable: bool) -> None:
+    file.write(content)
+    file.truncate()
+    file.flush()
+    if durable:
+        os.fsync(file.fileno())
+
+
+def _replace(draft: Path, path: Path, durable: bool) -> None:
+    """Windows replaces no file that is open. Most readers soon close it, or allow writing to it."""
+    for attempt in range(1, LOCK_ATTEMPTS + 1):
+        try:
+            draft.replace(path)
+            return
+        except PermissionError:
+            if attempt == LOCK_ATTEMPTS or (path.exists() and not _is_writable_file(path)):
+                raise
+        if attempt >= READER_ATTEMPTS and (_overwrite(draft, path, durable) or not durable):
+            return
+        if attempt == QUIET_ATTEMPTS:
+            print(f"Waiting for another program to close {path}.", file=sys.stderr)
+        time.sleep(RETRY_SECONDS)
+
+
+def _overwrite(draft: Path, path: Path, durable: bool) -> bool:
+    """Whether that was allowed. If it is cut short, the whole content stays in a `.new` file."""
+    try:
+        content, file = draft.read_bytes(), path.open("r+b")
+    except (PermissionError, FileNotFoundError):
+        return False
+    with file:
+        try:
+            spare = draft.replace(path.with_name(f"{path.name}.new"))
+        except PermissionError:  # a virus scanner has the draft
+            return False
+        _write(file, content, durable)
+    with suppress(PermissionError):
+        spare.unlink()
+    return True
+
+
+def _is_writable_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink() and os.access(path, os.W_OK)
 
 
 def versioned(content: dict[str, Any]) -> dict[str, Any]:

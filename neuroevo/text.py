@@ -1,7 +1,6 @@
 """Numbers, commands and tables as a terminal shows them."""
 
 import math
-import shlex
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from neuroevo.analysis.intervals import margin, score_margin
+from neuroevo.shell import command as command
 
 
 def console(stderr: bool = False, quiet: bool = False) -> Console:
@@ -52,10 +52,6 @@ def score(stats: dict[str, Any]) -> str:
 
 def difference(stats: dict[str, Any]) -> str:
     return ("+" if (stats["mean"] or 0) > 0 else "") + _with_margin(stats["mean"], margin(stats))
-
-
-def command(*words: object) -> str:
-    return shlex.join(map(str, words))
 
 
 def print_table(
