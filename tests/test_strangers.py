@@ -90,7 +90,7 @@ def test_stored_objects_are_never_built(sweep, capsys, tmp_path):
     for name in ("best.pt", "checkpoint.pt"):
         edit(sweep / "run" / name, lambda old: old | {"seed": Pickled(tmp_path / "marker")})
     with (sweep / "run/config.yaml").open("a") as file:
-        file.write("seed: !!python/module:stranger\n")
+        file.write("theirs: !!python/module:stranger\n")
     assert_every_command_refuses(capsys, ("holds Python objects", "not valid YAML"))
 
 
