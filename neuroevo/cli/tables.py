@@ -33,8 +33,8 @@ def print_comparison(evaluations: list[Evaluation]) -> None:
             stats, difference = statistics(one.scores[name]), ["", ""]
             if one is not first and name in first.scores:
                 difference = _difference(statistics(one.scores[name] - first.scores[name]))
-                if unlike[one] and name == "fitness":  # it may only be paid more
-                    difference[1] = "?"
+                if unlike[one]:  # a higher fitness may only be higher pay
+                    difference[1] = "?" if name == "fitness" else f"{difference[1]}?"
             numbers = text.score(stats), text.number(stats["median"]), text.number(stats["n"])
             rows.append(["" if place else name, one.subject.label, *numbers, *difference])
     episodes = text.plural(len(first.fitness), "unseen episode")

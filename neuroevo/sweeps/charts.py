@@ -50,6 +50,9 @@ def curves_chart(settings: Sequence[Setting]) -> bytes:
                 style = {"color": color(place), "marker": "o" if len(x) == 1 else None}
                 axes.plot(x, seeds.mean(0), label=setting.label, **style)
                 axes.fill_between(x, seeds.min(0), seeds.max(0), fc=color(place), alpha=0.15)
+                if column == "fitness_validation":  # the line ends where the first seed does
+                    end = [np.mean([log[key][-1] for log in logs]) for key in (against, column)]
+                    axes.scatter(*end, s=25, color=color(place), zorder=3)
     for row, title in zip(grid, curves.values(), strict=True):
         row[0].set_ylabel(title)
     grid[-1, 0].set_xlabel("Generation")

@@ -122,7 +122,7 @@ def _settings_sections(settings: Sequence[Setting]) -> list[str]:
         _tag(
             "p",
             "A line is the mean over seeds and its band runs from the worst seed to the best, as "
-            "far as every seed got."
+            "far as every seed got. A dot marks the mean of the final champions."
             + warning
             + (f" Only the first {leaders} settings are drawn." if len(settings) > leaders else ""),
         ),
