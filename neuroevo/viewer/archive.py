@@ -29,14 +29,16 @@ class PageSettings:
 
 def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
     """For a run, the file also holds the same episode as some other generations play it."""
+    opening = cast.available(opening)
     subject, overlays = cast.describe(opening), set[str]()
     pace = subject["poster"]["frames"][0]["pace"]
     recordings = [_record(cast, opening, pace, settings.frames, overlays)]
     require_overlays(settings.hide, overlays)
     for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
         size = sum(len(chunk) for episode in recordings for chunk in episode["chunks"])
-        if size < BYTES_FOR_GENERATIONS and generation != opening.generation:
-            choice = replace(opening, generation=generation)
+        choice = cast.available(replace(opening, generation=generation))
+        is_new = all(one["generation"] != choice.generation for one in recordings)
+        if size < BYTES_FOR_GENERATIONS and is_new:
             recordings.append(_record(cast, choice, pace, settings.frames, overlays))
     if subject["history"]:
         subject["history"] |= {"state": None, "silent": None}  # it would say "training" for ever
@@ -73,7 +75,6 @@ def _record(
         overlays |= {overlay for *_, overlay in chunk["styles"] if overlay}
         chunks.append(base64.b64encode(gzip.compress(to_json(chunk).encode(), 6)).decode())
     return {
-        "generation": choice.generation,
         "grid": stride,
         "chunkFrames": CHUNK_FRAMES,
         "chunks": chunks,

@@ -16,7 +16,6 @@ from neuroevo.runs.folder import RunFolder
 from neuroevo.subjects import Subject
 from neuroevo.subjects.fitting import fit_genome
 from neuroevo.subjects.subject import Stored
-from neuroevo.sweeps.standings import winner
 from neuroevo.viewer.common_world import (
     changed_by_places,
     first_of_its_kind,
@@ -52,7 +51,7 @@ class Cast:
     """
 
     def __init__(self, sources: Sequence[Any], load: Loader) -> None:
-        self._sources, self._load = [_winner_if_sweep(source) for source in sources], load
+        self._sources, self._load = sources, load
         folders = enumerate(map(_run_folder, self._sources))
         self._histories = {number: History(folder) for number, folder in folders if folder}
         self.version = 0
@@ -81,6 +80,14 @@ class Cast:
                 if run.has_changed(champion):
                     return self.reload()
                 self._subjects[number] = _with_genome(self._subjects[number], champion)
+
+    def available(self, choice: Choice) -> Choice:
+        """A long run of large genomes keeps only some generations: the last up to the one asked."""
+        if choice.generation is None or choice.subject not in self._histories:
+            return choice
+        kept = self._histories[choice.subject].kept()
+        nearest = choice.generation - (choice.generation - 1) % kept.step
+        return replace(choice, generation=nearest) if nearest in kept else choice
 
     def describe_all(self, opening: Choice) -> dict[str, Any]:
         others = (Choice(number, episode=opening.episode) for number in range(1, len(self)))
@@ -114,12 +121,13 @@ class Cast:
         }
 
     def caption(self, choice: Choice, episode: Episode) -> dict[str, Any]:
-        """Where an episode is played, how it starts, and who the champion was at the time."""
+        """Who plays an episode and where, how it starts, and who the champion is at the time."""
         world, champion = episode.game.world, self._subjects[choice.subject]
         # Room for what has yet to be sensed is empty, and is as large as the subject's own senses.
         start = [leaf for leaf in tree_leaves(episode.moment(0).state) if leaf.any()]
         return {
             "place": next((name for name, other in world.places.items() if other == world), None),
+            "generation": choice.generation,
             "start": _digest(*start),
             "champion": _identity(champion),
             "fromGeneration": champion.origin.get("generation"),
@@ -172,11 +180,6 @@ def _identity(champion: Subject) -> str:
 def _digest(*tensors: Tensor) -> str:
     content = b"".join(leaf.cpu().double().numpy().tobytes() for leaf in tensors)
     return hashlib.sha256(content).hexdigest()[:16]
-
-
-def _winner_if_sweep(source: Any) -> Any:
-    folder = _run_folder(source)
-    return winner(folder).folder.path if folder and folder.sweep.exists() else source
 
 
 def _run_folder(source: Any) -> RunFolder | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from neuroevo.errors import UserError
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.logs import count_champions
+from neuroevo.runs.logs import kept_generations
 
 CURVES = {"fitness_mean": "mean", "fitness_best": "best", "fitness_validation": "validation"}
 MAX_POINTS = 400
@@ -36,13 +36,22 @@ class History:
         header, lines = _metrics_lines(self.folder, running)
         sample = lines[:-1][:: max(1, math.ceil(len(lines) / MAX_POINTS))] + lines[-1:]
         recent = _columns(header, lines[-RECENT_GENERATIONS:], {"seconds": "seconds"})
+        kept = self.kept()
         return {
-            "generations": _generations(self.folder),
+            "generations": kept[-1] if kept else 0,
+            "stride": kept.step,
             "state": status.get("state"),
             "silent": self._silence(recent) if running else None,
             "curves": _columns(header, sample, CURVES),
             "rescored": _rescored(status),
         }
+
+    def kept(self) -> range:
+        """The generations whose best genomes the run holds."""
+        try:
+            return kept_generations(self.folder.champions)
+        except (FileNotFoundError, UserError):  # the champion plays without that file
+            return range(0)
 
     def _silence(self, recent: dict[str, list[float | None]]) -> float | None:
         if (written := self._last_written()) != self._written:  # whatever the writer's clock says
@@ -56,13 +65,6 @@ class History:
     def _last_written(self) -> float:
         files = self.folder.status, self.folder.metrics
         return max((file.stat().st_mtime for file in files if file.exists()), default=0)
-
-
-def _generations(folder: RunFolder) -> int:
-    try:
-        return max(0, count_champions(folder.champions))
-    except (FileNotFoundError, UserError):  # the champion plays without that file
-        return 0
 
 
 def _rescored(status: dict[str, Any]) -> list[int]:

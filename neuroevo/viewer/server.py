@@ -33,6 +33,7 @@ class Viewer:
     """A server that runs in the background until `close`, or the end of a `with` block."""
 
     def __init__(self, cast: Cast, opening: Choice, port: int, browser: bool) -> None:
+        opening = cast.available(opening)
         self._cast, self._opening = cast, opening
         self._described = cast.describe_all(opening)
         listener = _listen(port)

@@ -1,7 +1,7 @@
 """Answers the requests of one open page."""
 
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from neuroevo.config.schema import build
@@ -41,7 +41,8 @@ class Session:
 
     def _open(self, request: Request) -> Any:
         self._cast.follow_runs()
-        return self._insert(self._cast.subject_tape(request.choice), request)
+        choice = self._cast.available(request.choice)
+        return self._insert(self._cast.subject_tape(choice), replace(request, choice=choice))
 
     def _join(self, request: Request) -> Any:
         return self._insert(self._cast.person_episode(request.choice), request)

@@ -97,7 +97,7 @@ def untrained(name, world):
 
 
 def cast_of(*subjects, **settings):
-    return api._cast(subjects, (), EAGER | settings, ())
+    return api._cast(subjects, (), EAGER | settings, None, ())
 
 
 def train_walkers(out, generations, *overrides):

@@ -142,6 +142,26 @@ def test_generations_compare_and_the_chart_follows_the_run(page, watch, tmp_path
     expect(page.locator(".generation").nth(1)).to_have_value("3")
 
 
+def test_a_run_that_keeps_only_some_generations_names_the_one_that_plays(
+    page, watch, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("neuroevo.runs.logs.MAX_CHAMPIONS_BYTES", 0)
+    run, box = train_walkers(tmp_path / "run", 10), page.locator(".generation")
+    watch(run, env=Walk, generation=4)
+    expect(box).to_have_value("3")
+    press(page, "ArrowRight")
+    expect(box).to_have_value("5")
+    box.fill("8")
+    press(page, "Enter")
+    expect(box).to_have_value("7")
+    expect_result(page, score(run, env=Walk, generation=7))
+    neuroevo.replay(run, tmp_path / "run.html", env=Walk, generation=2, **EAGER)
+    page.goto((tmp_path / "run.html").as_uri())
+    expect(box).to_have_value("1")
+    press(page, "ArrowRight")
+    expect(box).to_have_value("3")
+
+
 def test_no_figure_outlives_its_label(page, watch, monkeypatch):
     watch(walker(steps=4))
     expect_result(page, score(walker(steps=4)))

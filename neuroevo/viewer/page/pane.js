@@ -64,8 +64,14 @@ export class Pane {
     for (let request; request !== this.#request; ) {
       request = this.#request;
       try {
-        const episode = new Episode(ask, await ask(request), request.ask === "join");
-        if (request === this.#request) this.episode = Object.assign(episode, { agent: request.agent });
+        const reply = await ask(request);
+        if (request !== this.#request) continue;
+        this.episode = Object.assign(new Episode(ask, reply, request.ask === "join"), { agent: request.agent });
+        // A run may hold only some generations, and then an earlier one plays.
+        if (reply.generation !== this.selection.generation) {
+          this.selection.generation = reply.generation;
+          this.#name();
+        }
       } catch (error) {
         if (request !== this.#request) continue;
         this.episode = null;
@@ -90,10 +96,13 @@ export class Pane {
     const { backend } = this.playback;
     const [{ generation }, last] = [this.selection, this.subject.history?.generations];
     if (!last) return notify("Only a run folder has generations.");
-    const count = backend.live ? last + 1 : backend.generations.length;
-    const now = backend.live ? (generation ?? count) - 1 : backend.generations.indexOf(generation);
+    const { stride } = this.subject.history;
+    const kept = Math.ceil(last / stride);
+    const count = backend.live ? kept + 1 : backend.generations.length;
+    const place = generation === null ? kept : Math.floor((generation - 1) / stride);
+    const now = backend.live ? place : backend.generations.indexOf(generation);
     const next = (((now + by) % count) + count) % count;
-    this.pickGeneration(backend.live ? (next < last ? next + 1 : null) : backend.generations[next]);
+    this.pickGeneration(backend.live ? (next < kept ? 1 + next * stride : null) : backend.generations[next]);
   }
 
   /** Takes the nearest generation that there is. */
