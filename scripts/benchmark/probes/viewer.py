@@ -14,7 +14,7 @@ LOG_FRAMES = """
 window.drawn = [];
 new MutationObserver(([{ target }]) => {
     const step = Number(target.dataset.step);
-    if (step !== drawn.at(-1)?.[1]) drawn.push([Date.now() / 1000, step]);
+    if (step >= 0 && step !== drawn.at(-1)?.[1]) drawn.push([Date.now() / 1000, step]);
 }).observe(document, { subtree: true, attributeFilter: ["data-step"] });
 """
 
