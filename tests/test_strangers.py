@@ -91,7 +91,7 @@ def test_stored_objects_are_never_built(sweep, capsys, tmp_path):
         edit(sweep / "run" / name, lambda old: old | {"seed": Pickled(tmp_path / "marker")})
     with (sweep / "run/config.yaml").open("a") as file:
         file.write("theirs: !!python/module:stranger\n")
-    assert_every_command_refuses(capsys, ("holds Python objects", "not valid YAML"))
+    assert_every_command_refuses(capsys, ("holds Python objects", "not determine a constructor"))
 
 
 def test_a_sweeps_listing_names_no_code(sweep, capsys):
