@@ -12,6 +12,7 @@ import linecache
 import os
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
@@ -66,10 +67,10 @@ def _settings(part: Any) -> dict[str, Any]:
 
 def _digest(part: Any, *roots: Any) -> str:
     walk = _Walk(type(part), set())
-    walk.add(roots)
+    walk.follow(roots)
     if written := walk.written:  # such as a cache, whose content depends on what has been played
         walk = _Walk(type(part), written)
-        walk.add(roots)
+        walk.follow(roots)
     return walk.hash.hexdigest()[:12]
 
 
@@ -81,9 +82,20 @@ class _Walk:
         self._packages = {_package(base.__module__) for base in kind.__mro__} | {"envs_torch"}
         self._packages -= {*sys.stdlib_module_names, "torch"}
         self._seen: dict[int, tuple[int, Any]] = {}
-        self._folders = [Path()]
+        self._folders = [Path()]  # in which a text may name a file
+        self._queue: deque[tuple[Any, list[Path]]] = deque()
+
+    def follow(self, root: Any) -> None:
+        self.add(root)
+        while self._queue:
+            value, self._folders = self._queue.popleft()
+            with suppress(Exception):  # looking into a user's object can raise anything
+                self._visit(value)
 
     def add(self, value: Any) -> None:
+        self._queue.append((value, self._folders))
+
+    def _visit(self, value: Any) -> None:
         if isinstance(value, Enum):
             self.add([value.name, value.value])
         elif isinstance(value, np.generic):
@@ -93,12 +105,15 @@ class _Walk:
         elif isinstance(value, str | os.PathLike):
             self._add_text(value)
         elif isinstance(value, torch.Tensor):
-            self.add((value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True))
+            dense = value.to_dense()
+            self.add((dense.float() if dense.dtype is torch.bfloat16 else dense).numpy(force=True))
         elif isinstance(value, np.ndarray):
             self._note(value.shape)
             self.add(value.tolist() if value.dtype.hasobject else _short(value.tobytes()))
         elif isinstance(value, set | frozenset):
-            self.add(sorted(value, key=repr))
+            # Objects that are told apart only by their address have no order that lasts.
+            ordered = sorted((one for one in value if " at 0x" not in repr(one)), key=repr)
+            self.add([len(value), ordered])
         elif isinstance(value, tuple):  # whether equal ones are one object is up to Python
             self._add_object(value)
         elif id(value) in self._seen:
@@ -178,10 +193,13 @@ class _Walk:
         named.pop("__name__", None)
         folders = [Path(), Path(code.co_filename).parent]
         folders += [one for one in named.values() if isinstance(one, Path)]
-        outer, self._folders = self._folders, folders
+        inner = [
+            folder / text for folder in folders for text in reading.texts if text.isidentifier()
+        ]
+        folders += filter(os.path.isdir, inner)  # as in `HERE / "levels" / "first.txt"`
+        self._folders = folders
         self.add([reading.texts, function.__defaults__, function.__kwdefaults__])
         self._add_named(named)
-        self._folders = outer
         for name in reading.imports:  # which may not have happened yet
             spec = sys.modules[name].__spec__ if name in sys.modules else find_spec(name)
             file = spec.origin if spec and spec.has_location else None

@@ -30,6 +30,8 @@ Engine.play = counted
 train_darts(out / "run", *sys.argv[2:], "stop.generations=2", engine="fused")
 run = resume_darts(out / "run", "stop.generations=4")
 seen = {"played": list(played), "score": run.score}
+train_darts(out / "edited", "search=map_elites", "env.practice_bonus=100", "stop.generations=1")
+resume_darts(out / "edited", "env.practice_bonus=0", "stop.generations=2")
 sweep = sweep_darts(out / "sweep", "env.label=cursed,sound")
 seen["errors"] = [job.status.get("error") for job in sweep.runs]
 (out / f"{rank}.json").write_text(json.dumps(seen))

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import reduce
 
 import pytest
 import torch
@@ -26,7 +27,7 @@ CACHE = {}
 
 def level(name):
     if name not in CACHE:
-        CACHE[name] = (HERE / "level.txt").read_text()
+        CACHE[name] = (HERE / "levels" / "first.txt").read_text()
     return CACHE[name]
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Base(Darts):
         return 23
 """,
     "maze_late.py": "toll = 29\n",
-    "level.txt": "#..#\n#..#\n",
+    "levels/first.txt": "#..#\n#..#\n",
     "layout.csv": "31,37\n",
 }
 
@@ -71,7 +72,7 @@ def maze(tmp_path, monkeypatch):
 
     def load(old="", new=""):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
-        folder.mkdir()
+        (folder / "levels").mkdir(parents=True)
         assert any(old in text for text in FILES.values())
         for name, text in FILES.items():
             (folder / name).write_bytes(text.replace(old, new).encode())
@@ -136,6 +137,19 @@ def test_a_class_with_no_file_is_told_by_its_bytecode():
         source = f"class Mine(City):\n  def fitness(self, state): return state.health * {score}"
         exec(f"from envs_torch.city import City\n{source}", scope)
         return scope["Mine"]()
+
+    assert digests(define(2)) == digests(define(2)) != digests(define(3))
+
+
+def test_any_object_may_be_a_constant():
+    def define(corner):
+        class Touchy:
+            def __getattr__(self, name):
+                raise KeyError(name)
+
+        path = reduce(lambda rest, _: [rest], range(5000), [torch.eye(2).mul(corner).to_sparse()])
+        constants = Touchy(), path, {object(), object()}
+        return type("Mine", (City,), {"fitness": lambda self, state: constants})()
 
     assert digests(define(2)) == digests(define(2)) != digests(define(3))
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.runs.helpers import outcome, train_darts
+from tests.runs.helpers import outcome, rows, train_darts
 
 THREE_TEAMS = "env.players=4", "episodes=3"
 
@@ -25,6 +25,7 @@ def test_two_processes_share_the_population_and_equal_one(tmp_path):
     )
     alone = train_darts(tmp_path / "one", *THREE_TEAMS, "stop.generations=4", engine="fused")
     assert outcome(tmp_path / "run") == outcome(alone)
+    assert [float(row["fitness_best"]) > 0 for row in rows(tmp_path / "edited")] == [True, False]
     errors = ["PeerError: Process 1 failed with RuntimeError: the world broke", None]
     for rank, genomes in enumerate((8, 4)):
         seen = json.loads((tmp_path / f"{rank}.json").read_text())
