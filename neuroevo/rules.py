@@ -229,6 +229,8 @@ class _Walk:
         return self._note(text.replace("\r\n", "\n"))
 
     def _is_own_class(self, kind: type) -> bool:
+        if kind is self._kind and kind.__module__ in ("abc", "types"):  # made by a call
+            return True
         module = sys.modules.get(kind.__module__)
         return self._is_own(vars(module) if module else {"__name__": kind.__module__})
 
