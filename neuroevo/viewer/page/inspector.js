@@ -6,7 +6,7 @@ const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
 const ROW = 14; // as in style.css
 const CROWDED = 30; // rows of inputs, headings included, from which the panel widens
 const NUMBER_WIDTH = 36;
-const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Outputs, for the next step" };
+const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Next outputs" };
 
 const tint = (value) => (value < 0 ? COLORS.orange : COLORS.green);
 const brief = (value) => (Math.abs(value) < 100 ? value.toFixed(Math.abs(value) < 10 ? 2 : 1) : figure(value));
