@@ -1,7 +1,10 @@
 """Installs neuroevo outside the checkout, and uses it as a newcomer would.
 
 It builds the sdist and, from that, the wheel, which must hold the packages' files and no others.
-By default the new environment borrows this one's dependencies, so nothing is downloaded.
+The new environment borrows this one's dependencies, so nothing is downloaded.
+
+With --newest it installs the last commit by its git URL, with the newest dependencies that
+pyproject.toml admits, and also sweeps under every launcher. That downloads several GB.
 """
 
 import argparse
@@ -12,6 +15,7 @@ import shutil
 import site
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import urllib.request
 import zipfile
@@ -21,6 +25,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("neuroevo/", "envs_torch/", "hydra_plugins/")
 SHORT = "stop.generations=2", "validation.episodes=4"
+EXTRAS = "onnx,joblib,submitit,optuna"
+LAUNCHERS = ["together", "basic", "joblib"] + ["submitit_local"] * (os.name == "posix")
 OWN_CONFIGS = {
     "tiny.py": """\
 from dataclasses import dataclass
@@ -38,11 +44,10 @@ class Tiny(Snake):
 
 
 def run(*words: object, folder: Path) -> str:
-    done = subprocess.run(list(map(str, words)), cwd=folder, capture_output=True, text=True)
+    command = list(map(str, words))
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
     quiet = "Warning: " not in done.stderr
-    require(
-        done.returncode == 0 and quiet, f"{' '.join(map(str, words))}\n{done.stdout}{done.stderr}"
-    )
+    require(done.returncode == 0 and quiet, f"{' '.join(command)}\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
@@ -58,7 +63,8 @@ def build_wheel(scratch: Path) -> Path:
     for name in names:
         (scratch / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, scratch / "source" / name)
-    run(sys.executable, "-m", "build", "--no-isolation", "-o", "dist", "source", folder=scratch)
+    log = run(sys.executable, "-m", "build", "-n", "-o", "dist", "source", folder=scratch)
+    require("Warning: " not in log, log)
     [wheel] = scratch.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -69,30 +75,44 @@ def build_wheel(scratch: Path) -> Path:
     return wheel
 
 
-def install(source: Path | str, python: str | None, scratch: Path) -> Path:
-    """Gives the folder of the environment's programs."""
-    venv = scratch / "venv"
-    run(python or sys.executable, "-m", "venv", "--without-pip", venv, folder=scratch)
-    pip = sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile"
-    if python:
-        run(*pip, source, folder=scratch)
-    else:
-        run(*pip, "--no-deps", source, folder=scratch)
-        # Python follows no .pth file in a folder added this way, so the editable install stays out.
-        [packages] = venv.glob("lib/*/site-packages")
-        (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+def place(venv: Path, kind: str) -> Path:
+    return Path(sysconfig.get_path(kind, "venv", {"base": venv}))
+
+
+def install_wheel(venv: Path) -> None:
+    wheel, python = build_wheel(venv.parent), place(venv, "scripts") / "python"
+    run(sys.executable, "-m", "venv", "--without-pip", venv, folder=ROOT)
+    pip = sys.executable, "-m", "pip", "--python", shutil.which(python)
+    run(*pip, "install", "--no-compile", "--no-deps", wheel, folder=venv)
+    # Python follows no .pth file in a folder added this way, so the editable install stays out.
+    (place(venv, "purelib") / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+
+
+def install_newest(venv: Path, python: str) -> None:
+    """With uv, which takes a fraction of pip's time over a CUDA build of torch."""
+    uv, commit = (sys.executable, "-m", "uv"), run("git", "rev-parse", "HEAD", folder=ROOT).strip()
+    run(*uv, "venv", "--python", python, venv, folder=venv.parent)
+    source = f"neuroevo[{EXTRAS}] @ git+{ROOT.as_uri()}@{commit}"
+    run(*uv, "pip", "install", "--python", venv, source, folder=venv)
+    versions = run(*uv, "pip", "freeze", "--python", venv, folder=venv)
+    print("ok  installed with", *re.findall(r"^(?:torch|triton)==.*", versions, re.MULTILINE))
+
+
+def check_imports(venv: Path) -> None:
+    python = place(venv, "scripts") / "python"
     script = "import envs_torch, neuroevo.config.files as f; print(envs_torch.__file__, f.SHIPPED)"
-    places = run(venv / "bin/python", "-c", script, folder=scratch)
+    places = run(python, "-c", script, folder=venv.parent)
     require(places.count(str(venv)) == 2, f"the install is not what gets imported: {places}")
     # After `pip install .`, a Python that starts in the clone imports the clone's packages.
-    run(venv / "bin/python", "-c", "import neuroevo; neuroevo.load('champion:snake')", folder=ROOT)
-    return venv / "bin"
+    run(python, "-c", "import neuroevo; neuroevo.load('champion:snake')", folder=ROOT)
 
 
 def use_what_ships(programs: Path, folder: Path) -> None:
     neuroevo = programs / "neuroevo"
     run(neuroevo, "train", *SHORT, "out=first", folder=folder)
     require((folder / "first/best.pt").exists(), "train left no champion")
+    status = json.loads((folder / "first/status.json").read_bytes())
+    require(status["engine"] == "fused", f"train did not fuse: {status}")
     scores = json.loads(run(neuroevo, "eval", "champion:snake", "--json", folder=folder))
     require(scores["metrics"]["meals"]["mean"] > 90, f"champion:snake scores {scores}")
     watch = [neuroevo, "watch", "first", "--no-browser"]
@@ -122,21 +142,50 @@ def use_own_configs(programs: Path, folder: Path) -> None:
     print("ok  train -m, resume and eval, with a world and a recipe from --config-dir")
 
 
+def use_launchers(programs: Path, folder: Path) -> None:
+    def sweep(out: str, *words: str) -> list[object]:
+        words = "train", "-m", *words, *SHORT, "gif=false", f"out={out}"
+        run(programs / "neuroevo", *words, folder=folder)
+        jobs = [json.loads(f.read_bytes()) for f in sorted(folder.glob(f"{out}/*/status.json"))]
+        ends = [(job["state"], job["engine"]) for job in jobs]
+        require(ends == [("finished", "fused")] * 2, f"the jobs of {out} ended as {ends}")
+        return [job["champion"] for job in jobs]
+
+    champions = [sweep(name, f"hydra/launcher={name}", "seed=0,1") for name in LAUNCHERS]
+    require(all(one == champions[0] for one in champions), f"launchers disagree: {champions}")
+    trials = "hydra.sweeper.n_trials=2", "search.mutation_rate=interval(0.01,0.1)"
+    sweep("optuna", "hydra/sweeper=optuna", *trials)
+    print(f"ok  train -m under {', '.join(LAUNCHERS)} and Optuna")
+
+
+def use_exports(programs: Path, folder: Path) -> None:
+    for name in ("snake.pt", "snake.pt2", "snake.onnx"):
+        run(programs / "neuroevo", "export", "champion:snake", "-o", name, folder=folder)
+        require((folder / name).is_file(), f"export wrote no {name}")
+    print("ok  export to .pt, .pt2 and .onnx")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", help="install the newest dependencies, for this interpreter")
-    parser.add_argument("--git", action="store_true", help="install the last commit, by its URL")
+    parser.add_argument(
+        "--newest", nargs="?", const=sys.executable, metavar="PYTHON", help="by default, this one"
+    )
     parser.add_argument("--keep", metavar="DIR", help="work in this new folder, and leave it")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="neuroevo é ") as name:
         scratch = Path(options.keep or name).resolve()
         scratch.mkdir(exist_ok=not options.keep)
         os.environ.pop("PYTHONPATH", None)
-        os.environ["NEUROEVO_CACHE"] = str(scratch / "kernels")
-        source = f"git+{ROOT.as_uri()}" if options.git else build_wheel(scratch)
-        programs = install(source, options.python, scratch)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda use: use(programs, scratch), (use_what_ships, use_own_configs)))
+        os.environ |= {"NEUROEVO_CACHE": str(scratch / "kernels"), "PYTHONIOENCODING": "utf-8"}
+        venv, uses = scratch / "venv", [use_what_ships, use_own_configs]
+        if options.newest:
+            install_newest(venv, options.newest)
+            uses = [use_launchers, use_exports, *uses]
+        else:
+            install_wheel(venv)
+        check_imports(venv)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda use: use(place(venv, "scripts"), scratch), uses))
 
 
 if __name__ == "__main__":

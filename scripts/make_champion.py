@@ -1,6 +1,6 @@
 """Trains experiments, each from the one before, and ships the last one's champion.
 
-    .venv/bin/python scripts/make_champion.py snake snake-coiling snake-champion
+    python scripts/make_champion.py snake snake-coiling snake-champion
 
 The file's `recipe` lists them. KEY=VALUE words change the world that it is shipped with.
 """

@@ -59,3 +59,14 @@ assert rowwise_sum(torch.ones(3, 2)).tolist() == [3, 3]
 assert not hasattr(torch.jit, "script")
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_pinned_versions_lie_within_the_bounds():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if "==" in line)
+    extras = project["optional-dependencies"].values()
+    needs = [Requirement(line) for group in (project["dependencies"], *extras) for line in group]
+    assert not [str(n) for n in needs if n.name in pins and pins[n.name] not in n.specifier]
+    bounded = {n.name for n in needs if any(s.operator in ("<", "<=", "==") for s in n.specifier)}
+    assert bounded >= {"torch", "triton", "evotorch", "hydra-core", "llvmlite", "tensorboard"}
