@@ -80,9 +80,9 @@ def place(venv: Path, kind: str) -> Path:
 
 
 def install_wheel(venv: Path) -> None:
-    wheel, python = build_wheel(venv.parent), place(venv, "scripts") / "python"
+    wheel = build_wheel(venv.parent)
     run(sys.executable, "-m", "venv", "--without-pip", venv, folder=ROOT)
-    pip = sys.executable, "-m", "pip", "--python", shutil.which(python)
+    pip = sys.executable, "-m", "pip", "--python", venv
     run(*pip, "install", "--no-compile", "--no-deps", wheel, folder=venv)
     # Python follows no .pth file in a folder added this way, so the editable install stays out.
     (place(venv, "purelib") / "borrowed.pth").write_text("\n".join(site.getsitepackages()))

@@ -18,12 +18,16 @@ from neuroevo.viewer.server import Viewer
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    str(page.relative_to(ROOT)): page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")
+    for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 }
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# test_your_own_world.py runs that page at full length.
-RUNNABLE = [name for name, text in PAGES.items() if BLOCK.search(text) and "own-world" not in name]
+# test_your_own_world.py runs that page at full length, and the changelog shows old commands too.
+RUNNABLE = [
+    name
+    for name, text in PAGES.items()
+    if BLOCK.search(text) and not re.search("own-world|CHANGELOG", name)
+]
 FILE_NAME = re.compile(r"# (\S+\.(?:py|yaml))\n")
 SMALLER = {
     r"((?:neuroevo|scripts/run) train)": r"\1 gif=false validation.episodes=4",
@@ -90,7 +94,7 @@ def run_command(line):
         script = next(word for word in (program, *words) if word.startswith("scripts"))
         assert (ROOT / script).exists() or list(ROOT.glob(script.replace(".", "/") + "*")), line
     else:
-        assert program in ("source", "ssh"), line
+        assert program in ("source", "ssh", ".ci/run"), line
 
 
 @pytest.mark.parametrize("name", RUNNABLE)
