@@ -19,13 +19,15 @@ import sysconfig
 import tempfile
 import urllib.request
 import zipfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("neuroevo/", "envs_torch/", "hydra_plugins/")
 SHORT = "stop.generations=2", "validation.episodes=4"
-EXTRAS = "onnx,joblib,submitit,optuna"
+UV = sys.executable, "-m", "uv"
+EXTRAS = "[onnx,joblib,submitit,optuna]"
 LAUNCHERS = ["together", "basic", "joblib"] + ["submitit_local"] * (os.name == "posix")
 OWN_CONFIGS = {
     "tiny.py": """\
@@ -88,14 +90,13 @@ def install_wheel(venv: Path) -> None:
     (place(venv, "purelib") / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
 
 
-def install_newest(venv: Path, python: str) -> None:
+def install_newest(venv: Path, extras: str = "") -> None:
     """With uv, which takes a fraction of pip's time over a CUDA build of torch."""
-    uv, commit = (sys.executable, "-m", "uv"), run("git", "rev-parse", "HEAD", folder=ROOT).strip()
-    run(*uv, "venv", "--python", python, venv, folder=venv.parent)
-    source = f"neuroevo[{EXTRAS}] @ git+{ROOT.as_uri()}@{commit}"
-    run(*uv, "pip", "install", "--python", venv, source, folder=venv)
-    versions = run(*uv, "pip", "freeze", "--python", venv, folder=venv)
-    print("ok  installed with", *re.findall(r"^(?:torch|triton)==.*", versions, re.MULTILINE))
+    commit = run("git", "rev-parse", "HEAD", folder=ROOT).strip()
+    source = f"neuroevo{extras} @ git+{ROOT.as_uri()}@{commit}"
+    run(*UV, "pip", "install", "--python", venv, source, folder=venv)
+    frozen = run(*UV, "pip", "freeze", "--python", venv, folder=venv)
+    print(f"ok  neuroevo{extras} with", *re.findall(r"^(?:torch|triton)==.*", frozen, re.MULTILINE))
 
 
 def check_imports(venv: Path) -> None:
@@ -165,6 +166,11 @@ def use_exports(programs: Path, folder: Path) -> None:
     print("ok  export to .pt, .pt2 and .onnx")
 
 
+def at_once(venv: Path, *uses: Callable[[Path, Path], None]) -> None:
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda use: use(place(venv, "scripts"), venv.parent), uses))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -177,15 +183,17 @@ def main() -> None:
         scratch.mkdir(exist_ok=not options.keep)
         os.environ.pop("PYTHONPATH", None)
         os.environ |= {"NEUROEVO_CACHE": str(scratch / "kernels"), "PYTHONIOENCODING": "utf-8"}
-        venv, uses = scratch / "venv", [use_what_ships, use_own_configs]
+        venv = scratch / "venv"
         if options.newest:
-            install_newest(venv, options.newest)
-            uses = [use_launchers, use_exports, *uses]
+            run(*UV, "venv", "--python", options.newest, venv, folder=Path.cwd())
+            install_newest(venv)
         else:
             install_wheel(venv)
         check_imports(venv)
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda use: use(place(venv, "scripts"), scratch), uses))
+        at_once(venv, use_what_ships, use_own_configs)
+        if options.newest:
+            install_newest(venv, EXTRAS)
+            at_once(venv, use_launchers, use_exports)
 
 
 if __name__ == "__main__":

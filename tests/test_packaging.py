@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 OURS = {"neuroevo", "envs_torch", "hydra_plugins"}
+USERS_EXTRAS = "onnx", "joblib", "submitit", "optuna"  # check_install.py also tries without them
 WITH_TORCH = {"triton"}  # a CUDA build brings it, and only the CUDA target imports it
 
 
@@ -28,7 +29,9 @@ def imported_packages():
 
 def test_every_imported_package_is_a_dependency():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    extras = (project["optional-dependencies"][name] for name in USERS_EXTRAS)
+    lines = [line for group in (project["dependencies"], *extras) for line in group]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
     providers = packages_distributions()
     foreign = set(imported_packages()) - OURS - WITH_TORCH - sys.stdlib_module_names
     assert "torch" in foreign
