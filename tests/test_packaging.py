@@ -9,6 +9,7 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -38,11 +39,30 @@ def test_every_imported_package_is_a_dependency():
     assert not [n for n in foreign if declared.isdisjoint(map(canonicalize_name, providers[n]))]
 
 
-def test_the_scripts_refuse_an_old_python_before_making_a_venv(tmp_path):
-    clone, python = tmp_path / "my clone", tmp_path / "python3.10"
-    shutil.copytree(ROOT / "scripts", clone / "scripts")
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "my clone/scripts")
     for name in ("pyproject.toml", "constraints.txt"):
-        shutil.copy(ROOT / name, clone)
+        shutil.copy(ROOT / name, tmp_path / "my clone")
+    return tmp_path / "my clone"
+
+
+@pytest.mark.parametrize(("system", "programs"), [("linux-gnu", "bin"), ("msys", "Scripts")])
+def test_the_scripts_install_once_and_find_the_venvs_programs(system, programs, clone):
+    (folder := clone / ".venv" / programs).mkdir(parents=True)
+    for name in ("pip", "python", "neuroevo"):
+        (folder / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
+        (folder / name).chmod(0o755)
+    command, environment = [clone / "scripts/run", "list"], os.environ | {"OSTYPE": system}
+    first, second = (
+        subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2)
+    )
+    assert "python -m pip install" in first.stderr and not second.stderr
+    assert first.stdout == second.stdout == "neuroevo list\n"
+
+
+def test_the_scripts_refuse_an_old_python_before_making_a_venv(clone, tmp_path):
+    python = tmp_path / "python3.10"
     pretend = "import sys; sys.version_info = (3, 10, 12)"
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$1" "{pretend}; $2"\n')
     python.chmod(0o755)
