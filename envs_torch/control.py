@@ -15,6 +15,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 T = TypeVar("T")
 
+MAX_UNROLLED = 10_000  # rounds of a loop that is traced with no jumps
+
+
+class UnrollError(Exception):
+    """A loop would have to be written out round by round, and has too many."""
+
 
 class Compiler(Protocol):
     """What a tracing compiler offers in place of masking."""
@@ -75,17 +81,23 @@ def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, lim
 
     `body` keeps the shapes and dtypes of `carry`, and must be safe to run once the loop is over.
     """
+    limit = max(0, min(limit, 2**63 - 1))
     if compiler := native_compiler():
         _, carry = compiler.loop(
             lambda counted: (counted[0] < limit) & condition(counted[1]),
             lambda counted: (counted[0] + 1, body(counted[1])),
-            (torch.tensor(0, dtype=torch.int32), carry),
+            (torch.tensor(0, dtype=torch.int32 if limit < 2**31 else torch.int64), carry),
         )
         return carry
     for _ in range(limit):
         going = condition(carry)
-        if batch_maximum(going) == 0:
+        if (anyone := batch_maximum(going)) == 0:
             break
+        if anyone is None and limit > MAX_UNROLLED:
+            raise UnrollError(
+                f"a loop under torch.vmap is unrolled, so its limit is at most {MAX_UNROLLED:,}; "
+                "use each in place of vmap"
+            )
         carry = select(going, body(carry), carry)
     return carry
 

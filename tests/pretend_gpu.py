@@ -13,6 +13,7 @@ from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from neuroevo import hardware
 from neuroevo.engines.fused import kernel
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
@@ -119,8 +120,8 @@ def pretend_gpu():
     """Kernels are built for the CPU, but take and give only tensors that are on the GPU."""
     build = kernel._build
 
-    def build_for_cpu(name, program):
-        target = build(kernel.target_for(CPU), program)
+    def build_for_cpu(name, program, device):
+        target = build(kernel.target_for(CPU), program, CPU)
         launch = target.launch
 
         def checked(rows, columns, arguments):
@@ -133,9 +134,7 @@ def pretend_gpu():
     with (
         patch.object(kernel, "_build", build_for_cpu),
         patch.object(torch, "Generator", _Generator),
-        patch.multiple(
-            torch.accelerator, current_accelerator=lambda **_: CUDA, device_count=lambda: 1
-        ),
+        patch.object(hardware, "gpu_problem", lambda device: None),
         patch("torch.cuda.get_device_properties", lambda _: SimpleNamespace(total_memory=2**36)),
         _Names(),
         _Rules(),

@@ -1,7 +1,7 @@
 """Finds tensors that would stay on the CPU, by running a world on the `meta` device."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,11 +9,11 @@ from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.control import compiled_by
-from neuroevo.checks.faults import Fault, blaming, current_line, describe, named
+from neuroevo.blame import AuthorError, blaming, current_line
+from neuroevo.checks.names import describe, named
 from neuroevo.checks.probe import Probe
+from neuroevo.engines.fused.flow import EveryPath
 from neuroevo.engines.watching import Watcher
-
-T = TypeVar("T")
 
 META = torch.device("meta")
 ADVICE = "Make it inside the function with no device named, or in reset as part of the state."
@@ -22,26 +22,11 @@ ADVICE = "Make it inside the function with no device named, or in reset as part 
 def devices(probe: Probe) -> Iterator[str]:
     for name, function, moment in probe.calls(0, probe.start()):
         moved = tree_map(lambda leaf: leaf.to(META), moment)
-        with blaming(f"{name}, off the CPU,"), META, compiled_by(_EveryPath()), _OneDevice():
+        with blaming(f"{name}, off the CPU,"), META, compiled_by(EveryPath()), _OneDevice():
             result = function(moved)
         for field, leaf in named(result, f"{name}(...)").items():
             if isinstance(leaf, Tensor) and leaf.device != META:
                 yield f"{field} would stay on the CPU when the world runs on a GPU. {ADVICE}"
-
-
-class _EveryPath:
-    """A meta tensor has no value to test, so each loop's body and each branch runs once."""
-
-    def loop(self, condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T) -> T:
-        condition(carry)
-        return body(carry)
-
-    def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
-        otherwise()
-        return then()
-
-    def rehearse(self, function: Callable[[], T]) -> T:
-        return function()
 
 
 class _OneDevice(Watcher):
@@ -53,5 +38,5 @@ class _OneDevice(Watcher):
         strays = [tensor for tensor in tensors if tensor.device != META and tensor.dim()]
         if strays and any(tensor.device == META for tensor in tensors):
             stray = f"a tensor ({describe(strays[0])}) would stay on the CPU"
-            raise Fault(f"{stray} when the world runs on a GPU. {ADVICE}{current_line()}")
+            raise AuthorError(f"{stray} when the world runs on a GPU. {ADVICE}{current_line()}")
         return op(*args, **kwargs)

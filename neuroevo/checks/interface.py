@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_structure
 
 from envs_torch.scene import Scene
-from neuroevo.checks.faults import blaming, describe, named
+from neuroevo.blame import blaming
+from neuroevo.checks.names import describe, named
 from neuroevo.checks.probe import EPISODES, Probe, copy, spread
 from neuroevo.rendering.painter import Painter
 

@@ -12,9 +12,11 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from envs_torch import random
-from neuroevo.checks.faults import blaming, current_line, named
+from neuroevo.blame import blaming, current_line
+from neuroevo.checks.names import named
 from neuroevo.checks.probe import EPISODES, Probe, copy, spread
-from neuroevo.engines import Engine, Progress
+from neuroevo.engines import Progress
+from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.watching import Watcher
 
 FURTHER_EPISODES = 32  # that the fused engine plays in search of a rare fault
@@ -29,7 +31,7 @@ def numbers(probe: Probe) -> Iterator[str]:
 
 def _spoilt_episode(probe: Probe) -> Iterator[tuple[int, list[Progress]]]:
     """One of many more episodes, if its fitness is not finite."""
-    if not isinstance(probe.fused, Engine):
+    if not isinstance(probe.fused, FusedRunner):
         return
     _, starts = probe.begin(random.fold(probe.keys[0], torch.arange(FURTHER_EPISODES)))
     for number in range(FURTHER_EPISODES):

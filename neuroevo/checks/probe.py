@@ -1,7 +1,7 @@
 """Sample episodes of the world under test."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,16 +10,18 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
-from neuroevo.checks.faults import Fault, blaming
-from neuroevo.engines import Engine, Progress, Scores
+from neuroevo.blame import blaming
+from neuroevo.engines import Progress, Scores
+from neuroevo.engines.agreement import GENOME_SPREADS, HORIZON, sample_teams
+from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game
-from neuroevo.hardware import Hardware
+from neuroevo.errors import UserError
+from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 
 T = TypeVar("T")
 
-EPISODES = 3
-GENOME_SPREADS = (0.03, 0.3, 1.0)  # one for each episode
+EPISODES = len(GENOME_SPREADS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Probe:
     hardware: Hardware
     steps: int
     genome: Tensor | None = None  # plays the first episode, in place of a random one
+    engines: Engines = field(default_factory=Engines)
 
     @property
     def game(self) -> Game:
@@ -41,13 +44,11 @@ class Probe:
         return random.fold(random.seed_key(0), torch.arange(EPISODES))
 
     @cached_property
-    def genomes(self) -> Tensor:
-        noise = random.normal(self.keys, (self.policy.genes,))
-        genomes = self.policy.first_genome() + torch.tensor(GENOME_SPREADS)[:, None] * noise
-        return genomes if self.genome is None else torch.cat([self.genome.cpu()[None], genomes[1:]])
+    def teams(self) -> Tensor:
+        return sample_teams(self.game, self.genome)
 
     def team(self, episode: int) -> Tensor:
-        return self.genomes[episode].expand(self.game.team_shape)
+        return self.teams[episode]
 
     def reset(self, keys: Tensor) -> Any:
         with blaming("reset"):
@@ -55,10 +56,9 @@ class Probe:
 
     def begin(self, keys: Tensor) -> tuple[Tensor, Progress]:
         """Every team, and its progress at the start of an episode for each key."""
-        teams = torch.stack([self.team(episode) for episode in range(EPISODES)])
         reset_keys, play_keys = random.split(keys, 2)
         with blaming("the policy's start"):
-            return teams, self.game.begin(teams, self.reset(reset_keys), play_keys)
+            return self.teams, self.game.begin(self.teams, self.reset(reset_keys), play_keys)
 
     def start(self, episode: int = 0) -> Progress:
         return copy(tree_map(lambda leaf: leaf[episode, episode], self.begin(self.keys)[1]))
@@ -86,26 +86,28 @@ class Probe:
         return episodes
 
     @cached_property
-    def fused(self) -> Engine | Fault | None:
-        """The fused engine, or why there is none, or None if it is not wanted."""
+    def fused(self) -> FusedRunner | UserError | None:
+        """The kernel, or why there is none, or None if it is not wanted."""
         if self.hardware.engine == "batched":
             return None
+        home = self.policy.world
         try:
-            with blaming("compiling"):
-                return Engine(self.world, self.policy, "fused", self.hardware.torch_device)
-        except Fault as fault:
-            return fault
+            engine = self.engines.get(home, self.policy, self.hardware)
+        except UserError as error:
+            return error
+        runner = engine.runners[home.variants.index(self.world)]
+        return runner if isinstance(runner, FusedRunner) else None
 
     @cached_property
     def episodes(self) -> list[list[Progress]]:
         """Moments from all over each episode if the world fuses, or else its opening."""
-        if not isinstance(self.fused, Engine):
+        if not isinstance(self.fused, FusedRunner):
             return self.openings
         return [self.sample(episode, self.start(episode)) for episode in range(EPISODES)]
 
     def sample(self, episode: int, start: Progress) -> list[Progress]:
         """The moments before and after evenly spaced fused steps, the first and last included."""
-        length = int(self.advance(episode, start, self.world.max_steps).steps)
+        length = int(self.advance(episode, start, HORIZON).steps)
         sampled = spread(range(length), max(2, self.steps // EPISODES))
         moments = [start]
         for step in sorted({*sampled, *(step + 1 for step in sampled)} - {0}):
@@ -117,15 +119,18 @@ class Probe:
         return self._run_fused(episode, moment, lambda runner, *job: runner.advance(*job, steps))
 
     def finish(self, episode: int, moment: Progress) -> Scores:
-        """The fused engine's scores at the episode's end."""
-        return self._run_fused(episode, moment, lambda runner, *job: runner.finish(*job))
+        """The fused engine's scores at the episode's end, or as far as it is followed."""
+        limit = torch.full((1, 1), HORIZON, dtype=torch.int32)
+        return self._run_fused(
+            episode, moment, lambda runner, *job: runner.play(*job, limit.to(runner.device))[0]
+        )
 
     def _run_fused(self, episode: int, moment: Progress, run: Callable[..., T]) -> T:
-        engine = self.fused
-        assert isinstance(engine, Engine)
-        team = self.team(episode)[None].to(engine.device)
-        grid = tree_map(lambda leaf: leaf[None, None].to(engine.device), moment)
-        return tree_map(lambda leaf: leaf[0, 0].cpu(), run(engine.runners[0], team, grid))
+        runner = self.fused
+        assert isinstance(runner, FusedRunner)
+        team = self.team(episode)[None].to(runner.device)
+        grid = tree_map(lambda leaf: leaf[None, None].to(runner.device), moment)
+        return tree_map(lambda leaf: leaf[0, 0].cpu(), run(runner, team, grid))
 
     def _running(self, moment: Progress) -> bool:
         with blaming("done"):

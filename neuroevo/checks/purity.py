@@ -1,20 +1,22 @@
 """Checks that a world's functions depend on their arguments alone, and leave them unchanged."""
 
-import pickle
-import random as python_random
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_map
 
 from envs_torch import random
-from neuroevo.checks.faults import blaming, current_line, named
+from envs_torch.control import compiled_by
+from neuroevo.blame import blaming, current_line
+from neuroevo.checks.chance import Generators, outside_reads
+from neuroevo.checks.names import named
 from neuroevo.checks.probe import EPISODES, Probe, copy
-from neuroevo.engines.fused.runner import first_difference
+from neuroevo.engines.agreement import first_difference
+from neuroevo.engines.fused.flow import EveryPath
 from neuroevo.engines.watching import Watcher
 
 USE_KEYS = "Draw from envs_torch.random with the key."
@@ -23,7 +25,8 @@ USE_KEYS = "Draw from envs_torch.random with the key."
 def purity(probe: Probe) -> Iterator[str]:
     moment = probe.openings[0][len(probe.openings[0]) // 2]
     calls = [("reset", probe.reset, probe.keys), *probe.calls(0, moment)]
-    faults = [fault for call in calls for fault in _side_effects(*call)]
+    generators = Generators()
+    faults = [fault for call in calls for fault in _side_effects(*call, generators)]
     yield from faults
     if not faults:
         yield from _hidden_state(probe, [call[:2] for call in calls], moment)
@@ -42,15 +45,18 @@ def independence(probe: Probe) -> Iterator[str]:
             return
 
 
-def _side_effects(name: str, function: Callable[[Any], Any], argument: Any) -> Iterator[str]:
-    before = _generator_states()
-    with blaming(name), _SideEffects(argument) as watch:
+def _side_effects(
+    name: str, function: Callable[[Any], Any], argument: Any, generators: Generators
+) -> Iterator[str]:
+    with blaming(name), _SideEffects(argument) as watch, outside_reads() as reads:
         function(argument)
+        if name != "reset":  # a side that this moment does not take may not suit its values
+            with suppress(Exception), compiled_by(EveryPath()):
+                function(argument)
     # `step` runs `observe` too, so a fault is named by its line rather than by its function.
     yield from watch.faults
-    for library, state in _generator_states().items():
-        if state != before[library]:
-            yield f"{name} draws from {library}'s global generator. {USE_KEYS}"
+    yield from (f"{source} is read. {USE_KEYS}{line}" for source, line in reads.items())
+    yield from (f"{name} draws from {source}. {USE_KEYS}" for source in generators.used())
 
 
 def _hidden_state(probe: Probe, calls: list[tuple[str, Callable]], moment: Any) -> Iterator[str]:
@@ -79,11 +85,6 @@ def _hidden_state(probe: Probe, calls: list[tuple[str, Callable]], moment: Any) 
 
 def _identical(a: Tensor, b: Tensor) -> bool:
     return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
-
-
-def _generator_states() -> dict[str, bytes]:
-    states = {"Python": python_random.getstate(), "NumPy": np.random.get_state()}
-    return {library: pickle.dumps(state) for library, state in states.items()}
 
 
 class _SideEffects(Watcher):

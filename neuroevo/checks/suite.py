@@ -1,6 +1,6 @@
 """Runs every check on every variant of a world."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from envs_torch import World
+from neuroevo.blame import blaming
 from neuroevo.checks import devices, engines, interface, numbers, purity
-from neuroevo.checks.faults import Fault, blaming
 from neuroevo.checks.probe import Probe
-from neuroevo.hardware import Hardware
+from neuroevo.errors import UserError
+from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
 
@@ -74,27 +75,34 @@ def check_world(
     hardware: Hardware | None = None,
     steps: int = STEPS,
     on_outcome: Callable[[Outcome], None] | None = None,
+    without: Collection[str] = (),
+    built: Engines | None = None,
 ) -> Report:
     """Checks each variant of the world, for training and for evaluation.
 
     The policy is a small MLP by default. Its genomes are random, but for `genome`, with which a
     trained player can reach more of the world. About `steps` steps are repeated in eager torch.
+    The checks in `without` are left out, and hold up no other.
     """
-    hardware = hardware or Hardware()
+    hardware, built = hardware or Hardware(), built or Engines()
     unwanted = {"fusion"} if hardware.engine == "batched" else set()
+    if "fusion" not in {*unwanted, *without}:
+        hardware = replace(hardware, engine="fused")
     probes: list[Probe] = []
     outcomes: dict[str, Outcome] = {}
     for name, (title, run, needs) in CHECKS.items():
-        if name in unwanted or (needs and not outcomes[needs].passed):
+        while needs in without:
+            needs = CHECKS[needs].needs
+        if name in {*unwanted, *without} or (needs and not outcomes[needs].passed):
             outcomes[name] = Outcome(title, skipped=True)
         else:
             faults: list[str] = []
             try:
                 with blaming(f"the check of {name}"), torch.no_grad():
-                    probes = probes or _probes(world, policy, genome, hardware, steps)
+                    probes = probes or _probes(world, policy, genome, hardware, steps, built)
                     for probe in probes:
                         faults.extend(run(probe))
-            except Fault as fault:
+            except UserError as fault:
                 faults.append(str(fault))
             outcomes[name] = Outcome(title, tuple(dict.fromkeys(faults)))
         if on_outcome:
@@ -103,12 +111,17 @@ def check_world(
 
 
 def _probes(
-    world: World, policy: Policy | None, genome: Tensor | None, hardware: Hardware, steps: int
+    world: World,
+    policy: Policy | None,
+    genome: Tensor | None,
+    hardware: Hardware,
+    steps: int,
+    built: Engines,
 ) -> list[Probe]:
     probes: list[Probe] = []
     for home in (world, world.for_evaluation()):
         player = (policy or MLP(world)).in_world(home)
         for variant in home.variants:
             if all(variant != probe.world for probe in probes):
-                probes.append(Probe(player, variant, hardware, steps, genome))
+                probes.append(Probe(player, variant, hardware, steps, genome, built))
     return [replace(probe, steps=max(1, steps // len(probes))) for probe in probes]

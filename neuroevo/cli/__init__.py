@@ -13,11 +13,11 @@ from types import ModuleType
 from typing import NoReturn
 
 import neuroevo
+from neuroevo.blame import OUT_OF_MEMORY
 from neuroevo.cli import commands
 from neuroevo.errors import UserError, did_you_mean
 
 MISTAKE = 2
-OUT_OF_MEMORY = "DefaultCPUAllocator|CUDA out of memory"  # as torch words it
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

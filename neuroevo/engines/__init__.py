@@ -2,7 +2,7 @@
 
 from neuroevo.engines.engine import Engine, EngineName, Episodes
 from neuroevo.engines.episodes import Stream, episode_keys
-from neuroevo.engines.fused.errors import FusionError, KernelMismatchError
+from neuroevo.engines.fused.errors import FusionError, KernelMismatchError, TargetError
 from neuroevo.engines.game import Progress, Scores
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "Progress",
     "Scores",
     "Stream",
+    "TargetError",
     "episode_keys",
 ]

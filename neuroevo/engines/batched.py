@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.control import select
+from neuroevo.blame import AuthorError, blaming
 from neuroevo.engines.game import Game, Progress, Scores
 from neuroevo.engines.step_cost import MAX_OPS, StepCost
 from neuroevo.errors import UserError
@@ -16,6 +17,10 @@ CHUNK_BYTES = 2**30  # of genes, state and a step's temporaries
 FEW_EPISODES = 16  # whose temporaries are not worth measuring
 LARGE_TEAM_BYTES = 2**17
 DROP_BELOW = 0.7  # finished episodes leave the batch once this share of it is still running
+WRITES_IN_PLACE = (
+    "A step writes to its state in place, as by `+=`. Make a new tensor, with `x = x + y`, put or "
+    "torch.where. `neuroevo check` names the line."
+)
 
 
 class BatchedRunner:
@@ -43,14 +48,14 @@ class BatchedRunner:
             )
         if self._compile:  # as every later step finds it, so that one graph serves all
             progress = tree_map(Tensor.contiguous, progress)
-        with teams.device:
+        with teams.device, blaming("a batched step"):
             return self._advance(teams, progress, steps)
 
     def finish(self, teams: Tensor, progress: Progress) -> Scores:
         def play(rows: slice, columns: slice) -> Scores:
             start = tree_map(lambda leaf: leaf[rows, columns], progress)
             ended = self.advance(teams[rows], start, self._game.world.max_steps)
-            with teams.device:
+            with teams.device, blaming("batched scoring"):
                 return torch.vmap(torch.vmap(self._game.score))(ended)
 
         height, width = self._chunk_shape(teams, progress)
@@ -71,7 +76,8 @@ class BatchedRunner:
         return max(1, CHUNK_BYTES // (width * episode + teams[0].nbytes)), width
 
     def _costed(self, teams: Tensor, progress: Progress) -> StepCost:
-        self._cost = self._cost or StepCost(self._game, teams, progress)
+        with blaming("a batched step"):
+            self._cost = self._cost or StepCost(self._game, teams, progress)
         return self._cost
 
     def _advance(self, teams: Tensor, progress: Progress, steps: int) -> Progress:
@@ -85,7 +91,11 @@ class BatchedRunner:
                 return self._advance_survivors(teams, progress, kept, steps)
             # What all teams share stays one tensor, for as long as no step changes it.
             shared = tree_map(lambda leaf: leaf.stride(0) == 0 and not self._compile, progress)
+            given = tree_leaves((teams, progress))
+            writes = _writes(given)
             progress, running = self._step_grid(self._game, teams, progress, running, shared)
+            if _writes(given) != writes:  # which episodes that have ended would get too
+                raise AuthorError(WRITES_IN_PLACE)
             if self._compile:  # a CUDA graph overwrites its outputs on the next call
                 progress, running = tree_map(torch.clone, (progress, running))
             steps -= 1
@@ -113,6 +123,10 @@ def _step_grid(
     team_axes = tree_map(lambda once: None if once else 0, shared)
     over_episodes = torch.vmap(step, in_dims=(None, 0, 0))
     return torch.vmap(over_episodes, in_dims=(0, team_axes, 0))(teams, progress, running)
+
+
+def _writes(tensors: list[Tensor]) -> int:
+    return sum(tensor._version for tensor in tensors if not tensor.is_inference())
 
 
 def _stay_together(teams: Tensor) -> bool:

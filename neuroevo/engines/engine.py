@@ -1,4 +1,4 @@
-"""Plays populations in a world, on the engine that suits it."""
+"""Plays populations in a world, on one engine and device."""
 
 from collections.abc import Sequence
 from operator import methodcaller
@@ -9,8 +9,10 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
+from neuroevo.blame import AuthorError, blaming
+from neuroevo.engines.agreement import sample_teams, verify
 from neuroevo.engines.batched import BatchedRunner
-from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.errors import TargetError
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game, Runner, Scores
 from neuroevo.engines.hosted import HostedWorld
@@ -18,7 +20,6 @@ from neuroevo.policies import Policy
 
 Tree = TypeVar("Tree")
 EngineName = Literal["auto", "fused", "batched"]
-MAX_FUSED_GENES = {"cpu": 10_000_000, "cuda": 500_000}
 
 
 class Episodes(NamedTuple):
@@ -31,13 +32,13 @@ class Episodes(NamedTuple):
 
 
 class Engine:
-    """Building one does all the compiling. `name` and `reason` say what `auto` chose."""
+    """Building one does all the compiling. `hardware.Engines` chooses which, and sets `reason`."""
 
     def __init__(
         self,
         world: World,
         policy: Policy,
-        engine: EngineName = "auto",
+        engine: str = "fused",
         device: str | torch.device = "cpu",
         compile: bool = False,
     ) -> None:
@@ -46,26 +47,22 @@ class Engine:
         self.device = torch.device(device)
         self.team = (world.agents or 1) if world.genome_per_agent else 1  # genomes in an episode
         self.games = [Game(variant, policy) for variant in world.variants]
-        self.name, self.reason = _choose(engine, policy, compile, self.device)
-        self.runners: list[Runner]
-        if self.name == "fused":
-            try:
-                self.runners = self._fused_runners()
-            except FusionError as error:
-                if engine == "fused":
-                    raise
-                self.name, self.reason = "batched", " ".join(str(error).split())
-        if isinstance(world, HostedWorld):
-            self.runners = [world.runner(game) for game in self.games]
-        elif self.name == "batched":
-            self.runners = [BatchedRunner(game, compile) for game in self.games]
+        self.name = "batched" if isinstance(world, HostedWorld) else engine
+        self.reason = "the world and the policy fuse" if self.name == "fused" else "as asked"
+        self.runners: list[Runner] = []
+        for turn, game in enumerate(self.games):
+            first = self.games.index(game)  # a variant may take several turns
+            self.runners.append(
+                self.runners[first] if first < turn else self._runner(game, compile)
+            )
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
         """One episode per key, to be played any number of times. Rows of keys make sets."""
         starts = []
         for turn, game in enumerate(self.games[: keys.shape[-1]]):
             reset_keys, play_keys = random.split(keys[..., turn :: len(self.games)], 2)
-            starts.append((_first_states(game.world, reset_keys, generation), play_keys))
+            with blaming("reset"):
+                starts.append((_first_states(game.world, reset_keys, generation), play_keys))
         if self.device.type != "cpu":
             starts = tree_map(lambda leaf: leaf.to(self.device), starts)
         return Episodes(starts)
@@ -92,13 +89,15 @@ class Engine:
         shared = tree_map(lambda leaf: leaf.repeat_interleave(teams.shape[1], 0), scores[1:])
         return Scores(scores.fitness.transpose(1, 2).flatten(0, 1), *shared)
 
-    def _fused_runners(self) -> list[Runner]:
-        runners: list[Runner] = []
-        for game in self.games:
-            first = self.games.index(game)  # a variant may take several turns
-            known = first < len(runners)
-            runners.append(runners[first] if known else FusedRunner(game, self.device).verified())
-        return runners
+    def _runner(self, game: Game, compile: bool) -> Runner:
+        if isinstance(self.world, HostedWorld):
+            return self.world.runner(game)
+        if self.name == "fused":
+            verify(runner := FusedRunner(game, self.device))
+            return runner
+        if self.device.type != "cpu":
+            _try_a_step(game, self.device)
+        return BatchedRunner(game, compile)
 
     def _teams(self, genomes: Tensor) -> Tensor:
         *agents, genes = self.games[0].team_shape
@@ -130,21 +129,15 @@ def _first_states(world: World, keys: Tensor, generation: int) -> Any:
     return tree_map(methodcaller("unflatten", 0, keys.shape), states)
 
 
-def _choose(
-    engine: EngineName, policy: Policy, compile: bool, device: torch.device
-) -> tuple[str, str]:
-    """The engine to try first, and why. The rule is fixed, so that a run can be repeated."""
-    if isinstance(policy.world, HostedWorld):
-        if engine == "fused":
-            raise FusionError("This world runs outside torch, so it cannot fuse. Use engine=auto.")
-        return "batched", "the world runs outside torch"
-    if engine != "auto":
-        return engine, "as asked"
-    if compile:
-        return "batched", "compile=true"
-    if policy.genes > MAX_FUSED_GENES.get(device.type, policy.genes):
-        return "batched", f"{policy.genes:,} genes do not fit on chip"
-    return "fused", "the world and the policy fuse"
+def _try_a_step(game: Game, device: torch.device) -> None:
+    """A world may hold tensors that stay on the CPU."""
+    teams, keys = sample_teams(game), random.seed_key(0)[None]
+    with blaming("reset"):
+        given = tree_map(lambda leaf: leaf.to(device), (teams, game.world.reset(keys, 1), keys))
+    try:
+        BatchedRunner(game).advance(given[0], game.begin(*given), 1)
+    except AuthorError as error:
+        raise TargetError(" ".join(str(error).split())) from error
 
 
 def _interleave(*parts: Tensor) -> Tensor:

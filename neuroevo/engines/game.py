@@ -54,7 +54,8 @@ class Game:
         )
 
     def running(self, progress: Progress) -> Tensor:
-        return ~self.world.done(progress.state) & (progress.steps < self.world.max_steps)
+        limit = min(self.world.max_steps, 2**31 - 1)  # as far as `steps` can count
+        return ~self.world.done(progress.state) & (progress.steps < limit)
 
     def step(self, team: Tensor, progress: Progress) -> Progress:
         world_key = random.fold(progress.key, 2 * progress.steps)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_leaves, tree_map
 
-from envs_torch.control import Compiler, compiled_by
+from envs_torch.control import Compiler, UnrollError, compiled_by
 from neuroevo.engines.game import Game, Progress
 from neuroevo.engines.watching import Watcher
 
@@ -29,7 +29,8 @@ class StepCost(Watcher):
         self.ops = self.peak_bytes = self._bytes = 0
         first = tree_map(lambda leaf: leaf[0, :1], progress)
         # Under a vmap no compiler is called, but the presence of one stops all skipping.
-        with suppress(_TooLongError), teams.device, compiled_by(cast(Compiler, self)), self:
+        stops = suppress(_TooLongError, UnrollError)
+        with stops, teams.device, compiled_by(cast(Compiler, self)), self:
             torch.vmap(game.step)(teams[:1], first)
             self.complete = True
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from envs_torch import random
 from neuroevo.engines import KernelMismatchError
+from neuroevo.engines.agreement import first_difference
 from neuroevo.engines.fused.kernel import Kernel, target_for
-from neuroevo.engines.fused.runner import first_difference
 from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import Stage, joined, jointly
 from neuroevo.search.search import Task
@@ -46,9 +46,8 @@ class _Order(NamedTuple):
 
 class Breeder:
     def __init__(self, task: Task, crossover: Crossover, mutation: Mutation) -> None:
-        device = task.origin.device
-        compiled = task.fused or device.type == "cpu"
-        self._method = _Method(crossover, mutation, len(task.origin), device, compiled)
+        origin = task.origin
+        self._method = _Method(crossover, mutation, len(origin), origin.device, task.fused)
         self._threads = torch.get_num_threads()
         _kernel(self._method)  # compiling must precede the clock
 

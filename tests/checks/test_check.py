@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from neuroevo.checks import check_world
-from neuroevo.checks.engines import _is_close_call
 from neuroevo.checks.probe import Probe
 from neuroevo.cli import main
+from neuroevo.engines.agreement import is_close_call
 from neuroevo.hardware import Hardware
 from neuroevo.policies.mlp import MLP
 from tests.checks import broken_worlds as worlds
@@ -88,11 +88,13 @@ def test_only_a_step_on_a_knife_edge_counts_as_a_close_call():
     probe = Probe(MLP(Ledge()), Ledge(), Hardware(), steps=1)
     start = probe.start()
 
-    def at(x):
-        return start._replace(state=start.state._replace(position=torch.tensor([x, 0.0])))
+    def is_close(x, field="state.position"):
+        moment = start._replace(state=start.state._replace(position=torch.tensor([x, 0.0])))
+        return is_close_call(probe.game.step, (probe.team(0), moment), field)
 
-    assert _is_close_call(probe, 0, at(0.5))
-    assert not _is_close_call(probe, 0, at(0.501))
+    assert is_close(0.5)
+    assert not is_close(0.5, "state.steps")
+    assert not is_close(0.501)
 
 
 def test_the_command_names_the_line_and_fails(capsys):

@@ -7,9 +7,9 @@ import torch
 
 from envs_torch import branch, loop, random
 from neuroevo.engines import Stream, batched, episode_keys
-from neuroevo.engines.engine import _choose
 from neuroevo.engines.watching import Watcher
 from neuroevo.errors import UserError
+from neuroevo.hardware import Hardware, _choices
 from neuroevo.policies.mlp import MLP
 from tests.engines.mini_worlds import POLICIES, Walker
 from tests.engines.test_engine import assert_same, genomes_for, play
@@ -75,7 +75,8 @@ def test_compile_refuses_a_step_that_unrolls_too_far():
 
 @pytest.mark.parametrize(("width", "name"), [(2048, "fused"), (4096, "batched")])
 def test_auto_fuses_millions_of_genes_on_a_cpu(width, name):
-    assert _choose("auto", MLP(Walker(), (width, width)), False, torch.device("cpu"))[0] == name
+    choices, _ = _choices(MLP(Walker(), (width, width)), Hardware("cpu"))
+    assert choices[0].engine == name
 
 
 def test_no_product_of_a_counter_overflows():

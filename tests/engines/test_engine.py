@@ -7,6 +7,7 @@ from torch.utils._pytree import tree_map
 from neuroevo.engines import Engine, FusionError, Stream, batched, episode_keys
 from neuroevo.engines.fused.runner import FusedRunner
 from neuroevo.engines.game import Game
+from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies.mlp import MLP
 from tests.engines.fused.targets import TARGETS, device_of
 from tests.engines.mini_worlds import POLICIES, Crowd, Crowds, Drunkard, Walker
@@ -141,13 +142,13 @@ class Exotic(Walker):
 
 
 def test_auto_says_which_line_kept_it_from_fusing():
-    assert Engine(Walker(), Drunkard(Walker())).name == "fused"
-    engine = Engine(Exotic(), Drunkard(Exotic()))
+    assert Engines().get(Walker(), Drunkard(Walker()), Hardware()).name == "fused"
+    engine = Engines().get(Exotic(), Drunkard(Exotic()), Hardware())
     assert engine.name == "batched"
     assert "aten.lgamma" in engine.reason
     assert "return torch.lgamma(state.score)" in engine.reason
     with pytest.raises(FusionError, match=r"test_engine\.py:\d+"):
-        Engine(Exotic(), Drunkard(Exotic()), "fused")
+        Engines().get(Exotic(), Drunkard(Exotic()), Hardware(engine="fused"))
 
 
 def test_streams_share_no_episode_and_ignore_the_count():

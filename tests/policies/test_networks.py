@@ -8,7 +8,9 @@ from torch import nn
 import neuroevo
 from envs_torch.swingup import SwingUp
 from neuroevo.engines import Engine, Stream, episode_keys
-from neuroevo.engines.fused.runner import FusedRunner, first_difference
+from neuroevo.engines.agreement import first_difference
+from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies.module import as_policy
 from neuroevo.policies.recurrent import GRU, Elman
 from neuroevo.subjects import Subject
@@ -91,7 +93,7 @@ def test_a_gru_steps_alike_on_the_triton_target():
 
 def test_a_module_that_cannot_fuse_plays_batched_and_is_shown_its_line():
     policy = as_policy(Convolution(1, 1, 5))(WORLD)
-    engine = Engine(WORLD, policy)
+    engine = Engines().get(WORLD, policy, Hardware())
     assert engine.name == "batched"
     assert f"{networks.__file__}:" in engine.reason
     assert engine.play(genomes_of(policy), engine.reset(KEYS)).fitness.isfinite().all()

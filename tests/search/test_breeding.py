@@ -14,7 +14,7 @@ def chance():
 
 
 def mutants(kind, genome, count, odds, chance):
-    breeder = Breeder(Task(None, genome), "none", kind)
+    breeder = Breeder(Task(None, genome, fused=True), "none", kind)
     return breeder.breed(genome[None], np.zeros((2, count), int), odds, chance)
 
 
@@ -48,7 +48,9 @@ def crossed(kind, chance, share=0.5, genes=37):
     """Which genes came from the mate, having checked that each is one parent's, bit for bit."""
     parents = torch.from_numpy(chance.normal(size=(6000, genes))).float()
     pairs, odds = chance.permutation(6000).reshape(2, -1), Odds(0, 1, mate_share=share)
-    children = Breeder(Task(None, parents[0]), kind, "gaussian").breed(parents, pairs, odds, chance)
+    children = Breeder(Task(None, parents[0], fused=True), kind, "gaussian").breed(
+        parents, pairs, odds, chance
+    )
     first, second = parents[torch.from_numpy(pairs)]
     assert ((children == first) | (children == second)).all()
     return (children == second).float()
@@ -94,7 +96,7 @@ def test_a_wrong_kernel_is_caught_before_it_breeds(monkeypatch):
     call = breeding.Kernel.__call__
     monkeypatch.setattr(breeding.Kernel, "__call__", lambda *given: call(*given).flip(-1))
     with pytest.raises(KernelMismatchError):
-        Breeder(Task(None, torch.zeros(20)), "uniform", "gaussian")
+        Breeder(Task(None, torch.zeros(20), fused=True), "uniform", "gaussian")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.blame import current_line
+from neuroevo.engines.fused.bounds import bounds
 from neuroevo.engines.fused.expr import (
     INDEX,
     Buffer,
@@ -23,6 +25,7 @@ from neuroevo.engines.fused.expr import (
     flat_index,
     load,
     ordered,
+    select,
     span,
     substitute,
     walk,
@@ -44,6 +47,8 @@ class Builder:
     def __init__(self) -> None:
         self.scopes = [Scope()]
         self.constants: dict[Buffer, Tensor] = {}
+        self.faults: dict[str, int] = {}  # each guard's message and number
+        self.fault = load(Buffer((), INDEX))  # the number of the first guard that failed, or 0
 
     @contextmanager
     def scope(self, is_loop: bool = False) -> Iterator[Block]:
@@ -80,6 +85,7 @@ class Builder:
         if (buffer := self._recall(key)) is None:
             home = self.home(value)
             buffer = self.scopes[home].known[key] = self.buffer(axes, value.dtype, home)
+            buffer.bounds = bounds(key)
             self.emit(assign(buffer, key), home)
         return load(buffer, axes)
 
@@ -111,9 +117,23 @@ class Builder:
             home = self.home(value)
             position = self.buffer(axes, INDEX, home) if locate else None
             term = Term(op, value, self.buffer(axes, value.dtype, home), position)
+            if position:
+                position.bounds = 0, over[0].size - 1
+            if op in ("min", "max"):
+                term.buffer.bounds = bounds(value)
             self.scopes[home].known[key] = term
             self.emit(Reduce(axes, reduced, [term]), home)
         return tuple(load(buffer, kept) for buffer in (term.buffer, term.position) if buffer)
+
+    def guard(self, wrong: Expr, problem: str) -> None:
+        """Makes the kernel report `problem`, with the author's line, if any element is `wrong`."""
+        if wrong is const(False, torch.bool) or self._recall(("guard", wrong)):
+            return
+        self.scopes[-1].known["guard", wrong] = True
+        if wrong.axes:
+            (wrong,) = self.reduce("or", wrong, ordered(wrong.axes), locate=False)
+        number = self.faults.setdefault(problem + current_line(), len(self.faults) + 1)
+        self.emit(assign(self.fault.payload, select(wrong & self.fault.eq(0), number, self.fault)))
 
     def constant(self, tensor: Tensor) -> Value:
         """A tensor that does not depend on the inputs, as formulas where it has any."""
@@ -141,6 +161,7 @@ class Builder:
         key = dtype, table.tobytes()
         if (buffer := self._recall(key)) is None:
             buffer = self.scopes[0].known[key] = Buffer((table.size,), dtype, "input")
+            buffer.bounds = table.min().item(), table.max().item()
             self.constants[buffer] = torch.from_numpy(table.flatten())
         return load(buffer, [flat_index(axes, row_major(table.shape))])
 

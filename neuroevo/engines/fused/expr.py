@@ -24,10 +24,11 @@ class Buffer:
     space: Literal["local", "input", "output"] = "local"
     scope: int = 0  # how deep in loops and branches it is defined
     finite: Buffer | None = None  # marks a product's wide weights, and says whether all are finite
+    bounds: tuple[float, float] | None = None  # of all that it ever holds, where that is known
 
 
 class Expr:
-    """`op` is `const`, `axis`, `load`, `cast`, `bitcast`, `select`, or one of these.
+    """`op` is `const`, `axis`, `load`, `cast`, `bitcast`, `select`, `iterate`, or one of these.
 
     Unary: abs floor sqrt. Binary: add sub mul div min max lt le eq ne and or xor shl shr, and
     quot and rem, which truncate. min and max pass NaN on. Ternary: fma.
@@ -201,6 +202,20 @@ def select(test: Expr, then: Operand, otherwise: Operand) -> Expr:
     return make("select", typed.dtype, (test, typed.like(then), typed.like(otherwise)))
 
 
+def iterate(rule: Callable[..., tuple[Expr, Expr]], x: Expr, *others: Expr) -> Expr:
+    """`x`, after the rounds that `rule(x, *others)` asks for, with a test and the next value.
+
+    It is for rare values: all others cost one test, and no pass sees the rule's own work.
+    """
+    return make("iterate", x.dtype, (x, *others), rule)
+
+
+def iteration(expr: Expr) -> tuple[list[Expr], Expr, Expr]:
+    """Names for the operands of an `iterate`, and its test and next value in terms of them."""
+    names = [load(Buffer((), arg.dtype)) for arg in expr.args]
+    return names, *expr.payload(*names)
+
+
 def flat_index(indices: Sequence[Expr], strides: Sequence[int], offset: int = 0) -> Expr:
     return sum((i * stride for i, stride in zip(indices, strides, strict=True)), const(0)) + offset
 
@@ -272,7 +287,7 @@ def _simplify(op: str, dtype: torch.dtype, args: tuple[Expr, ...]) -> Expr | Non
             return const(source.payload, dtype)
         widened = source.op == "cast" and source.dtype == torch.int64
         return source.args[0] if widened and source.args[0].dtype == dtype == INDEX else None
-    if op == "load" or len(args) != 2 or args[0].dtype.is_floating_point:
+    if op in ("load", "iterate") or len(args) != 2 or args[0].dtype.is_floating_point:
         return None
     left, right = args
     if left.op == right.op == "const" and op in _EXACT:

@@ -15,6 +15,7 @@ from torch.utils._pytree import (
 )
 
 from envs_torch.control import compiled_by, select
+from neuroevo.engines.fused.bounds import bounds, union
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import Buffer, Expr, load
 from neuroevo.engines.fused.program import If, While, assign
@@ -40,6 +41,8 @@ class Flow:
             other = self._parts(other_result)
         _require_alike(result, other_result, "the two sides of a branch")
         merged = self._buffers({s: part for s, part in chosen.items() if part is not other[s]})
+        for slot, buffer in merged.items():
+            buffer.bounds = union(bounds(chosen[slot]), bounds(other[slot]))
         for block, parts in ((then_block, chosen), (otherwise_block, other)):
             with builder.scope() as ending:
                 self._fill(merged, parts)
@@ -78,7 +81,7 @@ class Flow:
 
     def rehearse(self, function: Callable[[], T]) -> T | None:
         # Any error comes up again in the trace, and is explained there.
-        with suppress(Exception), self._tracer.rehearsing(), compiled_by(_Rehearsal()):
+        with suppress(Exception), self._tracer.rehearsing(), compiled_by(EveryPath()):
             return function()
         return None
 
@@ -121,13 +124,14 @@ class Flow:
         return _loads(buffers)
 
 
-class _Rehearsal:
+class EveryPath:
     """Runs every part of the code once. What passes through untouched stays the same object."""
 
     def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
         return select(test, then(), otherwise())
 
     def loop(self, condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T) -> T:
+        condition(carry)
         return body(carry)
 
     def rehearse(self, function: Callable[[], T]) -> T:

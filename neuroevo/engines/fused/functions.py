@@ -8,12 +8,16 @@ import numpy as np
 import torch
 from numpy.polynomial import Chebyshev, Polynomial
 
+from neuroevo.engines.fused.bounds import bounds
 from neuroevo.engines.fused.errors import FusionError
-from neuroevo.engines.fused.expr import INDEX, Expr, select
+from neuroevo.engines.fused.expr import INDEX, Expr, iterate, select
+from neuroevo.engines.fused.rounding import sign_bit
 
 LN2 = math.log(2)
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the low bits
+LARGE_ANGLE = 2.0**26  # beyond it, float64 holds too few digits of pi
+_TURNS = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107F9458EAF7AEF158  # 2**256 / (2 pi)
 # tanh(x) / x as a constant plus a ratio of polynomials in x²: the minimax fit up to x = 9.02.
 # Beyond that it makes tanh exceed 1.
 _TANH_CONSTANT = 0.017180758
@@ -33,12 +37,16 @@ def _approximate(
     function: Callable[[float], float], x: Expr, low: float, high: float, degree: int
 ) -> Expr:
     """The near-minimax polynomial of `function` on [low, high], at `x`."""
-    return _polynomial(_fit(function, low, high, degree), x)
+    return _polynomial(_fit(function, low, high, degree), _single(x))
+
+
+def _single(x: Expr) -> Expr:
+    if x.dtype != torch.float32:
+        raise FusionError("exp, log, pow, tanh and trigonometry fuse in float32 only")
+    return x
 
 
 def _polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
-    if x.dtype != torch.float32:
-        raise FusionError("exp, log, tanh and trigonometry fuse in float32 only")
     *lower, total = map(x.like, coefficients)
     for coefficient in reversed(lower):
         total = x + coefficient if total is x.like(1) else total.fma(x, coefficient)
@@ -107,7 +115,7 @@ def expm1(x: Expr) -> Expr:
 
 
 def tanh(x: Expr) -> Expr:
-    square = (x * x).apply("min", 100)
+    square = (_single(x) * x).apply("min", 100)
     above, below = (_polynomial(coefficients, square) for coefficients in _TANH_RATIO)
     return (x * (above / below + _TANH_CONSTANT)).clamp(-1, 1)
 
@@ -144,13 +152,50 @@ def _logarithm(x: Expr, combine: Callable[[Expr, Expr], Expr]) -> Expr:
     return select((x > 0) & (x < math.inf), finite, special)
 
 
+def _wide_log2(x: Expr) -> Expr:
+    """Of a float32, as a float64 that is good to twelve digits."""
+    wide = _single(x).to(torch.float64)
+    bits = wide.bitcast(torch.int64)
+    power = (bits - int(np.float64(0.5**0.5).view(np.int64))) >> 52
+    mantissa = (bits - (power << 52)).bitcast(torch.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series = _polynomial([2 / (LN2 * n) for n in range(1, 16, 2)], ratio * ratio)
+    finite = ratio.fma(series, power.to(INDEX).to(torch.float64))
+    special = select(x.eq(0), -math.inf, select(x < 0, math.nan, wide))
+    return select((x > 0) & (x < math.inf), finite, special)
+
+
+def _wide_exp2(x: Expr) -> Expr:
+    """Of a float64, good to twelve digits wherever a float32 can hold the result."""
+    x = x.clamp(-200, 200)
+    whole = (x + 0.5).apply("floor")
+    series = _polynomial([LN2**n / math.factorial(n) for n in range(11)], x - whole)
+    return series * ((whole.to(INDEX).to(torch.int64) + 1023) << 52).bitcast(torch.float64)
+
+
+def log10(x: Expr) -> Expr:
+    """Exact at powers of ten."""
+    return (_wide_log2(x) * math.log10(2)).to(x.dtype)
+
+
 def log1p(x: Expr) -> Expr:
     rounded = x + 1
     return select(rounded.eq(1) | x.eq(math.inf), x, log(rounded) * (x / (rounded - 1)))
 
 
+def _within_a_few_turns(angle: Expr) -> tuple[Expr, Expr]:
+    """After Payne and Hanek. A float32 times 28 bits of 1 / (2 pi) is exact in float64."""
+    turns = angle.like(0)
+    for shift in range(228, 32, -28):
+        product = angle * ((_TURNS >> shift) % 2**28 * 2.0 ** (shift - 256))
+        turns += product - product.apply("floor")
+    return abs(angle) > LARGE_ANGLE, turns * math.tau
+
+
 def _sine(x: Expr, quarter_turns: int) -> Expr:
     wide = x.to(torch.float64)  # keeps the remainder accurate for large angles
+    if max(map(abs, bounds(x))) > LARGE_ANGLE:
+        wide = iterate(_within_a_few_turns, wide)
     quarters = wide.fma(2 / math.pi, 0.5).apply("floor")
     rest = quarters.fma(-math.pi / 2, wide).to(x.dtype).clamp(-1, 1)
     square, limit = rest * rest, (math.pi / 4) ** 2
@@ -169,12 +214,6 @@ def cos(x: Expr) -> Expr:
     return _sine(x, 1)
 
 
-def sign_bit(x: Expr) -> Expr:
-    if not x.dtype.is_floating_point:
-        return x < 0
-    return x.bitcast(INDEX if x.dtype == torch.float32 else torch.int64) < 0
-
-
 def atan2(y: Expr, x: Expr) -> Expr:
     rise, run = abs(y), abs(x)
     steep = rise > run
@@ -187,9 +226,19 @@ def atan2(y: Expr, x: Expr) -> Expr:
     return select(sign_bit(y), -angle, angle)
 
 
+def hypot(x: Expr, y: Expr) -> Expr:
+    """Scaled by a power of two where the squares would overflow or vanish."""
+    limit, factor = (2.0**50, 2.0**90) if x.dtype == torch.float32 else (2.0**500, 2.0**600)
+    size = abs(x) + abs(y)
+    scale = select(size > limit, 1 / factor, select(size < 1 / limit, factor, x.like(1)))
+    a, b = x * scale, y * scale
+    infinite = abs(x).eq(math.inf) | abs(y).eq(math.inf)
+    return select(infinite, math.inf, (a * a + b * b).apply("sqrt") / scale)
+
+
 def power(base: Expr, exponent: Expr) -> Expr:
     if exponent.op == "const":
-        if exponent.payload < 0 and base.dtype.is_floating_point:
+        if exponent.payload in (-0.5, -1, -2) and base.dtype.is_floating_point:
             return 1 / power(base, base.like(-exponent.payload))
         if exponent.payload == 0.5:
             return base.apply("sqrt")
@@ -199,7 +248,10 @@ def power(base: Expr, exponent: Expr) -> Expr:
         raise FusionError("an integer's power fuses only with a constant exponent from 0 to 16")
     if base is base.like(2):
         return exp2(exponent)
-    size = exp(exponent * log(abs(base)))
-    odd = (exponent * 0.5).apply("floor").ne(exponent * 0.5)
-    of_negative = select(exponent.apply("floor").eq(exponent), select(odd, -size, size), math.nan)
-    return select(exponent.eq(0) | base.eq(1), 1, select(base < 0, of_negative, size))
+    # In float64, so that 7.0 ** 2.0 is 49 and not just below it.
+    size = _wide_exp2(exponent.to(torch.float64) * _wide_log2(abs(base))).to(base.dtype)
+    size = select(exponent.eq(0) | abs(base).eq(1), 1, size)
+    whole = exponent.apply("floor").eq(exponent)
+    odd = whole & (exponent * 0.5).apply("floor").ne(exponent * 0.5)
+    undefined = ~whole & (base < 0) & (base > -math.inf)
+    return select(undefined, math.nan, select(odd & sign_bit(base), -size, size))

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_unflatten
 
-from neuroevo.engines.fused.errors import FusionError
+from neuroevo.blame import AuthorError
+from neuroevo.engines.fused.errors import TargetError
 from neuroevo.engines.fused.expr import Buffer
 from neuroevo.engines.fused.program import Program
 from neuroevo.engines.fused.trace import Results, trace
@@ -28,12 +29,10 @@ class Target(Protocol):
 
 
 def target_for(device: torch.device) -> TargetName:
-    if device.type not in ("cpu", "cuda"):
-        raise FusionError(f"the fused engine runs on cpu and cuda, not on {device.type}")
     return "llvm" if device.type == "cpu" else "triton"
 
 
-def _build(name: TargetName, program: Program) -> Target:
+def _build(name: TargetName, program: Program, device: torch.device) -> Target:
     # Imported late: a CPU build of torch comes without Triton, and a GPU run needs no LLVM.
     if name == "llvm":
         from neuroevo.engines.fused.cpu.target import CpuTarget
@@ -41,7 +40,21 @@ def _build(name: TargetName, program: Program) -> Target:
         return CpuTarget(program)
     from neuroevo.engines.fused.gpu.target import TritonTarget
 
-    return TritonTarget(program)
+    return TritonTarget(program, device)
+
+
+@contextmanager
+def _reporting(failure: str) -> Iterator[None]:
+    """Compilers and drivers raise every kind of error, such as for a missing C compiler."""
+    try:
+        yield
+    except (TargetError, MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        # Triton puts the source ahead of its message, and CUDA its hints after it.
+        cause = lines[0 if isinstance(error, RuntimeError) else -1]
+        raise TargetError(f"{failure}: {cause}") from error
 
 
 @contextmanager
@@ -80,7 +93,8 @@ class Kernel:
             if position in self._picks:
                 program.picks[buffer] = self._picks[position]
         program.inputs += self._picks.values()
-        self.target = _build(target, program)
+        with _reporting("the kernel cannot be built"):
+            self.target = _build(target, program, device)
         self._device = device
         self._kinds = [(leaf.shape, leaf.dtype) for leaf in tree_leaves(examples)]
         self._flags = [_shared(torch.tensor(flag, device=device)) for flag in (False, True)]
@@ -119,7 +133,10 @@ class Kernel:
         for buffer in program.outputs:
             if buffer not in given:
                 given[buffer] = _empty((*grid, *buffer.shape), buffer.dtype, self._device)
-        self.target.launch(*grid, [given[buffer] for buffer in program.arguments])
+        with _reporting("the kernel cannot be launched"):
+            self.target.launch(*grid, [given[buffer] for buffer in program.arguments])
+        if self.trace.faults and (failed := given[program.outputs[-1]].numpy(force=True)).any():
+            raise AuthorError(self.trace.faults[failed[failed > 0][0] - 1])
 
         def result(buffer: Buffer, shape: tuple[int, ...]) -> Tensor:
             tensor = given[buffer]

@@ -12,9 +12,11 @@ from neuroevo.engines.fused.tracer import READS_VALUES, Tracer
 
 _READ_ANY = (
     *(Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, torch.tensor),
-    *(Tensor.__float__, Tensor.__int__, Tensor.__index__),
+    *(Tensor.__float__, Tensor.__int__, Tensor.__index__, Tensor.__complex__),
+    *(Tensor.apply_, Tensor.map_, Tensor.map2_, Tensor.storage, Tensor.__reduce_ex__),
+    *(Tensor.__deepcopy__, Tensor.__contains__),
 )
-_READ_LISTS = (torch.as_tensor, torch.asarray, Tensor.new_tensor)
+_READ_LISTS = (torch.as_tensor, torch.asarray, Tensor.new_tensor, Tensor.new)
 _INDEXING = (Tensor.__getitem__, Tensor.__setitem__)
 
 
@@ -30,7 +32,11 @@ class NoPeeking(TorchFunctionMode):
         if function is torch.nn.functional.one_hot:  # torch's own reads the values to check them
             indices, *classes = list(args) + list(kwargs.values())
             if classes and classes[0] > 0:
-                return (indices[..., None] == torch.arange(classes[0])).long()
+                known = torch.arange(classes[0])
+                checked = known.gather(0, indices.flatten()).view_as(indices)
+                return (checked[..., None] == known).long()
+        if function == Tensor.data.__set__:  # type: ignore[attr-defined]
+            raise FusionError("a write to .data is no torch op; give the name a new tensor")
         read = _read(function, args, kwargs)
         if read and any(map(self._tracer.is_traced, tree_leaves(read))):
             raise FusionError(f"{READS_VALUES}; join tensors with torch.stack")

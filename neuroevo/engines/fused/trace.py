@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 
-from envs_torch.control import compiled_by
+from envs_torch.control import UnrollError, compiled_by
+from neuroevo.blame import cause_of, line_of
 from neuroevo.engines.fused import passes
 from neuroevo.engines.fused.errors import FusionError
-from neuroevo.engines.fused.expr import Buffer, flat_index, load
+from neuroevo.engines.fused.expr import INDEX, Buffer, const, flat_index, load
 from neuroevo.engines.fused.flow import Flow
 from neuroevo.engines.fused.peeking import NoPeeking
-from neuroevo.engines.fused.program import If, Program, Store, row_major
-from neuroevo.engines.fused.tracer import Tracer, authors_line
+from neuroevo.engines.fused.program import If, Program, Store, assign, row_major
+from neuroevo.engines.fused.tracer import Tracer
 from neuroevo.engines.fused.value import Value
 
 
@@ -34,6 +35,7 @@ class Trace:
     program: Program
     summary: Results
     details: Results
+    faults: list[str]  # what each guard reports. If there are any, the last output says which did
 
 
 def trace(function: Callable[..., tuple[Any, Any]], *examples: Any) -> Trace:
@@ -67,12 +69,19 @@ def trace(function: Callable[..., tuple[Any, Any]], *examples: Any) -> Trace:
         summary = results(summary)
         with builder.scope() as block:
             details = results(details)
-    except FusionError as error:
-        raise FusionError(f"{error}\n  at {authors_line(error)}") from None
+    except (FusionError, UnrollError) as error:
+        raise FusionError(f"{error}{line_of(error)}") from None
+    except Exception as error:
+        raise FusionError(f"tracing fails. {cause_of(error)}{line_of(error)}") from error
     builder.emit(If(_read(inputs[0], ()).parts[()], block))
-    program = Program(inputs, builder.constants, outputs, builder.scopes[0].block)
+    body = builder.scopes[0].block
+    if builder.faults:
+        outputs.append(Buffer((1,), INDEX, "output"))
+        body.insert(0, assign(builder.fault.payload, const(0)))
+        body.append(Store(outputs[-1], (const(0),), builder.fault))
+    program = Program(inputs, builder.constants, outputs, body)
     passes.optimise(program)
-    return Trace(program, summary, details)
+    return Trace(program, summary, details, list(builder.faults))
 
 
 def _read(buffer: Buffer, shape: tuple[int, ...]) -> Value:

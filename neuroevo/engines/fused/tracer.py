@@ -1,12 +1,9 @@
 """Runs torch code once on example tensors, and lowers each op as it goes by."""
 
-import sysconfig
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +13,6 @@ from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from envs_torch import control
 from neuroevo.engines.fused.builder import Builder, Scope
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.ops import DECOMPOSITIONS, LOWERINGS, Call
@@ -117,12 +113,13 @@ class Tracer(TorchDispatchMode):
             if key in DECOMPOSITIONS:
                 return self._decompose(DECOMPOSITIONS[key], args, kwargs)
             if key in LOWERINGS:
-                return self._lower(LOWERINGS[key], op(*args, **kwargs), args, kwargs)
-        if op in decomposition_table and op.namespace == "aten":
-            try:
+                return self._lower(LOWERINGS[key], _example(op, args, kwargs), args, kwargs)
+        # torch resizes integer pictures in fixed point, and its decompositions do not.
+        inexact = "upsample_bi" in name and not args[0].is_floating_point()
+        if op in decomposition_table and op.namespace == "aten" and not inexact:
+            # The op that the author wrote makes the better message.
+            with suppress(FusionError, TypeError):
                 return self._decompose(decomposition_table[op], args, kwargs)
-            except FusionError:
-                pass  # the op that the author wrote makes the better message
         raise FusionError(f"the fused engine has no op {op}")
 
     def _run_constant(self, op: OpOverload, name: str, args: Any, kwargs: Any) -> Any:
@@ -138,7 +135,7 @@ class Tracer(TorchDispatchMode):
         # Nothing that depends on the examples may leave as a number, or in a constant.
         if op._schema.is_mutable and ("out" in kwargs or not self._binding(args[0])):
             raise FusionError(_WRITES_IN_PLACE.format("a constant"))
-        result = op(*args, **kwargs)
+        result = _example(op, args, kwargs)
         if not (tensors := _tensors(result)):
             raise FusionError(READS_VALUES)
         for tensor in tensors:
@@ -180,6 +177,7 @@ class Tracer(TorchDispatchMode):
         source = self._bindings[id(args[0])]
         layouts = op(torch.empty(source.value.shape), *args[1:], **kwargs)
         result = op(*args, **kwargs)
+        _require_dtype(_tensors([result, args[0]])[0])
         for tensor, layout in zip(_tensors(result), _tensors(layouts), strict=True):
             self._bind(tensor, strided(source.value, layout), source.owner)
         return result
@@ -221,6 +219,20 @@ class Tracer(TorchDispatchMode):
         return binding
 
 
+def _example(op: OpOverload, args: Any, kwargs: Any) -> Any:
+    """A result of the right shape. A bad index or divisor among the examples means nothing.
+
+    They go down every branch, so only the kernel's guards can tell whether an episode has one.
+    """
+    try:
+        return op(*args, **kwargs)
+    except (IndexError, RuntimeError):
+        for fill in (torch.zeros_like, torch.ones_like):
+            with suppress(IndexError, RuntimeError):
+                return op(*tree_map_only(Tensor, fill, args), **kwargs)
+        raise
+
+
 def _tensors(argument: Any) -> list[Tensor]:
     """Those in an op's argument or result. torch's own tree walk takes several times as long."""
     if isinstance(argument, list | tuple):
@@ -235,14 +247,3 @@ def _storage(tensor: Tensor) -> int:
 def _require_dtype(tensor: Tensor) -> None:
     if tensor.dtype not in DTYPES:
         raise FusionError(f"the fused engine has no {tensor.dtype}")
-
-
-def authors_line(error: BaseException) -> str:
-    """The innermost line of an error's traceback that is neither torch's nor the compiler's."""
-    ours = [Path(torch.__file__).parent, Path(__file__).parent, Path(control.__file__)]
-    ours.append(Path(sysconfig.get_path("stdlib")) / "contextlib.py")
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        passing = frame.name == "__torch_function__"  # a mode that only hands the op on
-        if not (passing or any(Path(frame.filename).is_relative_to(path) for path in ours)):
-            return f"{frame.filename}:{frame.lineno}: {frame.line}"
-    return "an unknown line"

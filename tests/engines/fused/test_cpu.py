@@ -7,7 +7,6 @@ import torch
 from torch.utils._pytree import tree_map
 
 from envs_torch import branch, loop, put, take
-from neuroevo.engines.fused.cpu import target
 from neuroevo.engines.fused.cpu.layout import in_panels
 from tests.engines.fused.targets import assert_fuses, compile_kernel
 from tests.engines.fused.test_control import random_program
@@ -83,7 +82,7 @@ def test_a_job_gives_the_same_bits_whatever_runs_beside_it(
     assert_each_job(together, alone, rtol=0, atol=0)
     threads(3)
     torch.testing.assert_close(kernel(*arguments), together, rtol=0, atol=0)
-    monkeypatch.setattr(target, "_openmp", None)
+    monkeypatch.setattr("neuroevo.engines.fused.cpu.threads._openmp", False)
     torch.testing.assert_close(kernel(*arguments), together, rtol=0, atol=0)
 
 

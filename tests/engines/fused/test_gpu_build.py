@@ -5,7 +5,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from envs_torch import put, take
-from neuroevo.engines import FusionError
+from neuroevo.engines import TargetError, agreement
 from neuroevo.engines.fused.gpu import target as gpu
 from neuroevo.engines.fused.kernel import Kernel
 from neuroevo.engines.fused.runner import FusedRunner
@@ -26,8 +26,8 @@ needs_gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs a GPU")
 def simulator(monkeypatch):
     build = gpu.TritonTarget.__init__
 
-    def build_and_simulate(target, program):
-        build(target, program)
+    def build_and_simulate(target, *given):
+        build(target, *given)
         target.function = Simulated(target)
 
     if DEVICE.type != "cuda":
@@ -76,8 +76,10 @@ def test_tiled_loops_match_eager():
 
 
 @pytest.mark.parametrize("name", POLICIES)
-def test_a_miniature_world_steps_as_eager_torch_does(name):
-    FusedRunner(Game(POLICIES[name].world, POLICIES[name]), DEVICE, "triton").verified()
+def test_a_miniature_world_steps_as_eager_torch_does(name, monkeypatch):
+    runner = FusedRunner(Game(POLICIES[name].world, POLICIES[name]), DEVICE, "triton")
+    monkeypatch.setattr(agreement, "HORIZON", 2)  # the simulator is slow
+    assert agreement.verify(runner, steps=6) == 6
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ def test_jobs_may_lie_beyond_32_bits():
 def test_the_simulator_notices_missing_barriers():
     kernel = table_kernel()
     kernel.target.function.source = kernel.target.source.replace(" barrier()", " pass")
-    with pytest.raises(AssertionError, match="a race"):
+    with pytest.raises(TargetError, match="a race"):
         kernel(*tables(1))
 
 
@@ -155,7 +157,7 @@ def test_a_triton_that_cannot_build_is_a_reason_not_to_fuse(monkeypatch):
 
     for kind in (JITFunction, InterpretedFunction):
         monkeypatch.setattr(kind, "run", fail)
-    with pytest.raises(FusionError, match="Triton cannot build the kernel: Failed to find C"):
+    with pytest.raises(TargetError, match="cannot be built: Failed to find C"):
         table_kernel()
 
 

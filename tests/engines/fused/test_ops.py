@@ -31,6 +31,13 @@ def ties(*shape):
     return torch.where(torch.rand(shape) < 0.03, awkward(*shape), floats(*shape).round())
 
 
+def of_any_size(*shape, dtype=torch.float32):
+    digits = 37 if dtype == torch.float32 else 290
+    return torch.randn(shape, dtype=dtype) * 10 ** integers(*shape, low=-digits, high=digits).to(
+        dtype
+    )
+
+
 def integers(*shape, low=-50, high=50, dtype=torch.int64):
     return torch.randint(low, high, shape, dtype=dtype)
 
@@ -111,6 +118,10 @@ CASES = {
     "exponentials": (
         lambda x: ((x * 12).exp(), x.expm1(), x.log(), x.log1p(), x.log2(), x.exp2(), x.erf()),
         lambda n, m: (awkward(n, m),),
+    ),
+    "large angles": (
+        lambda x: (x.sin(), x.cos(), x.log10(), x.hypot(x.flip(0)), x.hypot(0 * x) / x),
+        lambda n, m: (of_any_size(n, m),),
     ),
     "powers": (
         lambda x, y: (

@@ -27,6 +27,12 @@ def writes_a_part(x):
     return y
 
 
+def sets_data(x):
+    y = x * 1
+    y.data = x * 3
+    return y
+
+
 def sums_into_a_constant(x):
     total = torch.zeros(6)
     return loop(lambda y: y[0] > 0, lambda y: y + total.add_(1), x, 3)
@@ -57,6 +63,8 @@ def writes_from_a_branch(x):
         (lambda x: torch.tensor([x[0], x[1]]), "reads a tensor's value"),
         (lambda x: torch.as_tensor([x[0], x[1]]), "torch.stack"),
         (lambda x: x.new_tensor([x[0], x[1]]), "torch.stack"),
+        (lambda x: x.new([x[0], x[1]]), "torch.stack"),
+        (sets_data, "a write to .data"),
         (lambda x: torch.Tensor([x[0], x[1]]), "reads a tensor's value"),
         (lambda x: x[None][:, [x.argmax(), x.argmin()]], "torch.stack"),
         (lambda x: torch.nn.Parameter(x), "rewrapped"),

@@ -203,6 +203,10 @@ class Assembly:
         yield
         self.lines += [f"br label %{head}", f"{end}:"]
 
+    def leave(self) -> None:
+        """Returns from the function."""
+        self.lines += ["ret void", f"{self._labels(1)[0]}:"]
+
     def counting(self, stop: int, step: int = 1) -> Iterator[Register]:
         """Iterate over this to write a loop: the body is written once, or never if it is empty."""
         if stop <= step:
@@ -218,6 +222,10 @@ class Assembly:
         packed = self.name(f"bitcast {self.freeze(flags)} to i{flags.width}")
         wide = self.emit(f"zext i{flags.width} {packed} to i64", torch.int64)
         return self.apply("and", wide, literal(2**live - 1, torch.int64))
+
+    def rarely(self, test: Register) -> Register:
+        """The same test, with a hint that keeps its true side out of the way."""
+        return self._intrinsic("expect", test, "i1 false")
 
     def set_bits(self, bits: Register) -> Iterator[Register]:
         """Iterate over this to write a loop over the positions of the set bits, lowest first."""

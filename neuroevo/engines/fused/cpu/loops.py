@@ -2,22 +2,55 @@
 
 from functools import partial
 
-from neuroevo.engines.fused.cpu.assembly import Assembly, Register, literal
+import torch
+
+from neuroevo.engines.fused.cpu.assembly import Assembly, Register, Variable, literal
 from neuroevo.engines.fused.cpu.lanes import store_lanes
 from neuroevo.engines.fused.cpu.memory import Memory
 from neuroevo.engines.fused.cpu.points import Point, Values, in_step, nest, vectors
 from neuroevo.engines.fused.cpu.reduction import Reduction
 from neuroevo.engines.fused.expr import Expr
-from neuroevo.engines.fused.program import Block, If, Reduce, Store, While
+from neuroevo.engines.fused.program import Block, If, Reduce, Store, While, expressions, extent
 
 TOGETHER = 4  # vectors to a round of a loop
+POLL_WORK = 2**29  # operations on elements, which take some hundredths of a second
+
+
+class Polling:
+    """Counts a thread's work in all its loops, and now and then asks whether it should stop."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly, self._left = assembly, Variable(assembly, literal(POLL_WORK))
+
+    def count(self, body: Block, times: int = 1) -> None:
+        assembly, work = self._assembly, min(POLL_WORK, times * (16 + _work(body)))
+        self._left.set(assembly.apply("sub", self._left.get(), literal(work)))
+        with assembly.when(assembly.rarely(assembly.apply("lt", self._left.get(), literal(0)))):
+            self._left.set(literal(POLL_WORK))
+            with assembly.when(
+                assembly.emit("call i1 @stopped(ptr %table, ptr %poll)", torch.bool)
+            ):
+                assembly.leave()
+
+
+def _work(block: Block) -> int:
+    """An inner loop counts its own."""
+    total = 0
+    for statement in block:
+        if isinstance(statement, If):
+            total += max(_work(statement.then), _work(statement.otherwise))
+        elif not isinstance(statement, While):
+            axes = statement.axes + (statement.over if isinstance(statement, Reduce) else ())
+            total += (16 + extent(axes)) * max(expr.depth for expr in expressions(statement))
+    return total
 
 
 class Loops:
     """The statements work on the buffers of one slot."""
 
-    def __init__(self, memory: Memory, slot: Register) -> None:
+    def __init__(self, memory: Memory, slot: Register, polling: Polling) -> None:
         self._assembly, self._memory, self._origin = memory.assembly, memory, Point(slot)
+        self._polling = polling
 
     def block(self, block: Block) -> None:
         for statement in block:
@@ -28,6 +61,7 @@ class Loops:
                     Reduction(self._memory, statement).write([self._origin.slot])
                 case While():
                     with self._assembly.repeat(partial(self._scalar, statement.test)):
+                        self._polling.count(statement.body)
                         self.block(statement.body)
                 case If():
                     with self._assembly.when(self._scalar(statement.test)) as otherwise:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from neuroevo.engines.fused.cpu.assembly import Assembly, Register, literal, literals
+import torch
+
+from neuroevo.engines.fused.cpu.assembly import Assembly, Register, Variable, literal, literals
 from neuroevo.engines.fused.cpu.layout import Access, access, offset, width_for
 from neuroevo.engines.fused.cpu.memory import Memory
-from neuroevo.engines.fused.expr import Buffer, Expr, walk
+from neuroevo.engines.fused.expr import Buffer, Expr, iteration, walk
 
 Piece = tuple[Register, int]  # of an axis: its start and its length
 
@@ -85,7 +87,26 @@ class Values:
                 return getattr(self._assembly, expr.op)(self(expr.args[0]), expr.dtype)
             case "select":
                 return self._assembly.select(*map(self, expr.args))
+            case "iterate":
+                return self._iterate(expr)
         return self._assembly.apply(expr.op, *map(self, expr.args))
+
+    def _iterate(self, expr: Expr) -> Register:
+        assembly, point = self._assembly, self.point
+        operands = [assembly.freeze(self(arg)) for arg in expr.args]
+        width = max(operand.width for operand in operands)
+        live = point.live if width == point.width else width
+        value = Variable(assembly, assembly.widen(operands[0], width))
+        names, test, following = iteration(expr)
+        inside = Values(self._memory, point)
+
+        def anyone() -> Register:
+            inside._known = dict(zip(names, [value.get(), *operands[1:]], strict=True))
+            return assembly.rarely(assembly.cast(assembly.bits(inside(test), live), torch.bool))
+
+        with assembly.repeat(anyone):
+            value.set(assembly.select(inside(test), inside(following), value.get()))
+        return value.get()
 
     def _fetch(self, expr: Expr) -> Register:
         point = self.point

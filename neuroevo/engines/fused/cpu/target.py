@@ -1,21 +1,16 @@
 """Compiles a program for this processor, and runs it on every core."""
 
-import ctypes
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite.binding as llvm
 import torch
 from torch import Tensor
 
 from neuroevo.engines.fused import cache
+from neuroevo.engines.fused.cpu import threads
 from neuroevo.engines.fused.cpu.plan import plan
 from neuroevo.engines.fused.cpu.worker import Worker, job_table
 from neuroevo.engines.fused.program import Program
-
-_Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-# torch's own threads spin for a while after each op, so others would compete with them for cores.
-_openmp = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 class CpuTarget:
@@ -25,20 +20,13 @@ class CpuTarget:
         worker = Worker(program, self.plan, avx512=features.get("avx512f", False))
         self.source, self._scratch_bytes = worker.source, worker.scratch_bytes
         self._library = _load(self.source, features.flatten())
-        self._work = _Work(self._library.get_function_address("work"))
+        self._work = threads.Work(self._library.get_function_address("work"))
+        self._lead = threads.Lead(self._library.get_function_address("lead"))
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
-        threads = max(1, min(torch.get_num_threads(), rows * columns))
-        scratch = torch.empty(threads, self._scratch_bytes, dtype=torch.uint8, device="cpu")
-        table = job_table(rows, columns, arguments, scratch)
-        address = ctypes.c_void_p(table.ctypes.data)
-        if threads == 1:
-            self._work(address)
-        elif _openmp:
-            _openmp(self._work, address, threads, 0)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                pool.map(self._work, [address] * threads)
+        count = max(1, min(torch.get_num_threads(), rows * columns))
+        scratch = torch.empty(count, self._scratch_bytes, dtype=torch.uint8, device="cpu")
+        threads.run(self._work, self._lead, job_table(rows, columns, arguments, scratch), count)
 
 
 def _load(source: str, features: str) -> llvm.ExecutionEngine:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from neuroevo.engines.fused.cpu.assembly import Assembly, Register, Variable, literal
 from neuroevo.engines.fused.cpu.layout import size_in_bytes
-from neuroevo.engines.fused.cpu.loops import Loops
+from neuroevo.engines.fused.cpu.loops import Loops, Polling
 from neuroevo.engines.fused.cpu.memory import LINE_BYTES, Memory
 from neuroevo.engines.fused.cpu.plan import Phase, Plan
 from neuroevo.engines.fused.cpu.points import Abreast, Point, Values
@@ -17,27 +17,47 @@ from neuroevo.engines.fused.cpu.reduction import Reduction
 from neuroevo.engines.fused.expr import Buffer, Expr, const, load
 from neuroevo.engines.fused.program import Program, Store
 
-# The table that threads share. Two counters come first, on a cache line of their own. At the end
-# stand each argument's address and its strides in bytes.
-NEXT_JOB, NEXT_THREAD = 0, 1
-JOBS, COLUMNS, THREADS, SCRATCH, ARGUMENTS = range(16, 21)
+# The table that threads share. Counters come first, on cache lines of their own. At the end stand
+# each argument's address and its strides in bytes.
+NEXT_JOB, NEXT_THREAD, ENDED = 0, 1, 16
+JOBS, COLUMNS, THREADS, STOP, SCRATCH, ARGUMENTS = range(32, 38)
 MAX_CLAIM = 64
 PREFETCHED_BYTES = 2**15
 GROUPS = 4, 2, 1  # slots that take a product with the same weights in one loop
 _MODULE = """{declarations}
 
-define internal void @play(ptr %table, ptr noalias %scratch) #0 {{
+define internal void @play(ptr %table, ptr noalias %scratch, ptr %poll) #0 {{
 {body}
   ret void
 }}
 
+define internal i1 @stopped(ptr %table, ptr %poll) cold noinline nounwind {{
+  %leads = icmp ne ptr %poll, null
+  br i1 %leads, label %ask, label %look
+ask:
+  call i32 %poll()
+  br label %look
+look:
+  %field = getelementptr i64, ptr %table, i64 {stop}
+  %flag = load atomic i64, ptr %field monotonic, align 8
+  %set = icmp ne i64 %flag, 0
+  ret i1 %set
+}}
+
 define void @work(ptr %table) {{
+  call void @lead(ptr %table, ptr null)
+  ret void
+}}
+
+define void @lead(ptr %table, ptr %poll) {{
   %counter = getelementptr i64, ptr %table, i64 {next_thread}
   %thread = atomicrmw add ptr %counter, i64 1 monotonic
   %field = getelementptr i64, ptr %table, i64 {scratch}
   %memory = load ptr, ptr %field
   %scratch = getelementptr [{scratch_bytes} x i8], ptr %memory, i64 %thread
-  call void @play(ptr %table, ptr %scratch)
+  call void @play(ptr %table, ptr %scratch, ptr %poll)
+  %ended = getelementptr i64, ptr %table, i64 {ended}
+  atomicrmw add ptr %ended, i64 1 release
   ret void
 }}
 
@@ -47,7 +67,7 @@ attributes #0 = {{ noinline nounwind "prefer-vector-width"="512" }}
 
 def job_table(rows: int, columns: int, arguments: Sequence[Tensor], scratch: Tensor) -> np.ndarray:
     """What `work` is called with, by one thread for each row of `scratch`."""
-    fields = [0] * JOBS + [rows * columns, columns, len(scratch), scratch.data_ptr()]
+    fields = [0] * JOBS + [rows * columns, columns, len(scratch), 0, scratch.data_ptr()]
     for tensor in arguments:
         strides = tensor.stride()[:2]
         fields += [tensor.data_ptr(), *(stride * tensor.element_size() for stride in strides)]
@@ -63,12 +83,15 @@ class Worker:
         self._memory = Memory(assembly, program, plan, avx512)
         self._busy, self._job, self._claimed, self._key = (self._variable(0) for _ in range(4))
         self._home = Variable(assembly, literal(0))
+        self._polling = Polling(assembly)
         self._run()
         self.scratch_bytes = self._memory.scratch_bytes
         self.source = _MODULE.format(
             declarations="\n".join(assembly.declarations),
             body="\n".join(assembly.allocations + assembly.lines),
             next_thread=NEXT_THREAD,
+            ended=ENDED,
+            stop=STOP,
             scratch=SCRATCH,
             scratch_bytes=self.scratch_bytes,
         )
@@ -84,6 +107,7 @@ class Worker:
 
         with assembly.repeat(self._fill_slots):
             with assembly.repeat(all_going):
+                self._polling.count([s for phase in plan.phases for s in phase.body], plan.slots)
                 for phase in plan.phases:
                     self._phase(phase, busy.get())
             self._phase(Phase(plan.ending), assembly.apply("xor", busy.get(), going.get()))
@@ -96,12 +120,12 @@ class Worker:
                 assert isinstance(store, Store)
                 memory.set(store.buffer, literal(0), self._abreast(store.value))
         elif self._plan.slots == 1:
-            Loops(memory, literal(0)).block(phase.body)
+            Loops(memory, literal(0), self._polling).block(phase.body)
         elif memory.avx512 and (product := self._plan.shared_product(phase)):
             self._home_by_home(Reduction(memory, product), slots)
         else:
             for slot in assembly.set_bits(slots):
-                Loops(memory, slot).block(phase.body)
+                Loops(memory, slot, self._polling).block(phase.body)
 
     def _home_by_home(self, product: Reduction, slots: Register) -> None:
         assembly, apply, memory = self._assembly, self._assembly.apply, self._memory
@@ -145,7 +169,7 @@ class Worker:
                 self._locate(slot)
                 self._house(slot, room)
                 with assembly.when(room.get()):
-                    Loops(self._memory, slot).block(self._plan.opening)
+                    Loops(self._memory, slot, self._polling).block(self._plan.opening)
                     busy.set(apply("or", busy.get(), self._bit(slot)))
                     self._job.set(apply("add", self._job.get(), _long(1)))
         return assembly.cast(busy.get(), torch.bool)
@@ -199,7 +223,7 @@ class Worker:
                 self._key.set(key)
                 self._home.set(assembly.lowest_bit(vacant.get()))
                 memory.set(memory.homes, slot, self._home.get())
-                Loops(memory, slot).block(plan.furnishing)
+                Loops(memory, slot, self._polling).block(plan.furnishing)
                 self._prefetch_next_row(plan.key, key)
         memory.set(memory.homes, slot, self._home.get())
 

@@ -1,22 +1,24 @@
 """Compiles a program with Triton. Under `TRITON_INTERPRET=1` it runs on CPU tensors."""
 
 import importlib.util
+import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from neuroevo.engines.fused.errors import FusionError
+from neuroevo.engines.fused.errors import TargetError
 from neuroevo.engines.fused.expr import Buffer
 from neuroevo.engines.fused.gpu.places import Places
 from neuroevo.engines.fused.gpu.source import TYPES, Source
 from neuroevo.engines.fused.gpu.statements import Statements
-from neuroevo.engines.fused.program import Program, Store, statements, writes
+from neuroevo.engines.fused.program import Program, Store, While, statements, writes
 
 MAX_SCRATCH_BYTES = 2**30
+SPIN_SECONDS, NAP_SECONDS = 0.1, 0.001  # in waiting for a launch
 # Triton would otherwise fuse products into sums, and take a subnormal for zero in `floor`.
 EXACT = {"enable_fp_fusion": False, "enable_reflect_ftz": False}
 # Gluon is Triton with layouts spelt out. They change no value, so the interpreter drops them.
@@ -60,9 +62,13 @@ def episode({parameters}):
 
 
 class TritonTarget:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, device: torch.device) -> None:
+        if torch.version.hip:
+            raise TargetError(
+                "the kernels are written for NVIDIA's GPUs, and this torch is for AMD's"
+            )
         if importlib.util.find_spec("triton") is None:
-            raise FusionError("fusing for a GPU needs Triton, which is not installed")
+            raise TargetError("fusing for a GPU needs Triton, which is not installed")
         from neuroevo.engines.fused.gpu.cache import define  # it imports Triton
 
         places = Places(program)
@@ -87,11 +93,9 @@ class TritonTarget:
         self.options = {"num_warps": places.warps, **EXACT}
         self.scratch_bytes = places.scratch_bytes
         self.function = define(self.source)["episode"]
-        try:  # compiles now, and not within a run's first generation
+        self._loops = any(isinstance(statement, While) for statement in program.body)
+        with _current(device):  # compiles now, and not within a run's first generation
             self.function.warmup(*self.parameters.values(), grid=(1,), **self.options)
-        except Exception as error:  # such as no C compiler, which Triton needs to reach the driver
-            reason = str(error).strip().rpartition("\n")[2] or type(error).__name__
-            raise FusionError(f"Triton cannot build the kernel: {reason}") from error
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
         jobs, device = rows * columns, arguments[0].device
@@ -101,10 +105,25 @@ class TritonTarget:
         for tensor in arguments:
             values.append(tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor)
             values += tensor.stride()[:2]
-        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        with _current(device):
             for first in range(0, jobs, at_once):
                 grid = (min(at_once, jobs - first),)
                 self.function[grid](first, columns, scratch, *values, **self.options)
+            if self._loops and device.type == "cuda":
+                _wait(torch.cuda.current_stream())
+
+
+def _current(device: torch.device) -> AbstractContextManager[Any]:
+    """Triton builds for, and launches on, whichever GPU is current."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+def _wait(stream: torch.cuda.Stream) -> None:
+    """In Python, where Ctrl-C is heard. Inside a copy that waits for the kernel, it is not."""
+    began = time.monotonic()
+    while not stream.query():
+        if time.monotonic() - began > SPIN_SECONDS:
+            time.sleep(NAP_SECONDS)
 
 
 def _find_arguments(source: Source, places: Places, program: Program) -> None:

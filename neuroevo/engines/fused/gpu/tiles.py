@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from neuroevo.engines.fused.expr import Buffer, Expr, flat_index
+from neuroevo.engines.fused.expr import Buffer, Expr, flat_index, iteration
 from neuroevo.engines.fused.gpu.layout import Layout
 from neuroevo.engines.fused.gpu.places import Places
 from neuroevo.engines.fused.gpu.source import (
@@ -101,9 +101,36 @@ class Tile:
                 return bitcast(operands[0], expr.dtype)
             case "select":
                 return f"tl.where({', '.join(operands)})"
+            case "iterate":
+                return self._iterate(expr, operands)
             case "min" | "max" if any(arg.op == "const" and arg.payload for arg in expr.args):
                 return extreme(expr.op, *operands)
         return operation(expr.op, expr.args[0].dtype, *operands)
+
+    def _iterate(self, expr: Expr, operands: list[str]) -> str:
+        source, (names, test, following) = self._source, iteration(expr)
+        first = operands[0]
+        for arg, operand in zip(expr.args, operands, strict=True):
+            if not arg.axes <= expr.args[0].axes:
+                first = f"tl.broadcast({first}, {operand})[0]"
+        value = source.let(first)
+
+        def tested() -> tuple[Tile, str]:
+            inside = Tile(source, self._places, self.layout, self._spans)
+            inside.known = dict(zip(names, [value, *operands[1:]], strict=True))
+            anyone = cast(inside.value(test), torch.int32)
+            for _ in self.layout.shape if expr.axes else ():
+                anyone = f"tl.max({anyone}, 0)"
+            return inside, f"{anyone} != 0"
+
+        going = source.let(tested()[1])
+        with source.under(f"while {going}:"):
+            inside = tested()[0]
+            source.write(
+                f"{value} = tl.where({inside.value(test)}, {inside.value(following)}, {value})"
+            )
+            source.write(f"{going} = {tested()[1]}")
+        return value
 
     def _pick(self, buffer: Buffer, indices: Sequence[Expr]) -> str:
         """Reads a block of registers at any indices."""

@@ -14,9 +14,9 @@ Dims = list[int] | None
 DECOMPOSITIONS.update(
     {
         "mv": lambda matrix, vector: (vector[None] @ matrix.T)[0],
-        "dot": lambda a, b: (a * b).sum(),
+        "dot": lambda a, b: (a * b).sum(dtype=a.dtype),
         "addmm": lambda bias, a, b, beta=1, alpha=1: beta * bias + alpha * (a @ b),
-        "isinf": lambda x: x.abs() == math.inf,
+        "isinf": lambda x: (x == math.inf) | (x == -math.inf),
         "frac": lambda x: x - x.trunc(),
         "sgn": torch.sign,
         "round.decimals": lambda x, decimals: (x * 10.0**decimals).round() / 10.0**decimals,
@@ -101,8 +101,9 @@ def _pad(x: Tensor, widths: Sequence[int], value: float = 0) -> Tensor:
 
 @decomposes("index_add")
 def _index_add(x: Tensor, dim: int, index: Tensor, new: Tensor, alpha: float = 1) -> Tensor:
-    rows = x.movedim(dim, 0).index_put((index,), alpha * new.movedim(dim, 0), accumulate=True)
-    return rows.movedim(0, dim)
+    rows, new = (torch.atleast_1d(part).movedim(dim, -1) for part in (x, new))
+    new = new if alpha == 1 else (alpha * new).to(x.dtype)
+    return rows.scatter_add(-1, index.long().expand(new.shape), new).movedim(-1, dim).view_as(x)
 
 
 # The rest compare all pairs along an axis. That vectorises, and suits the short axes of worlds.
@@ -123,6 +124,8 @@ def _cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
 def _sort(
     x: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:
+    if not x.dim():
+        return x, torch.tensor(0)
     x = x.movedim(dim, -1)
     other, own = x[..., :, None], x[..., None, :]
     low, high = (own, other) if descending else (other, own)
@@ -138,10 +141,12 @@ def _sort(
 def _topk(
     x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, ...]:
-    return tuple(part.narrow(dim, 0, k) for part in _sort(x, dim, largest))
+    return tuple(part.narrow(dim, 0, k) if x.dim() else part for part in _sort(x, dim, largest))
 
 
 @decomposes("kthvalue")
 def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, ...]:
+    if not x.dim():
+        return _sort(x)
     parts = (part.narrow(dim, k - 1, 1) for part in _sort(x, dim))
     return tuple(part if keepdim else part.squeeze(dim) for part in parts)

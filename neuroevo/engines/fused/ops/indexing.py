@@ -1,4 +1,4 @@
-"""Reads and writes at computed positions. They never leave the table, whatever the index."""
+"""Reads and writes at computed positions. An index out of range is reported, and harms nothing."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce as fold
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from neuroevo.engines.fused.bounds import bounds
 from neuroevo.engines.fused.builder import Builder
 from neuroevo.engines.fused.errors import FusionError
 from neuroevo.engines.fused.expr import (
@@ -14,7 +15,6 @@ from neuroevo.engines.fused.expr import (
     const,
     load,
     select,
-    span,
     substitute,
 )
 from neuroevo.engines.fused.ops.shapes import replaced
@@ -33,11 +33,17 @@ _COMBINE = {
 }
 
 
-def _inside(index: Expr, size: int) -> Expr:
+def _inside(builder: Builder, index: Expr, size: int, wraps: bool = False) -> Expr:
+    """If it `wraps`, a negative index counts from the end."""
+    (low, high), first = bounds(index), -size if wraps else 0
+    safe = first <= low and high < size
+    if not safe:
+        wide = index if index.dtype == torch.int64 else index.to(INDEX)
+        problem = f"an index is out of range for a size of {size}"
+        builder.guard((wide < first) | (wide >= size), problem)
     index = index.to(INDEX)
-    if (bounds := span(index)) and bounds[0] >= 0 and bounds[1] < size:
-        return index
-    return select(index < 0, index + size, index).clamp(0, size - 1)
+    index = select(index < 0, index + size, index) if wraps and low < 0 else index
+    return index if safe else index.clamp(0, size - 1)
 
 
 def _advanced(
@@ -55,7 +61,10 @@ def _advanced(
     def locate(indices: Indices) -> Indices:
         own = indices[first : first + len(picked)]
         place = dict(zip(sliced, indices[:first] + indices[first + len(picked) :], strict=True))
-        place |= {dim: _inside(pick.at(own), table.shape[dim]) for dim, pick in given.items()}
+        place |= {
+            dim: _inside(builder, pick.at(own), table.shape[dim], wraps=True)
+            for dim, pick in given.items()
+        }
         picks = (place[dim] for dim in range(len(table.shape)))
         return tuple(index if index.axes else builder.settle(index) for index in picks)
 
@@ -66,8 +75,14 @@ def _broadcast(shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
     return tuple(torch.broadcast_tensors(*(torch.empty(shape) for shape in shapes))[0].shape)
 
 
-def _along(table: Value, dim: int, index: Value) -> Locate:
-    return lambda indices: replaced(indices, dim, _inside(index.at(indices), table.shape[dim]))
+def _along(builder: Builder, table: Value, dim: int, index: Value) -> Locate:
+    size = table.shape[dim] if table.shape else 1
+
+    def locate(indices: Indices) -> Indices:
+        place = _inside(builder, index.at(indices), size)
+        return replaced(indices or [place], dim, place)[: len(table.shape)]
+
+    return locate
 
 
 @lowers("index")
@@ -78,16 +93,18 @@ def _index(call: Call, table: Value, picks: Sequence[Value | None]) -> Value:
 
 @lowers("index_select")
 def _index_select(call: Call, table: Value, dim: int, index: Value) -> Value:
-    return call.compute(
-        lambda indices: table.at(
-            replaced(indices, dim, _inside(index.at([indices[dim]]), table.shape[dim]))
-        )
-    )
+    def element(indices: Indices) -> Expr:
+        if not table.shape:
+            return table.at(_along(call.builder, table, dim, index)((const(0),)))
+        place = _inside(call.builder, index.at([indices[dim]]), table.shape[dim])
+        return table.at(replaced(indices, dim, place))
+
+    return call.compute(element)
 
 
 @lowers("gather")
 def _gather(call: Call, table: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
-    return call.compute(lambda indices: table.at(_along(table, dim, index)(indices)))
+    return call.compute(lambda indices: table.at(_along(call.builder, table, dim, index)(indices)))
 
 
 @lowers("index_put")
@@ -116,7 +133,7 @@ def _scatter(
         raise FusionError("a scatter fuses with sum, prod, amin or amax, and include_self=True")
     if not isinstance(new, Value):
         new = Value((), table.dtype, {(): const(new, table.dtype)})
-    locate = _along(table, dim, index)
+    locate = _along(call.builder, table, dim, index)
     return _write(call.builder, table, index.shape, locate, new, _COMBINE.get(reduce or ""))
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from neuroevo.engines.fused import functions
+from neuroevo.engines.fused import functions, rounding
+from neuroevo.engines.fused.bounds import bounds
 from neuroevo.engines.fused.expr import Expr, const, select
 from neuroevo.engines.fused.ops.table import LOWERINGS, Call, lowers
 from neuroevo.engines.fused.value import Indices, Value
@@ -46,40 +47,14 @@ def _comparison(formula: Callable[..., Expr], call: Call, *operands: Any) -> Val
     return elementwise(call, formula, *((operand, dtype) for operand in operands))
 
 
-def _floor(x: Expr) -> Expr:
-    return x.apply("floor") if x.dtype.is_floating_point else x
+def _division(formula: Callable[[Expr, Expr], Expr], call: Call, a: Any, b: Any) -> Value:
+    def guarded(x: Expr, y: Expr) -> Expr:
+        low, high = bounds(y)
+        if not y.dtype.is_floating_point and low <= 0 <= high:
+            call.builder.guard(y.eq(0), "an integer is divided by zero")
+        return formula(x, y)
 
-
-def _ceil(x: Expr) -> Expr:
-    return -_floor(-x)
-
-
-def _trunc(x: Expr) -> Expr:
-    return select(x < 0, _ceil(x), _floor(x))
-
-
-def _round(x: Expr) -> Expr:
-    if not x.dtype.is_floating_point:
-        return x
-    below = _floor(x)
-    odd = _floor(below * 0.5).ne(below * 0.5)
-    return select((x - below > 0.5) | ((x - below).eq(0.5) & odd), below + 1, below)
-
-
-def _truncated_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    if not a.dtype.is_floating_point:
-        return a.apply("quot", b), a.apply("rem", b)
-    # In float64 the product is exact, as it is in fmod.
-    wide_a, wide_b = a.to(torch.float64), b.to(torch.float64)
-    quotient = _trunc(wide_a / wide_b)
-    rest = select(quotient.eq(0), wide_a, wide_a - quotient * wide_b)
-    return quotient.to(a.dtype), rest.to(a.dtype)
-
-
-def _floored_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    quotient, rest = _truncated_division(a, b)
-    overshot = rest.ne(0) & ((rest < 0) ^ (b < 0))
-    return select(overshot, quotient - 1, quotient), select(overshot, rest + b, rest)
+    return _arithmetic(guarded, call, a, b)
 
 
 def _shift_left(x: Expr, by: Expr) -> Expr:
@@ -106,15 +81,12 @@ _ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "reciprocal": lambda x: 1 / x,
     "sqrt": _op("sqrt"),
     "rsqrt": lambda x: 1 / x.apply("sqrt"),
-    "hypot": lambda x, y: (x * x + y * y).apply("sqrt"),
-    "copysign": lambda x, y: select(functions.sign_bit(y), -abs(x), abs(x)),
-    "floor": _floor,
-    "ceil": _ceil,
-    "trunc": _trunc,
-    "round": _round,
-    "floor_divide": lambda a, b: _floored_division(a, b)[0],
-    "remainder": lambda a, b: _floored_division(a, b)[1],
-    "fmod": lambda a, b: _truncated_division(a, b)[1],
+    "hypot": functions.hypot,
+    "copysign": rounding.copysign,
+    "floor": rounding.floor,
+    "ceil": rounding.ceil,
+    "trunc": rounding.trunc,
+    "round": rounding.nearest,
     "minimum": _op("min"),
     "maximum": _op("max"),
     "clamp_max": _op("min"),
@@ -124,6 +96,7 @@ _ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "exp": functions.exp,
     "exp2": functions.exp2,
     "log2": functions.log2,
+    "log10": functions.log10,
     "expm1": functions.expm1,
     "log": functions.log,
     "log1p": functions.log1p,
@@ -149,8 +122,14 @@ _COMPARISONS: dict[str, Callable[..., Expr]] = {
     "eq": Expr.eq,
     "ne": Expr.ne,
     "isnan": lambda x: x.ne(x),
-    "signbit": functions.sign_bit,
+    "signbit": rounding.sign_bit,
 }
+_DIVISIONS = {
+    "floor_divide": rounding.floored_quotient,
+    "remainder": rounding.floored_remainder,
+    "fmod": rounding.truncated_remainder,
+}
+LOWERINGS.update({name: partial(_division, formula) for name, formula in _DIVISIONS.items()})
 LOWERINGS.update({name: partial(_arithmetic, formula) for name, formula in _ARITHMETIC.items()})
 LOWERINGS.update({name: partial(_comparison, formula) for name, formula in _COMPARISONS.items()})
 
@@ -176,14 +155,12 @@ def _rsub(call: Call, a: Any, b: Any, alpha: float = 1) -> Value:
 
 @lowers("div")
 def _div(call: Call, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
-    def quotient(x: Expr, y: Expr) -> Expr:
-        if rounding_mode == "floor":
-            return _floored_division(x, y)[0]
-        if x.dtype.is_floating_point:
-            return _trunc(x / y) if rounding_mode else x / y
-        return x.apply("quot", y)
-
-    return _arithmetic(quotient, call, a, b)
+    if rounding_mode is None:
+        return _arithmetic(operator.truediv, call, a, b)
+    floored = rounding_mode == "floor"
+    return _division(
+        rounding.floored_quotient if floored else rounding.truncated_quotient, call, a, b
+    )
 
 
 @lowers("clamp")
@@ -210,9 +187,14 @@ def _masked_fill(call: Call, x: Value, mask: Value, fill: Any) -> Value:
 
 @lowers("_to_copy", "clone")
 def _convert(call: Call, x: Value, **_: Any) -> Value:
-    return x if x.dtype == call.dtype else _arithmetic(lambda part: part, call, x)
+    return x if x.dtype == call.dtype else _overwrite(call, x, x)
 
 
 @lowers("copy", "fill")
 def _overwrite(call: Call, _old: Value, new: Any, _non_blocking: bool = False) -> Value:
-    return _arithmetic(lambda part: part, call, new)
+    narrow = (
+        not call.dtype.is_floating_point and call.dtype != torch.bool and call.dtype.itemsize < 4
+    )
+    # As in torch, a float wraps into a narrow integer by way of a wide one.
+    via = torch.int64 if call.dtype == torch.uint8 else torch.int32
+    return elementwise(call, lambda part: part, (new, via if narrow else call.dtype))

@@ -32,7 +32,7 @@ def replaced(indices: Sequence[Expr], position: int, index: Expr) -> Indices:
 
 @lowers("flip")
 def _flip(call: Call, x: Value, dims: Sequence[int]) -> Value:
-    flipped = {dim % len(x.shape) for dim in dims}
+    flipped = {dim % len(x.shape) for dim in dims if x.shape}
     return call.view(
         lambda indices: x.at(
             [i * -1 + (x.shape[n] - 1) if n in flipped else i for n, i in enumerate(indices)]

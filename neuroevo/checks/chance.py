@@ -1,0 +1,67 @@
+"""Finds the sources of chance that are no key. A kernel would freeze what they first gave."""
+
+import gc
+import os
+import pickle
+import random
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from neuroevo.blame import current_line
+
+_CLOCKS = "time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"
+_OUTSIDE = {os.urandom: "the system's randomness"}
+_OUTSIDE |= {getattr(time, name): "the clock" for name in _CLOCKS}
+
+
+class Generators:
+    """Every generator of Python's and NumPy's that exists. A rare draw shows in its state alone."""
+
+    def __init__(self) -> None:
+        kinds = {random.Random, np.random.Generator, np.random.RandomState}
+        self._all = [thing for thing in gc.get_objects() if type(thing) in kinds]
+        self._states = list(map(_state, self._all))
+
+    def used(self) -> list[str]:
+        """Those that were drawn from since the last call."""
+        before, self._states = self._states, list(map(_state, self._all))
+        changed = zip(self._all, before, self._states, strict=True)
+        return [_name(generator) for generator, old, new in changed if old != new]
+
+
+def _state(generator: Any) -> Any:
+    return generator.getstate() if isinstance(generator, random.Random) else pickle.dumps(generator)
+
+
+def _name(generator: Any) -> str:
+    library = "Python's" if isinstance(generator, random.Random) else "NumPy's"
+    shared = generator in (random.random.__self__, np.random.rand.__self__)  # type: ignore[attr-defined]
+    return f"{library} global generator" if shared else f"a generator of {library}"
+
+
+@contextmanager
+def outside_reads() -> Iterator[dict[str, str]]:
+    """What the enclosed code reads of the clock or of the system's randomness, with its line."""
+    reads: dict[str, str] = {}
+
+    def watch(frame: FrameType, event: str, function: Any) -> None:
+        source = _OUTSIDE.get(function) if event == "c_call" else None
+        seeding = event == "call" and frame.f_code is random.Random.seed.__code__
+        if seeding and frame.f_locals["a"] is None:
+            source = _OUTSIDE[os.urandom]
+        # Libraries time themselves, as when they are imported or compile.
+        if source and (source != "the clock" or f"{frame.f_code.co_filename}:" in current_line()):
+            reads.setdefault(source, current_line())
+
+    before = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield reads
+    finally:
+        sys.setprofile(before)

@@ -1,0 +1,33 @@
+"""The checks that a user's world must pass before it trains."""
+
+from neuroevo.blame import AuthorError
+from neuroevo.checks.suite import check_world
+from neuroevo.engines.hosted import HostedWorld
+from neuroevo.hardware import Engines, Hardware
+from neuroevo.policies import Policy
+
+STEPS = 30
+SHIPPED = "envs_torch.", "neuroevo."
+
+
+def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: bool) -> list[str]:
+    """Raises on all that would make a result wrong, or the run fail late. Gives lesser findings.
+
+    The scene counts only if it is to be `drawn`. Choosing the engine tries fusion and the device.
+    """
+    world = policy.world
+    kinds = type(world), getattr(policy, "MAKE", type(policy))
+    if isinstance(world, HostedWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
+        return []
+    without = {"devices", "fusion", "agreement", *([] if drawn else ["scene"])}
+    report = check_world(
+        world, policy, hardware=hardware, steps=STEPS, without=without, built=engines
+    )
+    failed = {name: outcome for name, outcome in report.outcomes.items() if outcome.faults}
+    lesser = failed.pop("numbers", None)  # a fitness that is not finite ranks last
+    if failed.keys() == {"batching"} and engines.get(world, policy, hardware).name == "fused":
+        failed = {}
+    if failed:
+        findings = "\n".join(map(str, failed.values()))
+        raise AuthorError(f"{type(world).__name__} fails `neuroevo check`:\n{findings}")
+    return list(lesser.faults) if lesser else []
