@@ -32,6 +32,11 @@ def on_gpu(tensor):
     return _storage(tensor) in _storages
 
 
+def regions():
+    """Where the GPU's memory lies."""
+    return [(own.data_ptr(), own.data_ptr() + own.nbytes()) for own in _storages]
+
+
 def _tensors(tree):
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
@@ -57,11 +62,15 @@ class _Generator(torch.Generator):
 class _Names(TorchFunctionMode):
     """Turns the name of the GPU into a mark on a tensor's storage, and back."""
 
+    def __init__(self, device):
+        super().__init__()
+        self.device = device
+
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
         owner = getattr(function, "__self__", None)
         if owner in (Tensor.device, Tensor.is_cuda, Tensor.is_cpu) and on_gpu(args[0]):
-            return CUDA if owner is Tensor.device else owner is Tensor.is_cuda
+            return self.device if owner is Tensor.device else owner is Tensor.is_cuda
         if function in (Tensor.numpy, Tensor.__array__) and on_gpu(args[0]):
             assert kwargs.get("force"), "NumPy cannot read a tensor on the GPU"
             return function(args[0].clone(), **kwargs)
@@ -116,6 +125,17 @@ class _Rules(TorchDispatchMode):
 
 
 @contextmanager
+def pretend_tensors(index=0):
+    with (
+        patch.object(torch, "Generator", _Generator),
+        patch("torch.cuda.get_device_properties", lambda _: SimpleNamespace(total_memory=2**36)),
+        _Names(torch.device("cuda", index)),
+        _Rules(),
+    ):
+        yield
+
+
+@contextmanager
 def pretend_gpu():
     """Kernels are built for the CPU, but take and give only tensors that are on the GPU."""
     build = kernel._build
@@ -133,10 +153,7 @@ def pretend_gpu():
 
     with (
         patch.object(kernel, "_build", build_for_cpu),
-        patch.object(torch, "Generator", _Generator),
         patch.object(hardware, "gpu_problem", lambda device: None),
-        patch("torch.cuda.get_device_properties", lambda _: SimpleNamespace(total_memory=2**36)),
-        _Names(),
-        _Rules(),
+        pretend_tensors(),
     ):
         yield
