@@ -19,6 +19,7 @@ from neuroevo.config.arguments import PathLike, dotted, listed, open_catalog, to
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer, build_options, user_layer
 from neuroevo.config.schema import build, typed
+from neuroevo.environment_pool import reusing_environments
 from neuroevo.errors import UserError
 from neuroevo.evaluation import (
     Evaluation,
@@ -132,6 +133,7 @@ def load(
     return _subjects([subject], overrides, settings, generation, by, config_dir)[0][0]
 
 
+@reusing_environments()
 def compare(
     subjects: SubjectLike | Sequence[SubjectLike],
     *overrides: str,
@@ -160,6 +162,7 @@ def evaluate(subject: Any, *overrides: str, **options: Any) -> Any:
     return summaries if isinstance(subject, list | tuple) else summaries[0]
 
 
+@reusing_environments()
 def ablate(
     subject: SubjectLike,
     *overrides: str,

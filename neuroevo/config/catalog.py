@@ -1,6 +1,7 @@
 """Finds worlds, policies, searches and experiments by name, in Hydra config groups."""
 
 import copy
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,8 @@ class Catalog:
     def _hint(self, group: str, name: str) -> str:
         if misnamed := self._misnamed(group, name):
             return f"Rename {misnamed} to {name}.yaml."
+        if group == "env" and re.search(r"-v\d+$", name):
+            return f"For a Gymnasium environment, use env=gym env.id={name}."
         if name.endswith(".py") and group in PARTS:
             return f"Name the class too, as in {group}={name}:MyClass."
         return f"{did_you_mean(name, self.names(group))} For your own, add --config-dir."

@@ -61,7 +61,20 @@ def _import_file(path: Path) -> Any:
     return module
 
 
+def refuse_environment(part: str, found: Any) -> None:
+    """Raises for a Gymnasium environment or its class, with the way to evolve in it."""
+    kind = found if isinstance(found, type) else type(found)
+    if part == "env" and any(base.__module__.startswith("gymnasium.") for base in kind.__mro__):
+        spec = getattr(found, "spec", None)
+        name = getattr(spec, "id", "ID, after gymnasium.register(ID, entry_point=...)")
+        raise UserError(
+            "env is a Gymnasium environment, which neuroevo must make itself. "
+            f"Use env=gym env.id={name}. See docs/gymnasium.md."
+        )
+
+
 def check_class(part: str, found: Any) -> type:
+    refuse_environment(part, found)
     base = resolve_name(BASES[part])
     if part == "policy" and isinstance(found, type):
         found = as_policy(found)

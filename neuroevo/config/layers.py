@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from envs_torch import World
 from neuroevo.config.catalog import PARTS, Catalog, identity
+from neuroevo.config.classes import refuse_environment
 from neuroevo.config.schema import build, flatten, plain
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
@@ -42,6 +43,7 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
     for key, value in sorted(overrides.items(), key=lambda item: item[0].count(".")):
         if key in PARTS and not isinstance(value, Mapping):
             value = as_policy(value) if key == "policy" else value
+            refuse_environment(key, value)
             if isinstance(value, str | type):
                 value = {"name": value}
             elif is_dataclass(value):
@@ -116,7 +118,7 @@ def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any
     kind, presets = catalog.find_class(part, name), catalog.presets(part, name)
     presets = {key: value for key, value in presets.items() if key not in ("_target_", "world")}
     if isinstance(section, Complete):  # a setting that is younger than the file has its default
-        presets = {}
+        presets = dict(getattr(kind, "IF_NOT_STORED", {}))  # unless that would play differently
     settings = {key: value for key, value in _merge(presets, section).items() if key != "name"}
     return build(kind, settings, f"{part}.", f"{part}={name}", **given)
 

@@ -28,9 +28,13 @@ TYPE_NAMES = {
 }
 
 
-def setting_names(kind: Any) -> list[str]:
-    """A policy's first field, its world, is no setting."""
-    return [field.name for field in fields(kind) if field.init and field.name != "world"]
+def setting_names(kind: Any) -> dict[str, str]:
+    """Each setting's field, which has another name where a method has the setting's.
+
+    A policy's first field, its world, is no setting.
+    """
+    settings = [field for field in fields(kind) if field.init and field.name != "world"]
+    return {field.metadata.get("setting", field.name): field.name for field in settings}
 
 
 def build(
@@ -47,11 +51,12 @@ def build(
     values = dict(values)
     for field in fields(kind):  # type: ignore[arg-type]
         default = field.default if field.default_factory is MISSING else field.default_factory()
-        if is_dataclass(default) and isinstance(values.get(field.name), Mapping):
-            values[field.name] = plain(default) | values[field.name]
-        if default is MISSING and field.name in names and field.name not in values:
-            raise UserError(f"{prefix}{field.name} has no default. Give it a value.")
-    settings = {key: typed(value, types[key], prefix + key) for key, value in values.items()}
+        key = field.metadata.get("setting", field.name)
+        if is_dataclass(default) and isinstance(values.get(key), Mapping):
+            values[key] = plain(default) | values[key]
+        if default is MISSING and key in names and key not in values:
+            raise UserError(f"{prefix}{key} has no default. Give it a value.")
+    settings = {names[key]: typed(values[key], types[names[key]], prefix + key) for key in values}
     try:
         return kind(**given, **settings)
     except SettingError as error:
@@ -63,7 +68,7 @@ def plain(value: Any, key: str = "") -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if is_dataclass(value):
-        value = {name: getattr(value, name) for name in setting_names(value)}
+        value = {name: getattr(value, field) for name, field in setting_names(value).items()}
     if isinstance(value, Mapping):
         return {name: plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
     if isinstance(value, tuple | list | range):

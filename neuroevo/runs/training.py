@@ -11,6 +11,7 @@ from torch import Tensor
 
 from neuroevo.config.schema import flatten
 from neuroevo.config.training import Config
+from neuroevo.environment_pool import reusing_environments
 from neuroevo.evaluation import Trial, evaluate_subject
 from neuroevo.exports import write_pt
 from neuroevo.hardware import torch_threads
@@ -59,6 +60,7 @@ class Training:
         if checkpoint:
             self._restore(checkpoint)
 
+    @reusing_environments()
     def run(self, folder: RunFolder, display: Display) -> None:
         self._folder, layer = folder, self._config.to_layer()
         with uninterrupted() as signals:  # a sweep must stop too, even if this run finishes

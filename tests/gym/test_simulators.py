@@ -1,5 +1,6 @@
 """Environments that hold a resource, or that keep loosely to Gymnasium's interface."""
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -13,7 +14,8 @@ from neuroevo.environment_pool import reusing_environments
 from neuroevo.gym_task import GymTask
 from neuroevo.gym_task.actions import decoder
 from neuroevo.policies.mlp import MLP
-from tests.gym.simulators import ONES, register
+from tests.gym.simulators import ONES, Simulator, register
+from tests.runs.helpers import edit
 
 WORDS = "env=gym", "env.id=Sim-v0", "policy.hidden=[]", "search.population=8", "episodes=1"
 TINY = *WORDS, "validation.episodes=2", "stop.generations=2"
@@ -131,3 +133,39 @@ def test_outputs_count_from_the_allowed_action_nearest_zero_where_a_bound_is_mis
     assert decoder(space)(outputs).tolist() == [0.5, 0.5, 100.5, -3.5, 2.475e9, 7.5e5]
     literal = [5e9, 0.75 * float(LARGEST), 100, -3, 2.475e9, 7.5e5]
     assert decoder(space, None)(outputs).tolist() == literal
+
+
+def test_a_run_makes_its_environments_once(tmp_path, monkeypatch):
+    kind, made = register(monkeypatch), []
+    for generations in (1, 4):
+        before, out = kind.made, tmp_path / str(generations)
+        neuroevo.train(*TINY, f"stop.generations={generations}", out=out, progress=False)
+        made.append(kind.made - before)
+    assert made[0] == made[1]
+
+
+def test_a_run_stored_without_a_largest_bound_plays_as_it_did(tmp_path, monkeypatch):
+    register(monkeypatch, action_space=spaces.Box(-1e9, 1e9, (1,)))
+    run = neuroevo.train(*TINY, "env.largest_bound=null", "gif=false", out=tmp_path, progress=False)
+
+    def older(content):
+        del content.get("config", content)["env"]["largest_bound"]
+        return content
+
+    for name in ("config.yaml", "best.pt", "checkpoint.pt"):
+        edit(tmp_path / name, older)
+    assert neuroevo.evaluate(run, episodes=2)["fitness"]["mean"] == run.score
+    resumed = neuroevo.resume(run, "stop.generations=3", progress=False)
+    assert neuroevo.load(resumed).world.largest_bound is None
+
+
+def test_an_environment_given_as_the_world_is_pointed_to_env_gym(tmp_path):
+    for env, name in (
+        (gymnasium.make("CartPole-v1"), "CartPole-v1"),
+        (gymnasium.make_vec("CartPole-v1"), "CartPole-v1"),
+        ("CartPole-v1", "CartPole-v1"),
+        (Simulator, "ID"),
+        ("gymnasium.envs.toy_text:FrozenLakeEnv", "ID"),
+    ):
+        with pytest.raises(UserError, match=f"env=gym env.id={name}"):
+            neuroevo.train(env=env, out=tmp_path)

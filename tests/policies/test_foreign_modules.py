@@ -136,3 +136,17 @@ def test_a_module_with_wrapped_parts_keeps_its_keys():
 def test_what_changes_no_result_may_be_kept_on_self():
     for network in (Keeper(logged), nn.utils.weight_norm(nn.Linear(5, 1))):
         assert played(network).isfinite().all()
+
+
+class Namesakes(nn.Linear):
+    def __init__(self, inputs, outputs, start: float, act: str = "relu", name: str = "mine"):
+        super().__init__(inputs, outputs)
+        self.given = start, act, name
+
+
+def test_an_argument_may_be_named_like_a_policys_method(tmp_path):
+    words = "policy.act=gelu", "policy.start=2", "policy.name_=ours", "env=swingup", "env.steps=3"
+    small = "search.population=4", "stop.generations=1", "engine=batched", "gif=false"
+    run = neuroevo.train(*words, *small, policy=Namesakes, out=tmp_path, progress=False)
+    assert neuroevo.load(run, policy=Namesakes).module().given == (2, "gelu", "ours")
+    assert torch.load(tmp_path / "best.pt")["policy"]["act"] == "gelu"
