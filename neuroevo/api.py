@@ -45,8 +45,8 @@ from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
 from neuroevo.sweeps.standings import leader
 from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
 from neuroevo.sweeps.tables import caveats, choice_of_run
-from neuroevo.viewer.archive import PageSettings, encode_page
-from neuroevo.viewer.cast import Cast, Choice
+from neuroevo.viewer.offline import PageSettings, encode_page
+from neuroevo.viewer.watched import Choice, WatchedSubjects
 
 if TYPE_CHECKING:
     from neuroevo.sweeps.report import Report
@@ -234,9 +234,9 @@ def replay(
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
     if path.suffix.lower() == ".html":
         page = build(PageSettings, looks, "--", "an HTML replay")
-        cast = _cast([subject], overrides, settings, by, config_dir)
-        write_atomically(path, encode_page(cast, choice, page))
-        return cast.subject_tape(choice).replay()
+        watched = _watched([subject], overrides, settings, by, config_dir)
+        write_atomically(path, encode_page(watched, choice, page))
+        return watched.subject_episode(choice).replay()
     if path.suffix.lower() != ".gif":
         raise UserError(f"Cannot write a replay to {path}: its name must end in .gif or .html.")
     gif = build(GifSettings, looks, "--")
@@ -262,7 +262,7 @@ def watch(
 
     subjects, port = listed(subject), typed(port, int, "--port")
     choice = build(Choice, {"episode": episode, "generation": generation}, "--")
-    return Viewer(_cast(subjects, overrides, settings, by, config_dir), choice, port, browser)
+    return Viewer(_watched(subjects, overrides, settings, by, config_dir), choice, port, browser)
 
 
 def _subjects(
@@ -323,13 +323,13 @@ def _named(subject: SubjectLike) -> str | Subject:
     return os.fspath(subject)
 
 
-def _cast(
+def _watched(
     subjects: Sequence[SubjectLike],
     overrides: Sequence[str],
     settings: dict[str, Any],
     by: str | None,
     config_dir: ConfigDirs,
-) -> Cast:
+) -> WatchedSubjects:
     told: set[str | None] = {None}
 
     def load(some: Sequence[SubjectLike], generation: int | None) -> tuple[list[Subject], Trial]:
@@ -341,7 +341,9 @@ def _cast(
         told.update(edits)
         return loaded, trial
 
-    return Cast(_resolved(subjects, by, *_user_words(overrides, settings, config_dir)), load)
+    return WatchedSubjects(
+        _resolved(subjects, by, *_user_words(overrides, settings, config_dir)), load
+    )
 
 
 def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:

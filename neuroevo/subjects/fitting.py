@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,9 +38,8 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
         if isinstance(policy, ModulePolicy):
             return _module_genome(stored, stored.weights, policy, misfit)
         linear_layers(stored.label, stored.weights)  # raises if they are no MLP's
-    for was, now in zip_longest(old.get("outputs", new["outputs"]), new["outputs"]):
-        if was != now:
-            raise UserError(f"{misfit} its outputs differ, with {was} in place of {now}.")
+    if change := _difference(old.get("outputs", new["outputs"]), new["outputs"]):
+        raise UserError(f"{misfit} its outputs differ, with {change}.")
     if "sizes" in old and "sizes" in new and old.get("cell") != new.get("cell"):
         was, now = (side.get("cell", "Linear") for side in (old, new))
         raise UserError(f"{misfit} its layers are {was}, not {now}.")
@@ -108,15 +107,31 @@ def _require_same_module(stored: Stored, policy: ModulePolicy, misfit: str) -> N
     """The user's code may have changed since, and only the genes come from the file."""
     old, new = stored.architecture, architecture_of(policy)
     for was, now in (old["inputs"], new["inputs"]), (old["parameters"], new["parameters"]):
-        for a, b in zip_longest(*(s.items() if isinstance(s, dict) else s for s in (was, now))):
-            if a != b:
-                raise UserError(f"{misfit} it has {a} in place of {b}.")
+        sides = (list(side.items() if isinstance(side, dict) else side) for side in (was, now))
+        if change := _difference(*sides):
+            raise UserError(f"{misfit} it has {change}.")
     rebuilt = concatenate(policy.module(stored.genome).state_dict())
     if stored.folded is not None and not (
         rebuilt.shape == stored.folded.shape
         and torch.allclose(rebuilt, stored.folded, atol=1e-6, equal_nan=True)
     ):
         raise UserError(f"{misfit} its buffers or frozen parameters differ from this module's.")
+
+
+def _difference(stored: Sequence[Any], needed: Sequence[Any]) -> str:
+    """The first thing that one list has and the other lacks, or else the first out of order."""
+    extra = [one for one in stored if one not in needed]
+    missing = [one for one in needed if one not in stored]
+    if extra and missing:
+        return f"{extra[0]} in place of {missing[0]}"
+    if extra:
+        return f"{extra[0]}, which is now gone"
+    if missing:
+        return f"nothing for the new {missing[0]}"
+    moved = [f"{a} in place of {b}" for a, b in zip(stored, needed, strict=False) if a != b]
+    if len(stored) != len(needed):
+        return f"{len(stored)} in place of {len(needed)}"
+    return f"{moved[0]}, since their order has changed" if moved else ""
 
 
 def _match_inputs(genome: Tensor, old: list[str], new: list[str], units: int) -> Tensor:

@@ -15,9 +15,9 @@ from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler, Middleware
 
 from neuroevo.errors import UserError
-from neuroevo.viewer.cast import Cast, Choice
 from neuroevo.viewer.document import to_json, write_document
 from neuroevo.viewer.session import Session
+from neuroevo.viewer.watched import Choice, WatchedSubjects
 
 ADDRESS = "127.0.0.1"
 LOCAL_NAMES = (ADDRESS, "localhost", "[::1]")  # on any port, so that a tunnel works too
@@ -32,16 +32,16 @@ HEADERS = {
 class Viewer:
     """A server that runs in the background until `close`, or the end of a `with` block."""
 
-    def __init__(self, cast: Cast, opening: Choice, port: int, browser: bool) -> None:
-        opening = cast.available(opening)
-        self._cast, self._opening = cast, opening
-        self._described = cast.describe_all(opening)
+    def __init__(self, watched: WatchedSubjects, opening: Choice, port: int, browser: bool) -> None:
+        opening = watched.available(opening)
+        self._watched, self._opening = watched, opening
+        self._described = watched.describe_all(opening)
         listener = _listen(port)
         self._home = f"/{secrets.token_urlsafe(12)}/"  # which keeps the machine's other users out
         self.url = f"http://{ADDRESS}:{listener.getsockname()[1]}{self._home}"
         # One thread does all the work in torch, so the page is served even during a compilation.
         self._worker = ThreadPoolExecutor(1, "viewer")
-        self._worker.submit(cast.subject_tape, opening)
+        self._worker.submit(watched.subject_episode, opening)
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
         self._thread.start()
@@ -84,10 +84,10 @@ class Viewer:
         await runner.cleanup()
 
     async def _page(self, request: web.Request) -> web.Response:
-        if self._described["version"] != self._cast.version:  # its first frames are of old files
+        if self._described["version"] != self._watched.version:  # its first frames are of old files
             with suppress(Exception):  # which the page will ask for again, and then show
                 self._described = await self._loop.run_in_executor(
-                    self._worker, self._cast.describe_all, self._opening
+                    self._worker, self._watched.describe_all, self._opening
                 )
         document = write_document(self._described | {"opening": asdict(self._opening)})
         return web.Response(text=document, content_type="text/html", headers=HEADERS)
@@ -95,7 +95,7 @@ class Viewer:
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         connection = web.WebSocketResponse(compress=False, max_msg_size=MAX_REQUEST_BYTES)
         await connection.prepare(request)
-        session = Session(self._cast)
+        session = Session(self._watched)
         with suppress(ConnectionError):  # the page was closed while it waited for a reply
             async for message in connection:
                 if message.type is WSMsgType.TEXT:

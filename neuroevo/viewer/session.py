@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from neuroevo.config.schema import build
 from neuroevo.errors import UserError
-from neuroevo.viewer.cast import Cast, Choice
 from neuroevo.viewer.episodes import Episode, PersonEpisode
+from neuroevo.viewer.watched import Choice, WatchedSubjects
 
 RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
 MAX_FRAMES = 64
@@ -24,8 +24,8 @@ class Request:
 
 
 class Session:
-    def __init__(self, cast: Cast) -> None:
-        self._cast = cast
+    def __init__(self, watched: WatchedSubjects) -> None:
+        self._watched = watched
         self._episodes: dict[int, Episode] = {}
 
     def answer(self, message: Any) -> Any:
@@ -40,12 +40,12 @@ class Session:
             return {"error": f"{type(error).__name__}: {error}"}
 
     def _open(self, request: Request) -> Any:
-        self._cast.follow_runs()
-        choice = self._cast.available(request.choice)
-        return self._insert(self._cast.subject_tape(choice), replace(request, choice=choice))
+        self._watched.follow_runs()
+        choice = self._watched.available(request.choice)
+        return self._insert(self._watched.subject_episode(choice), replace(request, choice=choice))
 
     def _join(self, request: Request) -> Any:
-        return self._insert(self._cast.person_episode(request.choice), request)
+        return self._insert(self._watched.person_episode(request.choice), request)
 
     def _frames(self, request: Request) -> Any:
         return _chunk(self._episode(request), request)
@@ -59,19 +59,19 @@ class Session:
         return episode.chunk([episode.steps])
 
     def _history(self, request: Request) -> Any:
-        self._cast.follow_runs()
-        histories = [self._cast.history(subject) for subject in range(len(self._cast))]
-        return {"histories": histories, "version": self._cast.version}
+        self._watched.follow_runs()
+        histories = [self._watched.history(subject) for subject in range(len(self._watched))]
+        return {"histories": histories, "version": self._watched.version}
 
     def _reload(self, request: Request) -> Any:
-        self._cast.reload()
+        self._watched.reload()
         return self._describe(request)
 
     def _describe(self, request: Request) -> Any:
-        return self._cast.describe_all(Choice(episode=request.choice.episode))
+        return self._watched.describe_all(Choice(episode=request.choice.episode))
 
     def _insert(self, episode: Episode, request: Request) -> Any:
-        reply = _chunk(episode, request) | self._cast.caption(request.choice, episode)
+        reply = _chunk(episode, request) | self._watched.caption(request.choice, episode)
         self._episodes[request.pane] = episode
         return reply
 

@@ -96,8 +96,8 @@ def untrained(name, world):
     return Subject(name, {"env": name, "policy": "mlp"}, policy, torch.zeros(policy.genes))
 
 
-def cast_of(*subjects, **settings):
-    return api._cast(subjects, (), EAGER | settings, None, ())
+def watched_of(*subjects, **settings):
+    return api._watched(subjects, (), EAGER | settings, None, ())
 
 
 def train_walkers(out, generations, *overrides):

@@ -12,15 +12,15 @@ from neuroevo.evaluation import Trial
 from neuroevo.policies.mlp import MLP
 from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
-from neuroevo.viewer.cast import Choice
 from neuroevo.viewer.chunks import ScenePacker
+from neuroevo.viewer.watched import Choice
 from tests.engines.moments import record
 from tests.toy_worlds import Darts
-from tests.viewer.helpers import EAGER, cast_of, walker
+from tests.viewer.helpers import EAGER, walker, watched_of
 
 
-def played(cast, **choice):
-    viewed = cast.subject_tape(Choice(**choice))
+def played(watched, **choice):
+    viewed = watched.subject_episode(Choice(**choice))
     viewed.run_on(math.inf)
     return viewed
 
@@ -40,7 +40,7 @@ def groups(chunk):
 )
 def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
     subject, settings = walker(steps=steps), {"engine": engine, "device": "cpu", "seed": 4}
-    viewed = played(cast_of(subject, **settings), episode=3)
+    viewed = played(watched_of(subject, **settings), episode=3)
     scorer = Engine(subject.world, subject.policy, engine)
     moments = record(scorer, subject.genome, scorer.reset(Trial(episodes=3, seed=4).keys), 2)
     assert viewed.steps == steps
@@ -52,24 +52,24 @@ def test_seeking_gives_the_very_episode_that_was_scored(engine, steps):
 
 def test_episodes_take_the_fields_in_turn_and_a_place_fixes_one():
     dog = neuroevo.load("baseline:strombom", "env.field=[open,farm]", "env.evaluation_ticks=2")
-    cast, [scored] = cast_of(dog), neuroevo.compare([dog], episodes=4, **EAGER)
+    watched, [scored] = watched_of(dog), neuroevo.compare([dog], episodes=4, **EAGER)
     for episode, place in ((3, "open"), (4, "farm")):
-        viewed = played(cast, episode=episode)
-        assert cast.caption(Choice(), viewed)["place"] == place
+        viewed = played(watched, episode=episode)
+        assert watched.caption(Choice(), viewed)["place"] == place
         assert viewed.extent()["fitness"] == pytest.approx(scored.fitness[episode - 1].item())
     alone = neuroevo.evaluate(dog, "env.field=obstacle", episodes=1, **EAGER)["fitness"]["mean"]
-    assert played(cast, place="obstacle").extent()["fitness"] == pytest.approx(alone)
+    assert played(watched, place="obstacle").extent()["fitness"] == pytest.approx(alone)
 
 
 def test_a_slow_engine_shows_an_episode_before_it_has_ended():
-    viewed = cast_of(walker(steps=10**6)).subject_tape(Choice())
+    viewed = watched_of(walker(steps=10**6)).subject_episode(Choice())
     viewed.run_on(0.01)
     assert 0 < viewed.steps < 10**6
     assert viewed.extent() == {"steps": viewed.steps, "ended": False, "fitness": None}
 
 
 def test_the_bars_are_the_numbers_behind_the_next_step():
-    viewed = played(cast_of(walker(steps=4)))
+    viewed = played(watched_of(walker(steps=4)))
     now, after, shown = viewed.moment(2).state, viewed.moment(3).state, groups(viewed.chunk([2]))
     assert shown["inputs", "wind"] == [pytest.approx(now.wind.item(), abs=1e-3)]
     assert shown["hidden", "layer 1"] == [pytest.approx(now.wind.tanh().item(), abs=1e-3)]
@@ -80,7 +80,7 @@ def test_the_bars_are_the_numbers_behind_the_next_step():
 def test_a_switch_means_what_it_means_to_ablate():
     subject = walker(steps=4)
     subject = replace(subject, genome=torch.tensor([0.3, 1.0, 0.2, 1.0, 0.0]))
-    viewed = played(cast_of(subject), off=("wind",))
+    viewed = played(watched_of(subject), off=("wind",))
     ablation = neuroevo.ablate(subject, episodes=1, **EAGER)
     assert viewed.extent()["fitness"] == pytest.approx(ablation.without["wind"].fitness.item())
     assert viewed.extent()["fitness"] < ablation.intact.fitness.item()
@@ -90,19 +90,19 @@ def test_a_switch_means_what_it_means_to_ablate():
 def test_each_agent_has_thoughts_of_its_own():
     policy = MLP(Darts(players=3), hidden=())
     names = {"env": "tests.toy_worlds:Darts", "policy": "mlp"}
-    viewed = played(cast_of(Subject("team", names, policy, torch.tensor([1.0, 0, 0, 1, 0, 0]))))
+    viewed = played(watched_of(Subject("team", names, policy, torch.tensor([1.0, 0, 0, 1, 0, 0]))))
     for agent, target in enumerate(viewed.moment(0).state.target.tolist()):
         assert groups(viewed.chunk([0], agent))["outputs", ""] == pytest.approx(target, abs=6e-3)
 
 
 def test_a_choice_by_index_lights_one_output():
-    viewed = cast_of("baseline:cruise", env={"races": 1}).subject_tape(Choice())
+    viewed = watched_of("baseline:cruise", env={"races": 1}).subject_episode(Choice())
     assert groups(viewed.chunk([0]))["outputs", ""] == [0, 1, 0, 0, 0, 0, 0, 0]  # light throttle
 
 
 def test_the_figures_of_a_race_keep_up_with_its_picture():
     words = {"races": 2, "safety_car_chance": 0.5, "tracks": ["##########\n#S......F#\n##########"]}
-    viewed = played(cast_of("baseline:cruise", env=words))
+    viewed = played(watched_of("baseline:cruise", env=words))
     final, seen = viewed.extent()["fitness"], set()
     for step in (1, 3, viewed.steps - 1, viewed.steps):
         chunk, state = viewed.chunk([step]), viewed.moment(step).state
@@ -118,8 +118,8 @@ def test_the_figures_of_a_race_keep_up_with_its_picture():
 
 
 def test_a_person_meets_the_same_luck_as_the_subject():
-    cast = cast_of(walker(steps=4))
-    theirs, yours = played(cast, episode=2), cast.person_episode(Choice(episode=2))
+    watched = watched_of(walker(steps=4))
+    theirs, yours = played(watched, episode=2), watched.person_episode(Choice(episode=2))
     for keys in (["d"], ["d", "unknown"], [], ["a"], ["d"]):
         yours.move(keys)
     assert yours.extent() == {"steps": 4, "ended": True, "fitness": 0.25}

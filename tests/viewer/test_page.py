@@ -13,7 +13,7 @@ from envs_torch.bees import Bees
 from envs_torch.city.rules import SHIPPED_MAP
 from envs_torch.snake import Snake
 from neuroevo.runs.folder import RunFolder
-from neuroevo.viewer.cast import Cast
+from neuroevo.viewer.watched import WatchedSubjects
 from tests.viewer.chromium import MISSING, find_browser, headless_browser
 from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, untrained, walker
 
@@ -165,15 +165,15 @@ def test_a_run_that_keeps_only_some_generations_names_the_one_that_plays(
 def test_no_figure_outlives_its_label(page, watch, monkeypatch):
     watch(walker(steps=4))
     expect_result(page, score(walker(steps=4)))
-    gate, prepare = threading.Semaphore(0), Cast.subject_tape
+    gate, prepare = threading.Semaphore(0), WatchedSubjects.subject_episode
 
-    def slowly(cast, choice):
+    def slowly(watched, choice):
         gate.acquire(timeout=60)
         if choice.episode == 2 and choice.off:
             raise neuroevo.UserError("The wind is needed.")
-        return prepare(cast, choice)
+        return prepare(watched, choice)
 
-    monkeypatch.setattr(Cast, "subject_tape", slowly)
+    monkeypatch.setattr(WatchedSubjects, "subject_episode", slowly)
     page.get_by_role("switch", name="wind").click()
     expect(page.locator(".banner")).to_contain_text("Preparing")
     expect(page.locator(".caption")).to_have_text("without wind")

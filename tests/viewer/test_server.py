@@ -15,7 +15,7 @@ from neuroevo.cli import main
 from neuroevo.runs.folder import RunFolder
 from neuroevo.viewer.history import MAX_POINTS, History
 from neuroevo.viewer.session import Session
-from tests.viewer.helpers import EAGER, Walk, cast_of, train_walkers, walker
+from tests.viewer.helpers import EAGER, Walk, train_walkers, walker, watched_of
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -80,7 +80,7 @@ def test_it_serves_no_files(viewer):
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
-        ({"ask": "_cast"}, "ask must be one of"),
+        ({"ask": "_watched"}, "ask must be one of"),
         ({"ask": "open", "choice": {"subject": "champion:snake"}}, "must be a whole number"),
         ({"ask": "open", "choice": {"subject": -1}}, "no subject -1"),
         ({"ask": "open", "choice": {"env": "snake"}}, "not a setting"),
@@ -93,7 +93,7 @@ def test_it_serves_no_files(viewer):
     ],
 )
 def test_a_bad_request_names_its_cause_and_spoils_nothing(request_, cause):
-    session = Session(cast_of(walker(steps=3)))
+    session = Session(watched_of(walker(steps=3)))
     session.answer({"ask": "open"})
     assert cause in session.answer(request_)["error"]
     assert len(session.answer({"ask": "frames", "steps": [-1, 0, 1, 99]})["frames"]) == 2
@@ -141,7 +141,7 @@ def test_a_killed_run_is_known_by_its_silence_and_not_by_its_lock(
 
 def test_a_run_that_trains_on_offers_its_new_generations_and_champion(tmp_path):
     train_walkers(tmp_path, 1)
-    session = Session(cast_of(tmp_path, env=Walk))
+    session = Session(watched_of(tmp_path, env=Walk))
     before = session.answer({"ask": "open"})
     neuroevo.resume(tmp_path, "stop.generations=12", env=Walk, progress=False)
     assert session.answer({"ask": "history"})["histories"][0]["generations"] == 12

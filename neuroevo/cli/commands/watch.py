@@ -1,6 +1,7 @@
 """Watch subjects think in the browser, compare them, or play against them."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from neuroevo.cli.arguments import add_seed, add_subject, given, split_words, whole_number
 
@@ -19,5 +20,6 @@ def run(arguments: Namespace) -> None:
     subjects, overrides = split_words(arguments.words)
     options = given(arguments, "episode", "seed", "generation", "by", "port", "config_dir")
     viewer = api.watch(subjects, *overrides, browser=not arguments.no_browser, **options)
-    print(f"Watching at {viewer.url} (Ctrl-C stops)", flush=True)
-    viewer.wait()
+    with viewer, suppress(KeyboardInterrupt):  # which may come as soon as the address is out
+        print(f"Watching at {viewer.url} (Ctrl-C stops)", flush=True)
+        viewer.wait()

@@ -1,4 +1,4 @@
-"""Trains over the stand-in driver while it fails in one way or another, and prints what happened."""
+"""Trains over the stand-in driver while it fails in one way or another, and notes the outcome."""
 
 import json
 import sys

@@ -43,7 +43,7 @@ class Choice:
         require_range(self, "episode", low=1, high=MAX_EPISODES)
 
 
-class Cast:
+class WatchedSubjects:
     """`load(sources, generation)` reads subjects under the user's overrides.
 
     Worlds are built by `reload` alone, all at once, and `version` counts the times. A generation or
@@ -139,7 +139,7 @@ class Cast:
         champion, own_rules = _identity(self._subjects[subject]), self._own_rules[subject]
         return self._histories[subject].read() | {"champion": champion, "ownRules": own_rules}
 
-    def subject_tape(self, choice: Choice) -> SubjectEpisode:
+    def subject_episode(self, choice: Choice) -> SubjectEpisode:
         subject = self._subject(choice)
         return SubjectEpisode(subject, self._trial, self._engines, choice.episode, choice.off)
 

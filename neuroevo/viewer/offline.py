@@ -9,8 +9,8 @@ from typing import Any
 
 from envs_torch.settings import require_range
 from neuroevo.rendering.gif import require_overlays
-from neuroevo.viewer.cast import Cast, Choice
 from neuroevo.viewer.document import to_json, write_document
+from neuroevo.viewer.watched import Choice, WatchedSubjects
 
 FRAMES_PER_SECOND = 30  # at least, where the world has as many steps
 CHUNK_FRAMES = 100
@@ -27,19 +27,19 @@ class PageSettings:
         require_range(self, "frames", low=2, high=100_000)
 
 
-def encode_page(cast: Cast, opening: Choice, settings: PageSettings) -> bytes:
+def encode_page(watched: WatchedSubjects, opening: Choice, settings: PageSettings) -> bytes:
     """For a run, the file also holds the same episode as some other generations play it."""
-    opening = cast.available(opening)
-    subject, overlays = cast.describe(opening), set[str]()
+    opening = watched.available(opening)
+    subject, overlays = watched.describe(opening), set[str]()
     pace = subject["poster"]["frames"][0]["pace"]
-    recordings = [_record(cast, opening, pace, settings.frames, overlays)]
+    recordings = [_record(watched, opening, pace, settings.frames, overlays)]
     require_overlays(settings.hide, overlays)
     for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
         size = sum(len(chunk) for episode in recordings for chunk in episode["chunks"])
-        choice = cast.available(replace(opening, generation=generation))
+        choice = watched.available(replace(opening, generation=generation))
         is_new = all(one["generation"] != choice.generation for one in recordings)
         if size < BYTES_FOR_GENERATIONS and is_new:
-            recordings.append(_record(cast, choice, pace, settings.frames, overlays))
+            recordings.append(_record(watched, choice, pace, settings.frames, overlays))
     if subject["history"]:
         subject["history"] |= {"state": None, "silent": None}  # it would say "training" for ever
     # The file is for passing on, and its reader has no business with the writer's folders.
@@ -63,10 +63,10 @@ def _spread(generations: int) -> list[int]:
 
 
 def _record(
-    cast: Cast, choice: Choice, pace: float, frames: int, overlays: set[str]
+    watched: WatchedSubjects, choice: Choice, pace: float, frames: int, overlays: set[str]
 ) -> dict[str, Any]:
     """Adds the overlays that it meets to `overlays`."""
-    episode = cast.subject_tape(choice)
+    episode = watched.subject_episode(choice)
     episode.run_on(math.inf)
     stride = max(1, int(pace / FRAMES_PER_SECOND), math.ceil(episode.steps / (frames - 1)))
     steps, chunks = [*range(0, episode.steps, stride), episode.steps], []
@@ -79,5 +79,5 @@ def _record(
         "chunkFrames": CHUNK_FRAMES,
         "chunks": chunks,
         **episode.extent(),
-        **cast.caption(choice, episode),
+        **watched.caption(choice, episode),
     }
