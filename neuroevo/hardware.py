@@ -77,6 +77,7 @@ class Engines:
 
     def __init__(self) -> None:
         self._tried: list[tuple[Policy, _Choice, Engine | UserError]] = []
+        self.checked: list[Policy] = []  # so that a sweep's jobs share one check
 
     def get(
         self,

@@ -19,6 +19,8 @@ def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: b
     kinds = type(world), getattr(policy, "MAKE", type(policy))
     if isinstance(world, HostedWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
         return []
+    if policy in engines.checked:
+        return []
     without = {"devices", "fusion", "agreement", *([] if drawn else ["scene"])}
     report = check_world(
         world, policy, hardware=hardware, steps=STEPS, without=without, built=engines
@@ -30,4 +32,5 @@ def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: b
     if failed:
         findings = "\n".join(map(str, failed.values()))
         raise AuthorError(f"{type(world).__name__} fails `neuroevo check`:\n{findings}")
+    engines.checked.append(policy)
     return list(lesser.faults) if lesser else []

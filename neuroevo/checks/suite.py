@@ -91,7 +91,7 @@ def check_world(
     probes: list[Probe] = []
     outcomes: dict[str, Outcome] = {}
     for name, (title, run, needs) in CHECKS.items():
-        while needs in without:
+        while needs and needs in without:
             needs = CHECKS[needs].needs
         if name in {*unwanted, *without} or (needs and not outcomes[needs].passed):
             outcomes[name] = Outcome(title, skipped=True)

@@ -29,7 +29,9 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
     runs = result.runs if isinstance(result, Sweep) else [result]
     failed = [run for run in runs if run.status["state"] != "finished"]
     ranked = [run for run in runs if run not in failed]
-    ranked.sort(key=lambda run: -validation_score(run.status))
+    has_winner = isinstance(result, Run) or rewarded_alike(read_jobs(RunFolder(result.path)))
+    if has_winner:
+        ranked.sort(key=lambda run: -validation_score(run.status))
     out.print()
     if isinstance(result, Run):
         out.print(_describe(result))
@@ -44,7 +46,6 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
     if ranked:
         best = ranked[0].path
         reminders = [_for_one_run(word, RunFolder(best)) for word in reminders]
-        has_winner = isinstance(result, Run) or rewarded_alike(read_jobs(RunFolder(result.path)))
         for_the_best = [
             ("neuroevo", "watch", best, *reminders),
             ("neuroevo", "eval", best, *reminders, "--episodes", 1000),

@@ -1,5 +1,6 @@
 """What a run shows on standard error while it trains."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,11 @@ class Display:
             f"{folder.path}: {' and '.join(record['because'])}, so the champion and the population "
             f"were scored again. The best on validation was {before}, and is now {after}."
         )
+
+    def note_signal(self, number: int) -> None:
+        """Past Python's buffers, since a handler may run in the middle of a write."""
+        if not self.quiet:
+            os.write(2, b"\nStopping after this generation. Ctrl-C again stops at once.\n")
 
     def offering_resume(self, folder: RunFolder, *overrides: str) -> AbstractContextManager[None]:
         return self._offering(folder, resume_command(folder.path, *overrides, *self._reminders))

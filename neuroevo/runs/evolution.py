@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from envs_torch.scene import Scene
+from neuroevo.checks import require_sound
 from neuroevo.config.training import Config
 from neuroevo.engines import Engine, Episodes, Stream, episode_keys
-from neuroevo.hardware import Engines, torch_threads
+from neuroevo.hardware import Engines, Hardware, torch_threads
 from neuroevo.lockstep import Stage, clock, jointly
 from neuroevo.runs.logs import Row
 from neuroevo.runs.matches import Entry, Outcome, play_entries
@@ -28,14 +29,21 @@ class Evolution:
     def __init__(self, config: Config, engines: Engines, start: Tensor | None) -> None:
         world, run = config.world, config.run
         self._config = config
-        self.engine = engines.get(world, config.policy, run)
-        self._team = self.engine.team
-        self.judge = engines.get(world.for_evaluation(), config.policy, run)
         self._play_threads = torch.get_num_threads()
         origin = config.policy.first_genome().float() if start is None else start
-        origin, fused = origin.to(self.engine.device), self.engine.name == "fused"
-        self._task = Task(self._play, origin, start is not None, self._genome_metrics, fused)
-        self._searcher = config.search.start(self._task)
+
+        def start_search(engine: Engine) -> None:
+            given = origin.to(engine.device), start is not None
+            self._task = Task(self._play, *given, self._genome_metrics, engine.name == "fused")
+            self._searcher = config.search.start(self._task)
+
+        self.findings = require_sound(config.policy, run, engines, drawn=run.gif)
+        self.engine = engines.get(world, config.policy, run, prepare=start_search)
+        self._team = self.engine.team
+        # Validation and the closing test stay off a GPU that training had to leave.
+        device = "cpu" if self.engine.device.type == "cpu" else run.device
+        self.hardware = Hardware(device, run.engine, run.compile)
+        self.judge = engines.get(world.for_evaluation(), config.policy, self.hardware)
         self._restarts = False  # whether the searcher holds old scores, and must be replaced
         self._start = [] if start is None else [Contender(start, 0)]
         self.selection = Selection(run.validation, self.judge, run.seed, 1 if run.compile else None)
@@ -45,7 +53,7 @@ class Evolution:
         self.pace = 0.0  # the seconds that the last population took to play
         self._outcome: Outcome
         if run.compile:
-            self._warm_up(origin)
+            self._warm_up(self._task.origin)
 
     def advance(self) -> tuple[Row, Tensor]:
         """Plays a generation. Gives its figures and its best genome."""

@@ -222,10 +222,6 @@ def count_champions(path: Path) -> int:
     return max(kept_generations(path)[-1:], default=0)
 
 
-def read_generation_champion(path: Path, generation: int) -> Tensor:
-    return read_kept_champion(path, generation)[1]
-
-
 def read_kept_champion(path: Path, generation: int) -> tuple[int, Tensor]:
     """The latest generation up to this one that is kept, and its best genome."""
     with path.open("rb") as file:  # once, since the run may thin it meanwhile

@@ -46,9 +46,9 @@ class Training:
     ) -> None:
         self._venue = venue
         self._evolution = evolution = venue.evolution(config, start)
-        if evolution.engine.name == evolution.judge.name:  # so that a resumed run keeps it
-            chosen: Any = evolution.engine.name
-            config = replace(config, run=replace(config.run, engine=chosen))
+        # A resumed run keeps its kernel, but not a fallback whose cause may have gone.
+        if evolution.engine.name == evolution.judge.name == "fused":
+            config = replace(config, run=replace(config.run, engine="fused"))
         self._config = config
         self._digests = digests_of(config)
         self._seconds = 0.0
@@ -63,11 +63,14 @@ class Training:
     @reusing_environments()
     def run(self, folder: RunFolder, display: Display) -> None:
         self._folder, layer = folder, self._config.to_layer()
-        with uninterrupted() as signals:  # a sweep must stop too, even if this run finishes
+        # A sweep must stop too, even if this run finishes.
+        with uninterrupted(display.note_signal) as signals:
             generation = self._evolution.generation
             require_logs(folder, self._lengths, generation)
             if self.rescored:
                 display.note_rescoring(folder, self.rescored)
+            for finding in self._evolution.findings:
+                display.note(f"check: {finding}")
             write_yaml(folder.config, layer)
             self._journal = Journal(folder, self._lengths, generation, flatten(layer))
             try:
@@ -173,7 +176,9 @@ class Training:
 
     def _finish(self, champion: Contender) -> None:
         run, generation, board = self._config.run, self._evolution.generation, self._journal.board
-        trial = Trial(run.device, run.engine, run.compile, run.validation.episodes)
+        trial = Trial(
+            self._evolution.hardware.device, run.engine, run.compile, run.validation.episodes
+        )
         test = evaluate_subject(self._subject(champion), trial, self._venue).summary()
         subject = self._subject(champion, test=test)
         write_pt(subject, self._folder.best)
@@ -200,6 +205,7 @@ class Training:
             "seconds": round(self._seconds, 3),
             "non_finite": evolution.non_finite,
             "engine": evolution.engine.name,
+            "engine_reason": evolution.engine.reason,
             "device": str(evolution.engine.device),
             "versions": _versions(),
             "changes": self._changes,

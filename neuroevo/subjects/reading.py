@@ -11,7 +11,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.logs import read_generation_champion
+from neuroevo.runs.logs import read_kept_champion
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
 from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
@@ -67,7 +67,7 @@ def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
     best = _read_file(label, folder.best)
     if generation is None:
         return best
-    genome = read_generation_champion(folder.champions, generation)
+    generation, genome = read_kept_champion(folder.champions, generation)
     origin: dict[str, Any] = {
         "generation": generation,
         "seed": best.origin.get("seed"),

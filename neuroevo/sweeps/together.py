@@ -104,7 +104,7 @@ def _in_lockstep(
     ]
     display.describe(engine)
     stop = _combined_stop([job.config.run.stop for job in group])
-    with deferred_signals() as signals, display.bar(stop):
+    with deferred_signals(display.note_signal) as signals, display.bar(stop):
         outcomes = run_in_lockstep(trainings)
     if signals:
         raise Interrupted(signals[0])

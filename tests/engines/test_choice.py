@@ -11,7 +11,7 @@ import neuroevo
 from neuroevo.engines.fused import kernel
 from neuroevo.search import breeding
 from tests.engines.fused.targets import needs_triton
-from tests.toy_worlds import Toy
+from tests.toy_worlds import Darts
 
 REASONS = {
     "build": "Failed to find C compiler",
@@ -60,7 +60,7 @@ def test_each_fault_of_a_gpu_leads_to_the_cpus_kernel_or_to_a_clear_error(tmp_pa
 @pytest.fixture
 def train(tmp_path):
     short = "search=ga", "search.population=8", "stop.generations=2", "gif=false", "device=cpu"
-    return lambda *words: neuroevo.train(*short, *words, env=Toy, out=tmp_path, progress=False)
+    return lambda *words: neuroevo.train(*short, *words, env=Darts, out=tmp_path, progress=False)
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_resume_does_not_keep_a_fallback(train, no_compiler, monkeypatch):
     run = train()
     assert run.status["engine"] == "batched"
     monkeypatch.undo()
-    run = neuroevo.resume(run, "stop.generations=3", env=Toy, progress=False)
+    run = neuroevo.resume(run, "stop.generations=3", env=Darts, progress=False)
     assert run.status["engine"] == "fused"
 
 

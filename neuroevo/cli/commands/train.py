@@ -14,6 +14,7 @@ keys:
   validation.episodes, validation.finalists, validation.share, validation.every
   seed, device, engine, compile, gif, init, out
   hydra/launcher, hydra/sweeper      with -m: joblib, submitit_slurm, optuna and their settings
+  by                                 with a sweeper: the metric that it maximises, or -METRIC
 """
 
 from argparse import ArgumentParser, Namespace

@@ -213,7 +213,8 @@ def iterate(rule: Callable[..., tuple[Expr, Expr]], x: Expr, *others: Expr) -> E
 def iteration(expr: Expr) -> tuple[list[Expr], Expr, Expr]:
     """Names for the operands of an `iterate`, and its test and next value in terms of them."""
     names = [load(Buffer((), arg.dtype)) for arg in expr.args]
-    return names, *expr.payload(*names)
+    test, following = expr.payload(*names)
+    return names, test, following
 
 
 def flat_index(indices: Sequence[Expr], strides: Sequence[int], offset: int = 0) -> Expr:

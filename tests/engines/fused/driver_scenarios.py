@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,12 +13,7 @@ from neuroevo import hardware
 from neuroevo.engines import agreement
 from neuroevo.search import breeding
 from tests.engines.fused.stand_in_driver import INVALID_IMAGE, LAUNCH_FAILED, Driver
-from tests.toy_worlds import Toy
-
-
-@dataclass(frozen=True)
-class Brief(Toy):
-    max_steps = 3
+from tests.toy_worlds import Darts
 
 
 def failing(function, nth, error):
@@ -53,7 +47,7 @@ def outcome(driver, folder, fault, words):
     with driver.installed(int("cuda:1" in words), **options), patching():
         try:
             given = *TINY.split(), "stop.generations=2", *words.split()
-            run = neuroevo.train(*given, env=Brief, out=folder, progress=False)
+            run = neuroevo.train(*given, env=Darts, out=folder, progress=False)
         except neuroevo.UserError as error:
             return {"error": str(error), "left": folder.exists()}
     launches, cards = driver.calls["cuLaunchKernelEx"], sorted(driver.asked_about)

@@ -39,7 +39,7 @@ class Driver:
     def __init__(self, folder):
         source = Path(find_spec("triton").origin).parent / "backends/nvidia"
         text = "".join((source / name).read_text() for name in ("driver.c", "driver.py"))
-        names = set(re.findall(r'\b(cu[A-Z]\w+)["(]', text))
+        names = set(re.findall(r"\bcu[A-Z][A-Za-z0-9]+", text))
         lines = ["int (*hook)(const char *, long, long, long, long);"]
         for name in (name + version for name in names for version in ("", "_v2")):
             call = f'hook("{name.removesuffix("_v2")}", a, b, c, d)'
