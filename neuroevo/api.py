@@ -18,10 +18,21 @@ from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import PathLike, dotted, listed, open_catalog, to_path
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer, build_options, user_layer
-from neuroevo.config.schema import build, typed
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.environment_pool import reusing_environments
 from neuroevo.errors import UserError
-from neuroevo.evaluation import (
+from neuroevo.rendering.gif import GifSettings, encode_gif
+from neuroevo.rendering.replay import Replay, record_episode
+from neuroevo.runs.display import Display, words_to_repeat
+from neuroevo.runs.jobs import Run, resume_run, start_run
+from neuroevo.runs.ranking import top_subjects
+from neuroevo.runs.shards import hosted
+from neuroevo.runs.venue import Venue
+from neuroevo.schema import build, typed
+from neuroevo.storage import write_atomically
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import (
     Evaluation,
     Trial,
     edits_since_training,
@@ -29,20 +40,9 @@ from neuroevo.evaluation import (
     load_subjects,
     unlike_worlds,
 )
-from neuroevo.exports import writer_for
-from neuroevo.hardware import Engines, Hardware
-from neuroevo.rendering.gif import GifSettings, encode_gif
-from neuroevo.rendering.replay import Replay, record_episode
-from neuroevo.runs.display import Display, words_to_repeat
-from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.jobs import Run, resume_run, start_run
-from neuroevo.runs.ranking import top_subjects
-from neuroevo.runs.shards import hosted
-from neuroevo.runs.venue import Venue
-from neuroevo.storage import write_atomically
-from neuroevo.subjects import Subject
+from neuroevo.subjects.exports import writer_for
+from neuroevo.subjects.standings import leader
 from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
-from neuroevo.sweeps.standings import leader
 from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
 from neuroevo.sweeps.tables import caveats, choice_of_run
 from neuroevo.viewer.offline import PageSettings, encode_page

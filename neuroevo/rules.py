@@ -20,7 +20,6 @@ from enum import Enum
 from functools import cached_property, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from pkgutil import resolve_name
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -52,13 +51,8 @@ def code_digest(part: Any) -> str:
 
 
 def _code_of(part: Any) -> list[Any]:
-    from neuroevo.gym_task import GymTask
-
-    if not isinstance(part, GymTask):
-        return [type(part)]
-    spec = sys.modules["gymnasium"].spec(part.id)
-    maker = spec.entry_point
-    return [resolve_name(maker) if isinstance(maker, str) else maker, spec.kwargs]
+    """A world whose rules lie outside its class names them in `rule_sources`."""
+    return part.rule_sources() if hasattr(part, "rule_sources") else [type(part)]
 
 
 def _settings(part: Any) -> dict[str, Any]:

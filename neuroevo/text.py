@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from neuroevo.analysis.intervals import margin, score_margin
+from neuroevo.intervals import margin, score_margin
 from neuroevo.shell import command as command
 
 

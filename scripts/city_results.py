@@ -18,7 +18,7 @@ import torch
 import neuroevo
 from envs_torch.city import City
 from neuroevo.engines import Engine, Stream, episode_keys
-from neuroevo.policies.city import RoadCosts
+from neuroevo.policies.city.routes import RoadCosts
 from neuroevo.storage import read_yaml
 
 ROUNDING = 1e-3  # equally safe routes add up their damage in different orders

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from PIL import Image
 
 import neuroevo
-from neuroevo.evaluation import Trial
-from neuroevo.hardware import Engines
+from neuroevo.engines.hardware import Engines
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import record_episode
+from neuroevo.subjects.evaluation import Trial
 from tests.viewer.chromium import headless_browser
 
 MEDIA = Path(__file__).parents[1] / "docs" / "media"

@@ -16,12 +16,12 @@ import neuroevo
 from envs_torch.race import Race
 from envs_torch.race.car import ACTIONS, LIGHT_BRAKE, STRAIGHT_ACTIONS, Car
 from neuroevo.engines import Stream, episode_keys
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game, Progress
-from neuroevo.policies.drivers import EvolvableDriver, Rookie
-from neuroevo.policies.drivers.planning import target_speeds, whole_speeds
-from neuroevo.policies.drivers.rookie import Memory
-from neuroevo.policies.drivers.speed_models import table_for
+from neuroevo.policies.race import EvolvableDriver, Rookie
+from neuroevo.policies.race.planning import target_speeds, whole_speeds
+from neuroevo.policies.race.rookie import Memory
+from neuroevo.policies.race.speed_models import table_for
 from neuroevo.subjects import Subject
 
 SHOWN_CELLS = 8

@@ -24,9 +24,9 @@ from envs_torch.sheepdog.state import TICKS_PER_SECOND
 from neuroevo.analysis.ablation import blindfold
 from neuroevo.engines import Engine, Scores, Stream, episode_keys
 from neuroevo.policies import Policy
-from neuroevo.policies.collie import Collie
 from neuroevo.policies.mlp import MLP
-from neuroevo.policies.strombom import Strombom
+from neuroevo.policies.sheepdog.collie import Collie
+from neuroevo.policies.sheepdog.strombom import Strombom
 from neuroevo.subjects import Subject
 
 SCRIPTED = {"papers_dog": Strombom, "collie": Collie}

@@ -13,8 +13,8 @@ from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from neuroevo import hardware
-from neuroevo.engines.fused import kernel
+from neuroevo.compiler import kernel
+from neuroevo.engines import hardware
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 _storages = WeakSet()

@@ -6,7 +6,7 @@ import pytest
 
 import neuroevo
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.training import compose
+from neuroevo.runs.config import compose
 from neuroevo.storage import read_tensors
 from neuroevo.subjects import CHAMPIONS, champion_names
 

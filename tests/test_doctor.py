@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from neuroevo.cli import main
+from neuroevo.compiler import functions, ops
 from neuroevo.doctor import examination, worker
 from neuroevo.doctor.worlds import WorldChecks
-from neuroevo.engines.fused import functions, ops
 from tests.pretend_gpu import pretend_gpu
 
 # Stands in for the worker's module: the real one, with fewer worlds and some that go wrong.

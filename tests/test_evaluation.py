@@ -1,8 +1,8 @@
 import torch
 
 import neuroevo
-from neuroevo import evaluation
 from neuroevo.engines import Engine
+from neuroevo.subjects import evaluation
 
 
 def test_episodes_are_played_in_parts_that_fit_and_score_the_same(monkeypatch):

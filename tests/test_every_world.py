@@ -10,15 +10,15 @@ import neuroevo
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.training import compose
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.agreement import first_difference
 from neuroevo.engines.batched import BatchedRunner
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
+from neuroevo.runs.config import compose
 from neuroevo.subjects import baseline_worlds, champion_names, torch_worlds
-from tests.engines.fused.sm90 import Simulated
-from tests.engines.fused.targets import device_of, needs_triton
+from tests.compiler.sm90 import Simulated
+from tests.compiler.targets import device_of, needs_triton
 
 CATALOG = Catalog()
 CASES = [

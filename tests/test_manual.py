@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from neuroevo.cli import main
-from neuroevo.hardware import Engines
+from neuroevo.engines.hardware import Engines
 from neuroevo.runs.training import Training
 from neuroevo.viewer.server import Viewer
 

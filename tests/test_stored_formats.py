@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import neuroevo
-from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import FORMAT_VERSION
+from neuroevo.store.folder import RunFolder
 from tests.runs.helpers import edit, events, rows
 
 FIXTURES = Path(__file__).with_name("fixtures")

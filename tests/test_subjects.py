@@ -12,9 +12,9 @@ from torch import nn
 
 import neuroevo
 from neuroevo import UserError, subjects
-from neuroevo.evaluation import Trial
-from neuroevo.hardware import Engines
+from neuroevo.engines.hardware import Engines
 from neuroevo.rendering.replay import record_episode
+from neuroevo.subjects.evaluation import Trial
 from tests import plain_snake
 from tests.runs.helpers import rows, train_darts
 from tests.toy_worlds import QUICK, Darts, Spot

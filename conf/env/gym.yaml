@@ -4,7 +4,7 @@ defaults:
   - override /search: snes
 
 env:
-  _target_: neuroevo.gym_task.GymTask
+  _target_: neuroevo.gym.as_world.GymTask
 # Its steps run in Python, so everything is smaller than in the other worlds.
 search:
   population: 64

@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.collie.Collie
+_target_: neuroevo.policies.sheepdog.collie.Collie
 world: sheepdog

@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.drivers.Cruise
+_target_: neuroevo.policies.race.Cruise
 world: race

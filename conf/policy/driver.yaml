@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.drivers.EvolvableDriver
+_target_: neuroevo.policies.race.EvolvableDriver
 world: race

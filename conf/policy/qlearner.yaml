@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.drivers.QLearner
+_target_: neuroevo.policies.race.QLearner
 world: race

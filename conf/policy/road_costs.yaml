@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.city.RoadCosts
+_target_: neuroevo.policies.city.routes.RoadCosts
 world: city

@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.drivers.Rookie
+_target_: neuroevo.policies.race.Rookie
 world: race

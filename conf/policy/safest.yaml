@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.city.Safest
+_target_: neuroevo.policies.city.routes.Safest
 world: city

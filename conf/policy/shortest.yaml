@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.city.Shortest
+_target_: neuroevo.policies.city.routes.Shortest
 world: city

@@ -1,2 +1,2 @@
-_target_: neuroevo.policies.strombom.Strombom
+_target_: neuroevo.policies.sheepdog.strombom.Strombom
 world: sheepdog

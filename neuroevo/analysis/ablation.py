@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import Observation, World
-from neuroevo.analysis.intervals import statistics
 from neuroevo.analysis.saturation import Unit, saturated_units
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
-from neuroevo.evaluation import Evaluation, Trial, evaluate_subject
-from neuroevo.hardware import Engines
+from neuroevo.intervals import statistics
 from neuroevo.policies import Policy
 from neuroevo.rendering.replay import record_episode
 from neuroevo.subjects import Subject, input_names
+from neuroevo.subjects.evaluation import Evaluation, Trial, evaluate_subject
 
 Fill = Literal["zero", "mean"]
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from neuroevo import text
 from neuroevo.analysis.ablation import Ablation
-from neuroevo.analysis.intervals import differs_from_zero, margin
 from neuroevo.errors import UserError
+from neuroevo.intervals import differs_from_zero, margin
 from neuroevo.storage import write_atomically
 
 LOSS, GAIN, UNCLEAR = "#d1495b", "#2a9d8f", "#b8bec7"

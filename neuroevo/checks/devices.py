@@ -12,7 +12,7 @@ from envs_torch.control import compiled_by
 from neuroevo.blame import AuthorError, blaming, current_line
 from neuroevo.checks.names import describe, named
 from neuroevo.checks.probe import Probe
-from neuroevo.engines.fused.flow import EveryPath
+from neuroevo.compiler.flow import EveryPath
 from neuroevo.engines.watching import Watcher
 
 META = torch.device("meta")

@@ -11,7 +11,7 @@ from neuroevo.checks.probe import Probe, copy
 from neuroevo.engines import FusionError, TargetError
 from neuroevo.engines.agreement import eager_step, first_difference, is_close_call, verify
 from neuroevo.engines.batched import BatchedRunner
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 
 
 def batching(probe: Probe) -> Iterator[str]:

@@ -2,8 +2,8 @@
 
 from neuroevo.blame import AuthorError
 from neuroevo.checks.suite import check_world
-from neuroevo.engines.hosted import HostedWorld
-from neuroevo.hardware import Engines, Hardware
+from neuroevo.engines.external import ExternalWorld
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 
 STEPS = 30
@@ -17,7 +17,7 @@ def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: b
     """
     world = policy.world
     kinds = type(world), getattr(policy, "MAKE", type(policy))
-    if isinstance(world, HostedWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
+    if isinstance(world, ExternalWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
         return []
     if policy in engines.checked:
         return []

@@ -16,7 +16,7 @@ from neuroevo.blame import blaming, current_line
 from neuroevo.checks.names import named
 from neuroevo.checks.probe import EPISODES, Probe, copy, spread
 from neuroevo.engines import Progress
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.watching import Watcher
 
 FURTHER_EPISODES = 32  # that the fused engine plays in search of a rare fault

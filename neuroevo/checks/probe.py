@@ -13,10 +13,10 @@ from envs_torch import World, random
 from neuroevo.blame import blaming
 from neuroevo.engines import Progress, Scores
 from neuroevo.engines.agreement import GENOME_SPREADS, HORIZON, sample_teams
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
-from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 
 T = TypeVar("T")

@@ -15,8 +15,8 @@ from neuroevo.blame import blaming, current_line
 from neuroevo.checks.chance import Generators, outside_reads
 from neuroevo.checks.names import named
 from neuroevo.checks.probe import EPISODES, Probe, copy
+from neuroevo.compiler.flow import EveryPath
 from neuroevo.engines.agreement import first_difference
-from neuroevo.engines.fused.flow import EveryPath
 from neuroevo.engines.watching import Watcher
 
 USE_KEYS = "Draw from envs_torch.random with the key."

@@ -11,8 +11,8 @@ from envs_torch import World
 from neuroevo.blame import blaming
 from neuroevo.checks import devices, engines, interface, numbers, purity
 from neuroevo.checks.probe import Probe
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
-from neuroevo.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from neuroevo import text
 from neuroevo.analysis.ablation import Ablation
-from neuroevo.analysis.intervals import differs_from_zero, statistics
 from neuroevo.analysis.saturation import MOSTLY
-from neuroevo.evaluation import Evaluation, unlike_worlds
+from neuroevo.intervals import differs_from_zero, statistics
+from neuroevo.subjects.evaluation import Evaluation, unlike_worlds
 
 BAR_LENGTH = 12
 METRICS_BESIDE_ABLATION = 3

@@ -19,10 +19,10 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from neuroevo.config.reading import RecipeLoader, load_yaml
 from neuroevo.errors import UserError
+from neuroevo.store.nesting import PARTS
+from neuroevo.store.yaml_reading import RecipeLoader, load_yaml
 
-PARTS = ("env", "policy", "search")
 RECIPES = ("env", "experiment")  # their files hold top-level keys; the others hold one part's
 GROUPS = (*PARTS, "experiment")
 PRIMARY = "neuroevo"

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 from envs_torch import World
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.classes import refuse_environment
-from neuroevo.config.schema import build, flatten, plain
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.module import as_policy
+from neuroevo.schema import build, flatten, plain
+from neuroevo.store.nesting import Layer, merge, nested, undotted
 
 T = TypeVar("T")
-Layer = dict[str, Any]
 
 SHARED = {"search": ("population",)}  # suits the world, whichever search is chosen
 
@@ -52,7 +52,7 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
                 raise UserError(f"{key} must be a name or a dataclass, not {value!r}")
         elif key == "init" and is_dataclass(value) and not isinstance(value, os.PathLike):
             raise UserError("init must be a Run or a path. Export a loaded subject first.")
-        layer = _merge(layer, _nested(key, value))
+        layer = merge(layer, nested(key, value))
     for part in PARTS:
         if name := layer.get(part, {}).get("name"):
             layer[part]["name"] = catalog.admit(part, name if isinstance(name, type) else str(name))
@@ -69,7 +69,7 @@ def stack(layers: Sequence[Layer]) -> Layer:
     """One layer in which the later ones win."""
     whole: Layer = {}
     for layer in layers:
-        whole = _merge(whole, {key: value for key, value in layer.items() if key not in PARTS})
+        whole = merge(whole, {key: value for key, value in layer.items() if key not in PARTS})
         if "stop" in layer:  # one limit that is set drops the others beneath it
             whole["stop"] = layer["stop"]
     for part in PARTS:
@@ -83,20 +83,10 @@ def stack(layers: Sequence[Layer]) -> Layer:
             if isinstance(section, Complete):
                 settings = {key: settings[key] for key in section.INHERITS if key in settings}
                 kind = dict if section.INHERITS else Complete
-            settings = _merge(settings, section)
+            settings = merge(settings, section)
         if name:
             whole[part] = kind(settings, name=name)
     return whole
-
-
-def undotted(content: Mapping[str, Any]) -> Layer:
-    """A file's content as a layer. Its keys may be dotted, as those of overrides are."""
-    layer: Layer = {}
-    for key, value in sorted(content.items(), key=lambda item: str(item[0]).count(".")):
-        if key in PARTS and isinstance(value, str):
-            value = {"name": value}
-        layer = _merge(layer, _nested(str(key), value))
-    return layer
 
 
 def recipe(group: str, name: str, catalog: Catalog) -> Layer:
@@ -119,7 +109,7 @@ def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any
     presets = {key: value for key, value in presets.items() if key not in ("_target_", "world")}
     if isinstance(section, Complete):  # a setting that is younger than the file has its default
         presets = dict(getattr(kind, "IF_NOT_STORED", {}))  # unless that would play differently
-    settings = {key: value for key, value in _merge(presets, section).items() if key != "name"}
+    settings = {key: value for key, value in merge(presets, section).items() if key != "name"}
     return build(kind, settings, f"{part}.", f"{part}={name}", **given)
 
 
@@ -155,18 +145,3 @@ def refuse_unknown(layer: Layer, known: Layer) -> None:
 def _section(part: str, layer: Layer) -> Layer:
     section = layer.get(part) or {}
     return section if isinstance(section, dict) else {"name": section}
-
-
-def _nested(key: str, value: Any) -> Layer:
-    for outer in reversed(key.split(".")):
-        value = {outer: value}
-    return value
-
-
-def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> Layer:
-    merged = dict(lower)
-    for key, value in upper.items():
-        if isinstance(value, Mapping):
-            value = _merge(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
-        merged[key] = value
-    return merged

@@ -49,7 +49,7 @@ def _processor() -> Result:
 def _gpu() -> Result:
     import torch
 
-    from neuroevo.hardware import gpu_problem
+    from neuroevo.engines.hardware import gpu_problem
 
     build = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU"
     build = f"ROCm {torch.version.hip}" if torch.version.hip else build
@@ -65,8 +65,8 @@ def _gpu() -> Result:
 
 
 def _device(asked: str) -> Result:
-    from neuroevo.config.schema import build
-    from neuroevo.hardware import Hardware
+    from neuroevo.engines.hardware import Hardware
+    from neuroevo.schema import build
 
     device = str(build(Hardware, {"device": asked}).torch_device)
     return device, {"device": device}

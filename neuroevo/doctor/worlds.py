@@ -11,15 +11,15 @@ import neuroevo
 from neuroevo import text
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.training import Config, compose
 from neuroevo.doctor.worker import Checks, Result
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.engines.agreement import verify
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
+from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.errors import UserError
-from neuroevo.evaluation import Trial, evaluate_subject, judging_engine
-from neuroevo.hardware import Engines, torch_threads
+from neuroevo.runs.config import Config, compose
 from neuroevo.subjects import Subject, champion_names
+from neuroevo.subjects.evaluation import Trial, evaluate_subject, judging_engine
 
 STEPS, EPISODES = 96, 48  # that are compared
 STANDARD_ERRORS, ROUNDING = 4, 1e-3  # by which two means may differ

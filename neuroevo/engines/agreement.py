@@ -11,10 +11,10 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tre
 
 from envs_torch import random
 from neuroevo.blame import blaming, current_line
-from neuroevo.engines.fused.errors import FusionError, KernelMismatchError
-from neuroevo.engines.fused.ops import DECOMPOSITIONS
-from neuroevo.engines.fused.program import statements
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.compiler.errors import FusionError, KernelMismatchError
+from neuroevo.compiler.ops import DECOMPOSITIONS
+from neuroevo.compiler.program import statements
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game, Progress
 from neuroevo.engines.watching import Watcher
 

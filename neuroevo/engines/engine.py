@@ -10,12 +10,12 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
 from neuroevo.blame import AuthorError, blaming
+from neuroevo.compiler.errors import TargetError
 from neuroevo.engines.agreement import sample_teams, verify
 from neuroevo.engines.batched import BatchedRunner
-from neuroevo.engines.fused.errors import TargetError
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.external import ExternalWorld
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game, Runner, Scores
-from neuroevo.engines.hosted import HostedWorld
 from neuroevo.policies import Policy
 
 Tree = TypeVar("Tree")
@@ -47,7 +47,7 @@ class Engine:
         self.device = torch.device(device)
         self.team = (world.agents or 1) if world.genome_per_agent else 1  # genomes in an episode
         self.games = [Game(variant, policy) for variant in world.variants]
-        self.name = "batched" if isinstance(world, HostedWorld) else engine
+        self.name = "batched" if isinstance(world, ExternalWorld) else engine
         self.reason = "the world and the policy fuse" if self.name == "fused" else "as asked"
         self.runners: list[Runner] = []
         for turn, game in enumerate(self.games):
@@ -90,7 +90,7 @@ class Engine:
         return Scores(scores.fitness.transpose(1, 2).flatten(0, 1), *shared)
 
     def _runner(self, game: Game, compile: bool) -> Runner:
-        if isinstance(self.world, HostedWorld):
+        if isinstance(self.world, ExternalWorld):
             return self.world.runner(game)
         if self.name == "fused":
             verify(runner := FusedRunner(game, self.device))

@@ -1,9 +1,12 @@
-"""Worlds as Gymnasium environments. Importing this registers each as `neuroevo/NAME-v0`."""
+"""Gymnasium, both ways: an environment `as_world`, and an environment made `from_world`.
+
+Importing this registers each shipped world as `neuroevo/NAME-v0`.
+"""
 
 import gymnasium
 
 from neuroevo.config.catalog import Catalog
-from neuroevo.gym.envs import WorldEnv, WorldVectorEnv
+from neuroevo.gym.from_world.envs import WorldEnv, WorldVectorEnv
 from neuroevo.subjects import torch_worlds
 
 __all__ = ["WorldEnv", "WorldVectorEnv"]

@@ -14,13 +14,13 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from envs_torch import Observation, World
-from neuroevo.config.schema import plain
 from neuroevo.errors import UserError
 from neuroevo.policies.cells import PlainCells
 from neuroevo.policies.copying import bypass_wrappers, copy_module, uncompiled, unwrapped
 from neuroevo.policies.hidden_state import keeps_state
 from neuroevo.policies.network import cut, input_count
 from neuroevo.policies.policy import Policy
+from neuroevo.schema import plain
 
 GIVEN = ("inputs", "outputs", "world")  # to a constructor that names them
 _swapping = RLock()  # functional_call swaps a module's parameters for as long as it runs

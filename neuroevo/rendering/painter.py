@@ -1,5 +1,6 @@
 """Draws scenes with Pillow, larger than wanted and then scaled down for smooth edges."""
 
+import io
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -126,3 +127,9 @@ def _lettering(text: str, height: int, opacity: int) -> tuple[Image.Image, tuple
     mask = Image.new("L", (right - left, bottom - top))
     ImageDraw.Draw(mask).text((-left, -top), text, opacity, font)
     return mask, (left, top)
+
+
+def encode_png(scene: Scene, pixels: int = 480) -> bytes:
+    png = io.BytesIO()
+    Painter(scene.size, pixels).paint(scene).save(png, "PNG")
+    return png.getvalue()

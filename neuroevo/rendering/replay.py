@@ -12,9 +12,9 @@ from torch.utils._pytree import tree_map
 from envs_torch import World
 from envs_torch.scene import Scene
 from neuroevo.engines import Engine, Progress
-from neuroevo.evaluation import Trial, judging_engine
-from neuroevo.hardware import Engines
+from neuroevo.engines.hardware import Engines
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import Trial, judging_engine
 
 FUSED_BOOKMARK_STEPS = 128
 

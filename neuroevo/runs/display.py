@@ -13,12 +13,12 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
 
 from neuroevo import text
-from neuroevo.config.training import Config, Stop
 from neuroevo.engines import Engine
 from neuroevo.errors import UserError
-from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.config import Config, Stop
 from neuroevo.runs.interrupts import interruptible
-from neuroevo.runs.logs import Row
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.logs import Row
 
 REDRAW_SECONDS = 0.2
 LINE_SECONDS = 5.0  # where the output is a file or a pipe

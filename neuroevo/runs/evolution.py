@@ -9,15 +9,15 @@ from torch import Tensor
 
 from envs_torch.scene import Scene
 from neuroevo.checks import require_sound
-from neuroevo.config.training import Config
 from neuroevo.engines import Engine, Episodes, Stream, episode_keys
-from neuroevo.hardware import Engines, Hardware, torch_threads
+from neuroevo.engines.hardware import Engines, Hardware, torch_threads
 from neuroevo.lockstep import Stage, clock, jointly
-from neuroevo.runs.logs import Row
+from neuroevo.runs.config import Config
 from neuroevo.runs.matches import Entry, Outcome, play_entries
 from neuroevo.runs.selection import Contender, Selection
 from neuroevo.runs.survey import survey
 from neuroevo.search import Illustrated, Rescorable, Task
+from neuroevo.store.logs import Row
 
 
 class Evolution:

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
-from neuroevo.config.training import Config, compose
+from neuroevo.runs.config import Config, compose
 from neuroevo.runs.display import Display
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.resuming import has_ended, resumed_config
 from neuroevo.runs.training import Training
 from neuroevo.runs.venue import Venue
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import read_subject, starting_point
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from neuroevo.engines import Engine, Episodes
-from neuroevo.hardware import torch_threads
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.lockstep import joined
 
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from neuroevo.config.schema import build
-from neuroevo.config.training import Validation
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
-from neuroevo.evaluation import judging_engine
-from neuroevo.hardware import Engines, Hardware
 from neuroevo.rules import score_stamp
-from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.config import Validation
 from neuroevo.runs.selection import Contender, Selection, distinct
+from neuroevo.schema import build
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import judging_engine
 
 CANDIDATES_PER_PLACE = 4
 

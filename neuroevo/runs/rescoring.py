@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from neuroevo.config.training import Config
-from neuroevo.hardware import torch_threads
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.rules import code_digest, rules_digest, score_stamp
+from neuroevo.runs.config import Config
 from neuroevo.runs.evolution import Evolution
 
 MEASURES = ("episodes", "validation.episodes", "search.axes")  # they change scores, and no rule

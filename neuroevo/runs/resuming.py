@@ -7,13 +7,13 @@ from envs_torch.settings import SettingError
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.layers import Complete, Layer
-from neuroevo.config.schema import setting_names
-from neuroevo.config.training import Config, build_config
+from neuroevo.engines.hardware import Hardware
 from neuroevo.errors import UserError
-from neuroevo.hardware import Hardware
-from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.config import Config, build_config
 from neuroevo.runs.rescoring import digests_of
+from neuroevo.schema import setting_names
 from neuroevo.storage import read_tensors
+from neuroevo.store.folder import RunFolder
 
 
 def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:

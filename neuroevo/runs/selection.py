@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.config.training import Validation
 from neuroevo.engines import Engine, Episodes, Stream, episode_keys
 from neuroevo.engines.engine import stacked
 from neuroevo.lockstep import Stage, jointly
+from neuroevo.runs.config import Validation
 from neuroevo.runs.matches import Entry, Outcome, play_entries
 
 

@@ -18,15 +18,15 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from neuroevo.config.catalog import PARTS, Catalog
-from neuroevo.config.training import Config, build_config
 from neuroevo.engines import Engine, Episodes, Scores
+from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.engines.relay import relay
 from neuroevo.errors import UserError
-from neuroevo.hardware import Engines, torch_threads
+from neuroevo.runs.config import Config, build_config
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import deferred_signals
-from neuroevo.runs.logs import Row
 from neuroevo.runs.venue import Venue
+from neuroevo.store.logs import Row
 
 T = TypeVar("T")
 

@@ -9,25 +9,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neuroevo.config.schema import flatten
-from neuroevo.config.training import Config
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.environment_pool import reusing_environments
-from neuroevo.evaluation import Trial, evaluate_subject
-from neuroevo.exports import write_pt
-from neuroevo.hardware import torch_threads
 from neuroevo.lockstep import clock
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
+from neuroevo.rendering.painter import encode_png
 from neuroevo.rendering.replay import record_episode
+from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
-from neuroevo.runs.journal import Journal, require_logs
 from neuroevo.runs.rescoring import digests_of, rescore
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.selection import Contender
 from neuroevo.runs.venue import Venue
+from neuroevo.schema import flatten
 from neuroevo.storage import write_tensors, write_yaml
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.journal import Journal, require_logs
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import Trial, evaluate_subject
+from neuroevo.subjects.exports import write_pt
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_SHARE = 0.02  # of the run's own time, where saving is slow or many runs share a process
@@ -143,7 +144,8 @@ class Training:
         """The logs reach the disk first, so a checkpoint never counts a row that is not there."""
         generation = self._evolution.generation
         if generation != self._saved_generation:
-            self._journal.add_scenes(self._evolution.pictures(), generation)
+            scenes = self._evolution.pictures().items()
+            self._journal.add_images({tag: encode_png(one) for tag, one in scenes}, generation)
         checkpoint = {
             "config": self._config.to_layer(),
             "changes": self._changes,

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from neuroevo.config.training import Config
-from neuroevo.hardware import Engines
+from neuroevo.engines.hardware import Engines
+from neuroevo.runs.config import Config
 from neuroevo.runs.evolution import Evolution
 
 

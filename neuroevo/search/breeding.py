@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from envs_torch import random
+from neuroevo.compiler.kernel import Kernel, target_for
 from neuroevo.engines import KernelMismatchError
 from neuroevo.engines.agreement import first_difference
-from neuroevo.engines.fused.kernel import Kernel, target_for
-from neuroevo.hardware import torch_threads
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.lockstep import Stage, joined, jointly
 from neuroevo.search.search import Task
 

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
-from neuroevo.config.schema import plain
 from neuroevo.errors import UserError
 from neuroevo.policies import Policy
 from neuroevo.policies.module import ModulePolicy
 from neuroevo.policies.network import Network
+from neuroevo.schema import plain
 from neuroevo.subjects.state_dicts import Weights, by_module_names, linear_layers
 from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
 

@@ -10,13 +10,13 @@ from envs_torch.settings import expand
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.logs import read_kept_champion
 from neuroevo.storage import check_version, read_tensors
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.logs import read_kept_champion
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
+from neuroevo.subjects.standings import subject_folder
 from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
 from neuroevo.subjects.subject import Stored, Subject, concatenate
-from neuroevo.sweeps.standings import subject_folder
 
 
 def locate(name: str) -> str:

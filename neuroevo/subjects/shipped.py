@@ -4,7 +4,6 @@ from pathlib import Path
 
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
-from neuroevo.engines.hosted import HostedWorld
 
 CHAMPIONS = Path(__file__).parents[1] / "champions"
 
@@ -14,9 +13,9 @@ def champion_names() -> list[str]:
 
 
 def torch_worlds(catalog: Catalog) -> list[str]:
-    """The worlds that are written in torch, and so play on every engine."""
-    names = catalog.names("env")
-    return [name for name in names if not issubclass(catalog.find_class("env", name), HostedWorld)]
+    """The shipped worlds that are written in torch, and so play on every engine."""
+    targets = {name: catalog.presets("env", name).get("_target_") for name in catalog.names("env")}
+    return [name for name, target in targets.items() if str(target).startswith("envs_torch.")]
 
 
 def baseline_worlds(catalog: Catalog) -> dict[str, str]:

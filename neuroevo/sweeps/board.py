@@ -13,9 +13,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import text
 
 from neuroevo.errors import UserError
-from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import write_atomically
-from neuroevo.sweeps.standings import Job, read_jobs
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.standings import Job, read_jobs
 from neuroevo.sweeps.tables import unlikeness
 
 NOTICE = "NOT-LIKE-FOR-LIKE"

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from neuroevo.errors import UserError
+from neuroevo.subjects.standings import FITNESS, Job
 from neuroevo.sweeps.comparison import Setting, held_out, shown
-from neuroevo.sweeps.standings import FITNESS, Job
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f6000")
 OTHERS = "#9aa1ab"

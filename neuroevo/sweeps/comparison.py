@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neuroevo.sweeps.differences import Values, fingerprint, is_of_world, without_seed
-from neuroevo.sweeps.standings import Job, has_ranking
+from neuroevo.subjects.differences import Values, fingerprint, is_of_world, without_seed
+from neuroevo.subjects.standings import Job, has_ranking
 
 RISK = 0.05
 RESAMPLES = 20_000

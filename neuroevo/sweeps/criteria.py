@@ -6,15 +6,15 @@ from typing import Any
 
 from torch import Tensor
 
-from neuroevo.analysis.intervals import statistics
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.evaluation import Trial, evaluate_subject
-from neuroevo.hardware import Engines, Hardware
-from neuroevo.runs.folder import RunFolder
+from neuroevo.intervals import statistics
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import build_subject, read_subject
-from neuroevo.sweeps.standings import (
+from neuroevo.subjects.evaluation import Trial, evaluate_subject
+from neuroevo.subjects.standings import (
     FITNESS,
     Criterion,
     Job,

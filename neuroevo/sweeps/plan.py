@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
-from neuroevo.config.training import Config, compose
 from neuroevo.errors import UserError
-from neuroevo.runs.folder import RunFolder
+from neuroevo.runs.config import Config, compose
 from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.jobs import folder_name, starting_genome
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.storage import read_yaml, write_yaml
+from neuroevo.store.folder import RunFolder
 
 MAX_VALUE_LENGTH = 40
 

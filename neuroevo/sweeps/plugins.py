@@ -25,14 +25,14 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.files import hydra_message, quoted
 from neuroevo.errors import UserError, install_command
 from neuroevo.runs.display import Display
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
 from neuroevo.runs.jobs import Run
 from neuroevo.runs.resuming import has_finished
 from neuroevo.runs.venue import Venue
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.standings import Criterion
 from neuroevo.sweeps.plan import Pending
 from neuroevo.sweeps.space import Space
-from neuroevo.sweeps.standings import Criterion
 from neuroevo.sweeps.study import StoredStudy
 from neuroevo.sweeps.together import failed, train_together
 from neuroevo.sweeps.worker import Worker

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo import text
-from neuroevo.runs.folder import RunFolder
 from neuroevo.storage import write_atomically
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.standings import FITNESS, Job, has_ranking, ranked
 from neuroevo.sweeps import charts
 from neuroevo.sweeps.board import write_notice
 from neuroevo.sweeps.comparison import Setting, compare_settings, conclusion, shown
-from neuroevo.sweeps.standings import FITNESS, Job, has_ranking, ranked
 from neuroevo.sweeps.tables import (
     JOB_HEADER,
     SETTING_HEADER,

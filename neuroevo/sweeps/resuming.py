@@ -7,12 +7,12 @@ from neuroevo.config import layers
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.layers import Layer, user_layer
-from neuroevo.config.schema import flatten
 from neuroevo.errors import UserError
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.resuming import resumed_config
+from neuroevo.schema import flatten
 from neuroevo.storage import read_yaml, write_yaml
+from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps.plan import Pending, store_configs
 
 

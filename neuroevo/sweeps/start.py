@@ -12,10 +12,10 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.overrides import key_of
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
 from neuroevo.runs.venue import Venue
 from neuroevo.storage import read_yaml
+from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import parse_criterion
 from neuroevo.sweeps.plan import Plan, job_names

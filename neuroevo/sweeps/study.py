@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from neuroevo.errors import UserError
+from neuroevo.subjects.standings import FITNESS, Criterion
 from neuroevo.sweeps.space import Space
-from neuroevo.sweeps.standings import FITNESS, Criterion
 
 
 class StoredStudy:

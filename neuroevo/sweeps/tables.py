@@ -5,9 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from neuroevo import text
-from neuroevo.sweeps.comparison import Setting, compare_settings
-from neuroevo.sweeps.differences import RULES, changes_of, differing, is_of_budget, is_of_world
-from neuroevo.sweeps.standings import (
+from neuroevo.subjects.differences import RULES, changes_of, differing, is_of_budget, is_of_world
+from neuroevo.subjects.standings import (
     FITNESS,
     Job,
     how_to_rank,
@@ -17,6 +16,7 @@ from neuroevo.sweeps.standings import (
     rewarded_alike,
     validation_score,
 )
+from neuroevo.sweeps.comparison import Setting, compare_settings
 
 JOB_HEADER = "run", "generations", "seconds", "validation", "test fitness"
 SETTING_HEADER = "setting", "seeds", "validation", "test", "95% interval", "verdict"

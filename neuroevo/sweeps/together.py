@@ -7,15 +7,15 @@ from itertools import count
 from statistics import fmean
 
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.training import Config, Stop
 from neuroevo.engines import Engine
 from neuroevo.errors import UserError
 from neuroevo.lockstep import run_in_lockstep
+from neuroevo.runs.config import Config, Stop
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.jobs import Run, carry_on
-from neuroevo.runs.logs import Row
 from neuroevo.runs.venue import Venue
+from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending
 
 GROUP_JOBS = 48  # each holds four files open, and macOS allows a process 256

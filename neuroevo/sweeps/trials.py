@@ -7,18 +7,18 @@ from statistics import fmean
 
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
-from neuroevo.hardware import Engines
 from neuroevo.runs.display import Display
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.jobs import Run
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.differences import Values, by_key, differing, is_of_world
+from neuroevo.subjects.standings import FITNESS, Criterion
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import require_known, validation_metric
-from neuroevo.sweeps.differences import Values, by_key, differing, is_of_world
 from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra
 from neuroevo.sweeps.space import Space
-from neuroevo.sweeps.standings import FITNESS, Criterion
 from neuroevo.sweeps.study import StoredStudy
 
 Score = float | Exception

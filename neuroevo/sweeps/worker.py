@@ -13,15 +13,15 @@ from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
 from neuroevo.config.catalog import Catalog
-from neuroevo.hardware import torch_threads
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs.display import Display, Sideline
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.jobs import Run
-from neuroevo.runs.logs import Row
 from neuroevo.runs.resuming import resumed_config
 from neuroevo.runs.venue import Venue
 from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending
 from neuroevo.sweeps.together import attempt
 

@@ -8,8 +8,8 @@ from itertools import combinations
 from typing import Any
 
 from envs_torch import World
-from neuroevo.config.schema import flatten, plain, setting_names
 from neuroevo.policies import Policy
+from neuroevo.schema import flatten, plain, setting_names
 from neuroevo.subjects import Subject
 
 MAX_KEPT_SETTINGS = 3  # a policy that needs more of its own stays in its own world

@@ -13,12 +13,12 @@ from torch import Tensor
 from envs_torch import Observation, World
 from neuroevo.analysis.ablation import blindfold
 from neuroevo.engines.game import Game, Progress
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.evaluation import Trial, judging_engine
-from neuroevo.hardware import Engines
 from neuroevo.policies import Policy
 from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import Trial, judging_engine
 from neuroevo.viewer.activations import ActivationReader, Group, figures
 from neuroevo.viewer.chunks import ScenePacker
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.schema import plain
 from neuroevo.rules import rules_digest
-from neuroevo.runs.folder import RunFolder
+from neuroevo.schema import plain
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject, read_subject
 from neuroevo.subjects.subject import Stored
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from neuroevo.errors import UserError
-from neuroevo.runs.folder import RunFolder
-from neuroevo.runs.logs import kept_generations
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.logs import kept_generations
 
 CURVES = {"fitness_mean": "mean", "fitness_best": "best", "fitness_validation": "validation"}
 MAX_POINTS = 400

@@ -4,8 +4,8 @@ import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from neuroevo.config.schema import build
 from neuroevo.errors import UserError
+from neuroevo.schema import build
 from neuroevo.viewer.episodes import Episode, PersonEpisode
 from neuroevo.viewer.watched import Choice, WatchedSubjects
 

@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from envs_torch.settings import expand, require_range
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.evaluation import MAX_EPISODES, Trial
-from neuroevo.hardware import Engines
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import MAX_EPISODES, Trial
 from neuroevo.subjects.fitting import fit_genome
 from neuroevo.subjects.subject import Stored
 from neuroevo.viewer.common_world import (

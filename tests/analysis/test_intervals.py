@@ -2,7 +2,7 @@ import pytest
 import torch
 from scipy import stats
 
-from neuroevo.analysis.intervals import differs_from_zero, margin, score_margin, statistics
+from neuroevo.intervals import differs_from_zero, margin, score_margin, statistics
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 6, 7, 20, 1000])

@@ -8,7 +8,7 @@ from neuroevo.checks import check_world
 from neuroevo.checks.probe import Probe
 from neuroevo.cli import main
 from neuroevo.engines.agreement import is_close_call
-from neuroevo.hardware import Hardware
+from neuroevo.engines.hardware import Hardware
 from neuroevo.policies.mlp import MLP
 from tests.checks import broken_worlds as worlds
 from tests.engines.mini_worlds import Crowd

@@ -71,7 +71,7 @@ def test_scoring_refuses_a_write_in_place_too(train):
     run = train(worlds.Base, "gif=false")
     state_dict = run.path / "weights.pt"
     torch.save(neuroevo.load(run, env=worlds.Base).module().state_dict(), state_dict)
-    with pytest.raises(neuroevo.UserError, match="in[ -]place"):
+    with pytest.raises(neuroevo.UserError, match=r"in[ -]place"):
         neuroevo.evaluate(state_dict, env=worlds.InPlace)
 
 

@@ -10,8 +10,8 @@ from neuroevo import UserError
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.schema import build, plain
-from neuroevo.config.training import Stop, build_config, compose
+from neuroevo.runs.config import Stop, build_config, compose
+from neuroevo.schema import build, plain
 from neuroevo.search.pgpe import PGPE
 from neuroevo.sweeps.plan import job_names
 
@@ -56,7 +56,7 @@ def test_every_shipped_recipe_is_valid_and_survives_being_stored(word):
 @pytest.mark.parametrize("world", SHIPPED.names("env"))
 @pytest.mark.parametrize("search", SHIPPED.names("search"))
 def test_every_search_goes_with_every_world(world, search, monkeypatch):
-    monkeypatch.setattr("neuroevo.config.training.memory_of", lambda device: float("inf"))
+    monkeypatch.setattr("neuroevo.runs.config.memory_of", lambda device: float("inf"))
     assert config(f"env={world}", f"search={search}").names["search"] == search
 
 
@@ -127,7 +127,7 @@ def test_a_search_without_a_mutation_rate_says_what_it_has():
 
 @pytest.mark.parametrize("key", ["episodes", "validation.episodes"])
 def test_episodes_whose_first_states_cannot_fit_are_refused(key, monkeypatch):
-    monkeypatch.setattr("neuroevo.config.training.memory_of", lambda device: 2**32)
+    monkeypatch.setattr("neuroevo.runs.config.memory_of", lambda device: 2**32)
     words = "env.size=256", "search.population=2"
     with pytest.raises(UserError, match=rf"^{key}=100000 needs more memory") as caught:
         config(*words, f"{key}=1e5")

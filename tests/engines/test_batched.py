@@ -7,9 +7,9 @@ import torch
 
 from envs_torch import branch, loop, random
 from neuroevo.engines import Stream, batched, episode_keys
+from neuroevo.engines.hardware import Hardware, _choices
 from neuroevo.engines.watching import Watcher
 from neuroevo.errors import UserError
-from neuroevo.hardware import Hardware, _choices
 from neuroevo.policies.mlp import MLP
 from tests.engines.mini_worlds import POLICIES, Walker
 from tests.engines.test_engine import assert_same, genomes_for, play

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import neuroevo
-from neuroevo.engines.fused import kernel
+from neuroevo.compiler import kernel
 from neuroevo.search import breeding
-from tests.engines.fused.targets import needs_triton
+from tests.compiler.targets import needs_triton
 from tests.toy_worlds import Darts
 
 REASONS = {
@@ -33,7 +33,7 @@ SCENARIOS = [
 @needs_triton
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the real driver is loaded")
 def test_each_fault_of_a_gpu_leads_to_the_cpus_kernel_or_to_a_clear_error(tmp_path):
-    program = sys.executable, "-m", "tests.engines.fused.driver_scenarios"
+    program = sys.executable, "-m", "tests.compiler.driver_scenarios"
     subprocess.run([*program, tmp_path, json.dumps(SCENARIOS)], check=True)
     got = dict(zip(SCENARIOS, json.loads((tmp_path / "results.json").read_text()), strict=True))
     on_cpu = got["none", "device=cpu"]

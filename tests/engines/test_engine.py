@@ -5,11 +5,11 @@ import torch
 from torch.utils._pytree import tree_map
 
 from neuroevo.engines import Engine, FusionError, Stream, batched, episode_keys
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
-from neuroevo.hardware import Engines, Hardware
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.policies.mlp import MLP
-from tests.engines.fused.targets import TARGETS, device_of
+from tests.compiler.targets import TARGETS, device_of
 from tests.engines.mini_worlds import POLICIES, Crowd, Crowds, Drunkard, Walker
 from tests.engines.moments import record
 

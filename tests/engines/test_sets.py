@@ -12,10 +12,10 @@ from envs_torch import batch_invariant, random
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.training import compose
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.engines.engine import stacked
 from neuroevo.policies.mlp import MLP
+from neuroevo.runs.config import compose
 from neuroevo.subjects import torch_worlds
 from tests.engines.mini_worlds import POLICIES, Crowds, Walk, Walker
 

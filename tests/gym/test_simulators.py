@@ -8,12 +8,12 @@ from gymnasium import spaces
 
 import neuroevo
 from neuroevo import UserError
-from neuroevo.config.schema import build
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.environment_pool import reusing_environments
-from neuroevo.gym_task import GymTask
-from neuroevo.gym_task.actions import decoder
+from neuroevo.gym.as_world import GymTask
+from neuroevo.gym.as_world.actions import decoder
 from neuroevo.policies.mlp import MLP
+from neuroevo.schema import build
 from tests.gym.simulators import ONES, Simulator, register
 from tests.runs.helpers import edit
 

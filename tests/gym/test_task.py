@@ -6,8 +6,8 @@ from gymnasium import spaces
 
 import neuroevo
 from neuroevo.engines import Engine, Stream, episode_keys
-from neuroevo.gym_task import GymTask
-from neuroevo.gym_task.actions import decoder
+from neuroevo.gym.as_world import GymTask
+from neuroevo.gym.as_world.actions import decoder
 from neuroevo.policies.mlp import MLP
 from neuroevo.policies.recurrent import GRU
 from tests.engines.moments import record

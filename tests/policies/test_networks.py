@@ -9,12 +9,12 @@ import neuroevo
 from envs_torch.swingup import SwingUp
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.engines.agreement import first_difference
-from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.hardware import Engines, Hardware
+from neuroevo.engines.fused import FusedRunner
+from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.policies.module import as_policy
 from neuroevo.policies.recurrent import GRU, Elman
 from neuroevo.subjects import Subject
-from tests.engines.fused.targets import device_of, needs_triton
+from tests.compiler.targets import device_of, needs_triton
 from tests.policies import networks
 from tests.policies.networks import Attention, Cells, Convolution, Peeking, Residual, Sequences
 from tests.runs.helpers import outcome

@@ -8,8 +8,8 @@ from envs_torch.geometry import bearing, length, wrap_angle
 from envs_torch.settings import SettingError
 from envs_torch.sheepdog import Sheepdog
 from envs_torch.snake import Snake
-from neuroevo.policies.collie import Collie, Mode, Quarry
-from neuroevo.policies.strombom import Strombom
+from neuroevo.policies.sheepdog.collie import Collie, Mode, Quarry
+from neuroevo.policies.sheepdog.strombom import Strombom
 from tests.envs_torch.sheepdog.situations import KEY, assert_close, obstacles, situation, vector
 
 NO_GENES = torch.zeros(0)

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from neuroevo.cli import main
 from neuroevo.runs import training
-from neuroevo.runs.logs import GrowingFile
+from neuroevo.store.logs import GrowingFile
 
 ROOT = Path(__file__).parents[2]
 DARTS = f"env={ROOT / 'tests/toy_worlds.py'}:Darts"

@@ -3,8 +3,8 @@ import torch
 
 import neuroevo
 from neuroevo import UserError
-from neuroevo.runs import logs
-from neuroevo.runs.logs import ChampionsLog, count_champions, kept_generations, read_kept_champion
+from neuroevo.store import logs
+from neuroevo.store.logs import ChampionsLog, count_champions, kept_generations, read_kept_champion
 from tests.runs.helpers import outcome, resume_darts, train_darts
 from tests.toy_worlds import Darts
 

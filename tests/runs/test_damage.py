@@ -9,9 +9,9 @@ import torch
 import neuroevo
 from neuroevo import UserError
 from neuroevo.cli import main
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted
 from neuroevo.runs.training import Training
+from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps import plan
 from tests.runs.helpers import contents, edit, events, outcome, resume_darts, rows, train_darts
 from tests.runs.mishaps import DARTS, command

@@ -13,7 +13,7 @@ import time
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
 from tests.runs.helpers import outcome
 from tests.runs.mishaps import DARTS, SMALL, command, fill_disk, kill, terminate
 

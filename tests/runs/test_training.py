@@ -7,9 +7,9 @@ from torch import nn
 
 import neuroevo
 from neuroevo import UserError
-from neuroevo.hardware import torch_threads
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs import evolution, training
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import Darts, Spot
 

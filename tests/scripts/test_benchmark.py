@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from envs_torch import branch, loop
-from neuroevo.engines.fused import kernel
+from neuroevo.compiler import kernel
 from scripts.benchmark import __main__ as command
 from scripts.benchmark.jobs import OUT_OF_TIME, Job, Jobs
 from scripts.benchmark.probes import arithmetic, engines, training

@@ -5,7 +5,7 @@ import torch
 from neuroevo.engines import KernelMismatchError
 from neuroevo.search import Task, breeding, mating
 from neuroevo.search.breeding import Breeder, Odds
-from tests.engines.fused.targets import device_of, needs_triton
+from tests.compiler.targets import device_of, needs_triton
 
 
 @pytest.fixture

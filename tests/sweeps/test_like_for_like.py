@@ -13,8 +13,8 @@ import neuroevo
 from neuroevo import UserError
 from neuroevo.cli import main
 from neuroevo.runs.evolution import Evolution
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted
+from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps.board import NOTICE
 from tests import toy_worlds
 from tests.runs.helpers import resume_darts

@@ -8,11 +8,11 @@ import torch
 
 import neuroevo
 from neuroevo import UserError
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.standings import read_jobs
 from neuroevo.sweeps import comparison
 from neuroevo.sweeps.charts import aligned, read_log
 from neuroevo.sweeps.comparison import judge
-from neuroevo.sweeps.standings import read_jobs
 from tests.sweeps.helpers import sweep_darts
 from tests.toy_worlds import Darts
 

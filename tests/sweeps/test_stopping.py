@@ -11,8 +11,8 @@ import pytest
 
 from neuroevo.cli import main
 from neuroevo.runs.evolution import Evolution
-from neuroevo.runs.folder import RunFolder
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
+from neuroevo.store.folder import RunFolder
 from tests.runs.helpers import outcome, rows
 from tests.runs.mishaps import DARTS, SMALL
 from tests.sweeps.helpers import sweep_darts

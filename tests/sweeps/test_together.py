@@ -6,10 +6,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from neuroevo.compiler.kernel import Kernel
 from neuroevo.engines import Engine
-from neuroevo.engines.fused.kernel import Kernel
-from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.hardware import Engines, torch_threads
+from neuroevo.engines.fused import FusedRunner
+from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted

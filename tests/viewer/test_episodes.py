@@ -8,10 +8,10 @@ from torch.utils._pytree import tree_leaves
 import neuroevo
 from envs_torch.scene import Box, Disc, Scene
 from neuroevo.engines import Engine
-from neuroevo.evaluation import Trial
 from neuroevo.policies.mlp import MLP
 from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import Trial
 from neuroevo.viewer.chunks import ScenePacker
 from neuroevo.viewer.watched import Choice
 from tests.engines.moments import record

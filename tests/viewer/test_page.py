@@ -12,7 +12,7 @@ import neuroevo
 from envs_torch.bees import Bees
 from envs_torch.city.rules import SHIPPED_MAP
 from envs_torch.snake import Snake
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
 from neuroevo.viewer.watched import WatchedSubjects
 from tests.viewer.chromium import MISSING, find_browser, headless_browser
 from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, untrained, walker
@@ -145,7 +145,7 @@ def test_generations_compare_and_the_chart_follows_the_run(page, watch, tmp_path
 def test_a_run_that_keeps_only_some_generations_names_the_one_that_plays(
     page, watch, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("neuroevo.runs.logs.MAX_CHAMPIONS_BYTES", 0)
+    monkeypatch.setattr("neuroevo.store.logs.MAX_CHAMPIONS_BYTES", 0)
     run, box = train_walkers(tmp_path / "run", 10), page.locator(".generation")
     watch(run, env=Walk, generation=4)
     expect(box).to_have_value("3")

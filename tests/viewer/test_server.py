@@ -12,7 +12,7 @@ import pytest
 
 import neuroevo
 from neuroevo.cli import main
-from neuroevo.runs.folder import RunFolder
+from neuroevo.store.folder import RunFolder
 from neuroevo.viewer.history import MAX_POINTS, History
 from neuroevo.viewer.session import Session
 from tests.viewer.helpers import EAGER, Walk, train_walkers, walker, watched_of

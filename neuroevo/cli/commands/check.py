@@ -21,8 +21,8 @@ def run(arguments: Namespace) -> int:
     from neuroevo.checks import Outcome, check_world
     from neuroevo.config import layers, overrides
     from neuroevo.config.catalog import Catalog
-    from neuroevo.engines.hosted import HostedWorld
-    from neuroevo.hardware import Hardware
+    from neuroevo.engines.external import ExternalWorld
+    from neuroevo.engines.hardware import Hardware
 
     options = given(arguments, "steps")
     if options and arguments.steps < 1:
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
     user = layers.user_layer({"env": name} | overrides.parse(arguments.overrides), catalog)
     hardware, whole = layers.build_options(Hardware, user), layers.on_recipe([user], catalog)
     world = layers.build_part("env", whole["env"], catalog)
-    if isinstance(world, HostedWorld):
+    if isinstance(world, ExternalWorld):
         raise UserError(f"{name} runs outside torch, and check is for worlds written in it.")
     policy = layers.build_policy(whole["policy"], world, catalog)
 

@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo.config.catalog import Catalog
     from neuroevo.config.files import GROUPS
     from neuroevo.config.layers import user_layer
-    from neuroevo.config.training import compose
+    from neuroevo.runs.config import compose
     from neuroevo.subjects import baseline_worlds, champion_names
 
     catalog = Catalog(arguments.config_dir)

@@ -6,9 +6,9 @@ from unittest.mock import patch
 
 import torch
 
-from neuroevo.engines.fused import kernel
-from neuroevo.engines.fused.expr import Buffer, const, load, ordered, walk
-from neuroevo.engines.fused.program import (
+from neuroevo.compiler import kernel
+from neuroevo.compiler.expr import Buffer, const, load, ordered, walk
+from neuroevo.compiler.program import (
     Reduce,
     Statement,
     Store,
@@ -17,8 +17,8 @@ from neuroevo.engines.fused.program import (
     expressions,
     extent,
 )
-from neuroevo.engines.fused.runner import FusedRunner
-from neuroevo.engines.fused.trace import Trace, trace
+from neuroevo.compiler.trace import Trace, trace
+from neuroevo.engines.fused import FusedRunner
 from scripts.benchmark.probes.caches import empty_caches
 from scripts.benchmark.probes.timing import Read
 from scripts.benchmark.probes.workloads import workload

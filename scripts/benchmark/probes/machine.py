@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from neuroevo.hardware import Hardware
+from neuroevo.engines.hardware import Hardware
 from scripts.benchmark.jobs import cores
 from scripts.benchmark.probes.timing import Read
 

@@ -16,9 +16,9 @@ from envs_torch.sheepdog.fields import FIELDS
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.training import Config, compose
 from neuroevo.engines import Engine, EngineName, Episodes, Stream, episode_keys
 from neuroevo.policies import Policy
+from neuroevo.runs.config import Config, compose
 
 MANUAL = Path(__file__).parents[3] / "docs" / "your-own-world.md"
 LATE = 1000  # a generation by which a world that grows has grown

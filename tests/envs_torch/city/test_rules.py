@@ -17,9 +17,9 @@ from envs_torch.geometry import length, segments_cross
 from envs_torch.shapes import box
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.engines.batched import BatchedRunner
-from neuroevo.engines.fused.runner import FusedRunner
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
-from neuroevo.policies.city import RoadCosts
+from neuroevo.policies.city.routes import RoadCosts
 from tests.engines.moments import record
 
 KEYS = episode_keys(0, Stream.TEST, 1)

@@ -5,7 +5,7 @@ import neuroevo
 from neuroevo.config import overrides
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
-from neuroevo.config.training import compose
+from neuroevo.runs.config import compose
 from tests.envs_torch.sheepdog.situations import KEY, situation
 
 

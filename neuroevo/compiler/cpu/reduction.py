@@ -1,0 +1,223 @@
+"""Writes one reduction as loops.
+
+The order in which a sum is added up depends on the statement alone: not on the processor, nor on
+which slots are worked on together.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from neuroevo.compiler.cpu.assembly import Register, Variable, literal
+from neuroevo.compiler.cpu.lanes import reduce_lane
+from neuroevo.compiler.cpu.layout import LANES, PANEL, in_panels, width_for
+from neuroevo.compiler.cpu.memory import Memory, live_mask
+from neuroevo.compiler.cpu.points import (
+    Paired,
+    Piece,
+    Point,
+    Values,
+    in_step,
+    nest,
+    strides,
+    vectors,
+)
+from neuroevo.compiler.expr import Expr, walk
+from neuroevo.compiler.program import WIDE, Reduce, Term, expressions, extent, reads
+
+ACCUMULATORS = 8  # independent sums that keep the multipliers busy
+MAX_WAYS = 4  # in which one result is added up
+LIGHT = 12  # a body of this few operations is worth unrolling
+
+
+@dataclass
+class Accumulator:
+    term: Term
+    value: Variable
+    position: Variable | None
+
+
+Way = list[Accumulator]  # one for each term
+
+
+class Reduction:
+    def __init__(self, memory: Memory, reduce: Reduce) -> None:
+        self._assembly, self._memory = memory.assembly, memory
+        self._lane = reduce_lane(reduce)
+        work = sum(bool(expr.args and expr.axes) for expr in walk(*expressions(reduce)))
+        self._light = work <= LIGHT * len(reduce.terms)
+        self._at_once = max(1, (ACCUMULATORS if self._light else 2) // len(reduce.terms))
+        wide = extent(reduce.axes + reduce.over) > WIDE and self._lane in reduce.axes
+        self._guard = reduce.guard if wide else None
+        if self._guard:
+            (term,) = reduce.terms
+            reduce = replace(reduce, terms=[replace(term, value=term.value.args[1])])
+        self._reduce = reduce
+
+    def panels(self) -> Iterator[Piece | None]:
+        """Iterate over this to write a loop over the results, one panel of weights at a time."""
+        if self._lane in self._reduce.axes and any(map(in_panels, reads(self._reduce))):
+            yield from (panel for (panel,) in strides(self._assembly, self._lane.size, PANEL, 1))
+        else:
+            yield None
+
+    def write(self, slots: Sequence[Register], panel: Piece | None = None) -> None:
+        """Several slots go through one loop, in which what they share is loaded once."""
+        assembly, lane = self._assembly, self._lane
+        others = [axis for axis in self._reduce.axes if axis is not lane]
+        count = -(-lane.size // width_for(lane.size))
+        for outer in nest(assembly, others, Point(slots[0])):
+            if lane in self._reduce.over:
+                for slot in slots:
+                    ways = min(self._at_once, MAX_WAYS, count)
+                    self._across_lanes(replace(outer, slot=slot), ways)
+                continue
+            ways = 1 if self._guard else max(1, min(self._at_once // count, MAX_WAYS))
+            together = max(1, self._at_once * min(len(slots), 2) // (len(slots) * ways))
+            for group in vectors(assembly, lane, outer, together, panel):
+                if group[0].width < LANES and not (self._light or self._guard):
+                    for slot in slots:
+                        self._in_halves(replace(group[0], slot=slot))
+                else:
+                    self._in_lanes([replace(p, slot=s) for s in slots for p in group], ways, slots)
+
+    def _in_lanes(self, group: list[Point], ways: int, slots: Sequence[Register]) -> None:
+        """Each lane has a result of its own, added up `ways` ways at a time."""
+        *outer_axes, inner = self._reduce.over
+        sums = [[self._way(point.width) for _ in range(ways)] for point in group]
+        for outer in nest(self._assembly, outer_axes, group[0]):
+            for indices in self._rounds(inner, ways, slots):
+                place = {axis: outer.indices[axis] for axis in outer_axes}
+                self._accumulate(
+                    [
+                        (own[way], Values(self._memory, point.at(place | {inner: index})))
+                        for way, index in enumerate(indices)
+                        for point, own in zip(group, sums, strict=True)
+                    ]
+                )
+        for point, own in zip(group, sums, strict=True):
+            self._conclude(own, point, across_lanes=False)
+
+    def _in_halves(self, point: Point) -> None:
+        """The results fill half a vector, so each half takes every other round."""
+        assembly, width = self._assembly, point.width
+        *outer_axes, inner = self._reduce.over
+        both = self._way(2 * width)
+        for outer in nest(assembly, outer_axes, point):
+            for indices in self._rounds(inner, 2, []):
+                first, second = (outer.at({inner: indices[n]}) for n in (0, -1))
+                self._update(both, Paired(self._memory, first, second), len(indices) * width)
+
+        def half(whole: Variable, start: int) -> Variable:
+            return Variable(assembly, assembly.shuffle(whole.get(), range(start, start + width)))
+
+        halves = [
+            [
+                Accumulator(a.term, half(a.value, n), a.position and half(a.position, n))
+                for a in both
+            ]
+            for n in (0, width)
+        ]
+        self._conclude(halves, point, across_lanes=False)
+
+    def _across_lanes(self, outer: Point, ways: int) -> None:
+        """The lanes share one result, and are combined at the end."""
+        assembly, lane = self._assembly, self._lane
+        sums = [self._way(width_for(lane.size)) for _ in range(ways)]
+        for inner in nest(
+            assembly, [axis for axis in self._reduce.over if axis is not lane], outer
+        ):
+            for group in vectors(assembly, lane, inner, ways):
+                own = (Values(self._memory, point) for point in group)
+                self._accumulate(list(zip(sums, own, strict=False)))
+        self._conclude(sums, outer, across_lanes=True)
+
+    def _rounds(self, axis: Expr, ways: int, slots: Sequence[Register]) -> Iterator[list[Register]]:
+        """The indices along `axis`, `ways` at a time. A guard skips those that no slot needs."""
+        assembly = self._assembly
+        if not self._guard:
+            for starts in strides(assembly, axis.size, 1, ways):
+                yield [index for index, _ in starts]
+            return
+        for group in vectors(assembly, axis, Point(slots[0]), 64 // width_for(axis.size)):
+            bits = literal(0, torch.int64)
+            for n, point in enumerate(group):
+                flags = [Values(self._memory, replace(point, slot=s))(self._guard) for s in slots]
+                own = assembly.bits(self._fold("or", flags, across_lanes=False), point.live)
+                shifted = assembly.apply("shl", own, literal(n * point.width, torch.int64))
+                bits = assembly.apply("or", bits, shifted)
+            for bit in assembly.set_bits(bits):
+                yield [assembly.apply("add", group[0].indices[axis], bit)]
+
+    def _way(self, width: int) -> Way:
+        def variable(first: Register) -> Variable:
+            return Variable(self._assembly, self._assembly.widen(first, width))
+
+        return [
+            Accumulator(
+                term,
+                variable(literal(term.identity.payload, term.value.dtype)),
+                variable(literal(0)) if term.position else None,
+            )
+            for term in self._reduce.terms
+        ]
+
+    def _accumulate(self, pairs: list[tuple[Way, Values]]) -> None:
+        if not self._light:
+            in_step([values for _, values in pairs], *expressions(self._reduce))
+        for way, values in pairs:
+            point = values.point
+            self._update(way, values, point.live if point.lane in self._reduce.over else LANES)
+
+    def _update(self, way: Way, values: Values, live: int) -> None:
+        """Takes in one round, in the first `live` lanes."""
+        assembly = self._assembly
+        for accumulator in way:
+            term, best = accumulator.term, accumulator.value.get()
+            if (term.op, term.value.op) == ("add", "mul") and best.dtype.is_floating_point:
+                updates = {
+                    accumulator.value: assembly.apply("fma", *map(values, term.value.args), best)
+                }
+            else:
+                updates = {accumulator.value: assembly.apply(term.op, best, values(term.value))}
+            if position := accumulator.position:
+                better = self._beats(term.op, values(term.value), best)
+                updates[position] = assembly.select(
+                    better, values(self._reduce.over[0]), position.get()
+                )
+            for variable, new in updates.items():
+                if live < best.width:
+                    new = assembly.select(live_mask(best.width, live), new, variable.get())
+                variable.set(new)
+
+    def _beats(self, op: str, new: Register, best: Register) -> Register:
+        apply = self._assembly.apply
+        no_better = apply("le", best, new) if op == "min" else apply("le", new, best)
+        return self._assembly.select(no_better, literal(False, torch.bool), apply("eq", best, best))
+
+    def _conclude(self, sums: list[Way], point: Point, across_lanes: bool) -> None:
+        assembly, result = self._assembly, Values(self._memory, point)
+        for term, *ways in zip(self._reduce.terms, *sums, strict=True):
+            values = [way.value.get() for way in ways]
+            best = self._fold(term.op, values, across_lanes)
+            result.write(term.buffer, self._reduce.axes, best)
+            if term.position:
+                positions = [
+                    assembly.select(
+                        self._beats(term.op, best, value), literal(2**31 - 1), way.position.get()
+                    )
+                    for way, value in zip(ways, values, strict=True)
+                ]
+                first = self._fold("min", positions, across_lanes)
+                result.write(term.position, self._reduce.axes, first)
+
+    def _fold(self, op: str, values: list[Register], across_lanes: bool) -> Register:
+        assembly = self._assembly
+        while len(values) > 1:
+            values = [*values[2:], assembly.apply(op, *values[:2])]
+        (value,) = values
+        while across_lanes and (half := value.width // 2):
+            low, high = (assembly.shuffle(value, range(n, n + half)) for n in (0, half))
+            value = assembly.apply(op, low, high)
+        return value

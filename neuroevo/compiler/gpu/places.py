@@ -1,0 +1,192 @@
+"""Decides what lives in registers, how many warps play an episode, and each statement's tile."""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import replace
+
+from neuroevo.compiler.expr import Buffer, Expr, flat_index, linear, load, walk
+from neuroevo.compiler.gpu.layout import LANES, Layout, padded
+from neuroevo.compiler.program import (
+    Program,
+    Reduce,
+    Store,
+    While,
+    expressions,
+    extent,
+    power_of_two,
+    reads,
+    row_major,
+    statements,
+    writes,
+)
+
+# The largest arrays in registers, in elements. Weights aside, a larger one lives in memory.
+MAX_BLOCK = 512
+MAX_TABLE = 128  # if indexed by data: to reach one element takes work on all of them
+MAX_SWEPT = 64  # if read tile by tile, for the same reason
+WEIGHT_REGISTERS = 168  # of a thread's 255
+WARPS = (1, 2, 4, 8)  # 8 warps of 255 registers fill a multiprocessor
+ROUND_OPS = 256  # about what a thread does in one round of a tiled loop
+SECTOR = 8  # floats that memory hands over at once
+LINE_BYTES = 128
+
+
+class Places:
+    """A buffer's variable holds its values if it lives in registers, and else a pointer."""
+
+    def __init__(self, program: Program) -> None:
+        self.names = {buffer: f"argument{n}" for n, buffer in enumerate(program.arguments)}
+        self.names |= {buffer: f"local{n}" for n, buffer in enumerate(program.locals)}
+        work = [s for s in statements(program.body) if isinstance(s, Store | Reduce)]
+        weights = _weights(program, work)
+        self.warps = _warps(program, work, weights)
+
+        tables = {a.payload for s in work for a in _accesses(s) if any(i.buffers for i in a.args)}
+        self._registers = {
+            buffer
+            for buffer in program.locals
+            if _elements(buffer) <= (MAX_TABLE if buffer in tables else MAX_BLOCK)
+        }
+        left = WEIGHT_REGISTERS
+        for buffer in sorted(weights, key=_elements):
+            if (left := left - self.home(buffer).registers(buffer.shape)) >= 0:
+                self._registers.add(buffer)
+        while swept := {buffer for statement in work for buffer in self._swept(statement)}:
+            self._registers -= swept
+        self._finite = _finite_flags(work, self._registers.intersection(weights))
+
+        self.scratch_offsets: dict[Buffer, int] = {}
+        self.scratch_bytes = 0
+        for buffer in program.locals:
+            if not self.in_registers(buffer):
+                self.scratch_offsets[buffer] = self.scratch_bytes
+                size = math.prod(buffer.shape) * buffer.dtype.itemsize
+                self.scratch_bytes += -(-size // LINE_BYTES) * LINE_BYTES
+
+    def in_registers(self, buffer: Buffer) -> bool:
+        return buffer in self._registers
+
+    def home(self, buffer: Buffer) -> Layout:
+        return _home(buffer, self.warps)
+
+    def tile(self, statement: Store | Reduce) -> Layout:
+        """Over a reduction's or a memory write's axes. Where it is shorter, they are looped."""
+        axes, kept = _axes(statement), len(statement.axes)
+        covering = [a for a in _accesses(statement) if len(axes) > 1 and a.axes == set(axes)]
+        for access in sorted(covering, key=lambda access: -_elements(access.payload)):
+            if self.in_registers(access.payload) and _covers(access, axes):
+                return self.home(access.payload).permuted([*map(access.args.index, axes)])
+
+        # With threads along the results, a reduction needs no word between them.
+        order, most = [*reversed(range(kept)), *reversed(range(kept, len(axes)))], LANES
+        for access in covering:
+            if kept < len(axes) and not self.in_registers(access.payload):
+                strides, _ = linear(flat_index(access.args, row_major(access.payload.shape)))
+                if kept and extent(axes) > 2 * MAX_BLOCK and strides.get(axes[-1]) == 1:
+                    order, most = [order[kept], *order[:kept], *order[kept + 1 :]], SECTOR
+                    break
+        shape = padded(axis.size for axis in axes)
+        large = math.prod(shape) > MAX_BLOCK
+        layout = Layout.deal(shape, self.warps if large else 1, order, most)
+        if not large:
+            return layout
+
+        ops = sum(expr.axes == set(axes) for expr in walk(*expressions(statement)))
+        room = min(64, max(4, power_of_two(ROUND_OPS // max(1, ops) + 1) // 2))
+        whole = math.prod(shape[:kept]) <= MAX_BLOCK  # so that the result can go to registers
+        tiled = []
+        for dimension, size in enumerate(shape):
+            rows = size // layout.threads(dimension)
+            rows = rows if whole and dimension < kept else min(rows, room)
+            room = max(1, room // rows)
+            tiled.append(rows * layout.threads(dimension))
+        return replace(layout, shape=tiled)
+
+    def only_saves_reads(self, guard: Expr, product: Expr) -> bool:
+        """Whether `guard` merely skips the zero inputs of a layer that is in registers anyway."""
+        return product.op == "mul" and any(
+            product.args[1].payload is matrix and guard is product.args[0].ne(0) | ~load(finite)
+            for finite, matrix in self._finite.items()
+        )
+
+    def _swept(self, statement: Store | Reduce) -> set[Buffer]:
+        if isinstance(statement, Store) and self.in_registers(statement.buffer):
+            return set()
+        pairs = zip(_axes(statement), self.tile(statement).shape, strict=True)
+        looped = {axis for axis, size in pairs if size < axis.size}
+        read = {access.payload for access in _accesses(statement) if access.axes & looped}
+        return {buffer for buffer in read & self._registers if _elements(buffer) > MAX_SWEPT}
+
+
+def _home(buffer: Buffer, warps: int) -> Layout:
+    """Every warp has its own copy of a small array, and so need not wait for the others."""
+    order = list(reversed(range(len(buffer.shape))))
+    return Layout.deal(padded(buffer.shape), warps if _elements(buffer) > MAX_BLOCK else 1, order)
+
+
+def _weights(program: Program, work: list[Store | Reduce]) -> list[Buffer]:
+    """The matrices that are written once, and then only reduced as a whole, in a loop."""
+    loops = [s for s in statements(program.body) if isinstance(s, While)]
+    repeated = {buffer for loop in loops for s in statements(loop.body) for buffer in reads(s)}
+    writers = Counter(buffer for statement in work for buffer in writes(statement))
+    unfit = {
+        access.payload
+        for statement in work
+        for access in _loads(statement)
+        if not (isinstance(statement, Reduce) and _covers(access, _axes(statement)))
+    }
+    return [
+        s.buffer
+        for s in program.body
+        if isinstance(s, Store) and s.whole and s.buffer.space == "local"
+        if len(s.axes) > 1 and s.buffer.dtype.is_floating_point
+        if writers[s.buffer] == 1 and s.buffer in repeated - unfit
+    ]
+
+
+def _finite_flags(work: list[Store | Reduce], matrices: set[Buffer]) -> dict[Buffer, Buffer]:
+    """Each scalar that says whether all of one of the `matrices` is finite, with that matrix."""
+    return {
+        term.buffer: access.payload
+        for statement in work
+        if isinstance(statement, Reduce) and not statement.axes
+        for term, access in itertools.product(statement.terms, _loads(statement))
+        if access.payload in matrices
+        and term.op == "and"
+        and term.value is (abs(access) < math.inf)
+    }
+
+
+def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) -> int:
+    """As few as hold the weights, since each warp repeats all that is not a large array."""
+    plays = any(isinstance(statement, While) for statement in statements(program.body))
+    largest = 0 if plays else max((extent(_axes(statement)) for statement in work), default=0)
+    for warps in WARPS:
+        held = sum(_home(b, warps).registers(b.shape) * b.dtype.itemsize // 4 for b in weights)
+        if max(held, largest // (LANES * warps)) <= WEIGHT_REGISTERS:
+            break
+    return warps
+
+
+def _elements(buffer: Buffer) -> int:
+    return math.prod(padded(buffer.shape))
+
+
+def _axes(statement: Store | Reduce) -> tuple[Expr, ...]:
+    return statement.axes + (statement.over if isinstance(statement, Reduce) else ())
+
+
+def _loads(statement: Store | Reduce) -> list[Expr]:
+    return [expr for expr in walk(*expressions(statement)) if expr.op == "load" and expr.args]
+
+
+def _accesses(statement: Store | Reduce) -> list[Expr]:
+    written = [load(statement.buffer, statement.indices)] if isinstance(statement, Store) else []
+    return _loads(statement) + written
+
+
+def _covers(access: Expr, axes: tuple[Expr, ...]) -> bool:
+    """Whether each of the buffer's elements is read once, with one of `axes` for each index."""
+    plain = len(access.args) == len(axes) and set(access.args) == set(axes)
+    return plain and tuple(index.size for index in access.args) == access.payload.shape

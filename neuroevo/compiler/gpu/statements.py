@@ -1,0 +1,133 @@
+"""Writes a program's statements as operations on Triton blocks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from neuroevo.compiler.expr import Buffer, Expr, linear, load
+from neuroevo.compiler.gpu.layout import Layout
+from neuroevo.compiler.gpu.places import Places
+from neuroevo.compiler.gpu.reductions import Totals
+from neuroevo.compiler.gpu.source import Source, cast
+from neuroevo.compiler.gpu.tiles import Span, Tile
+from neuroevo.compiler.program import Block, If, Reduce, Store, While
+
+
+class Statements:
+    def __init__(self, source: Source, places: Places) -> None:
+        self._source, self._places = source, places
+
+    def block(self, block: Block) -> None:
+        source = self._source
+        for statement in block:
+            match statement:
+                case Store() if self._places.in_registers(statement.buffer):
+                    self._store_in_registers(statement)
+                case Store():
+                    self._store_in_memory(statement)
+                case Reduce():
+                    self._reduce(statement)
+                case While():
+                    going = source.let(self._test(statement))
+                    with source.under(f"while {going}:"):
+                        with source.apart():
+                            self.block(statement.body)
+                        source.write(f"{going} = {self._test(statement)}")
+                case If():
+                    with source.under(f"if {self._test(statement)}:"):
+                        self.block(statement.then)
+                    with source.under("else:"):
+                        self.block(statement.otherwise)
+
+    def _tile(self, layout: Layout, spans: dict[Expr, Span]) -> Tile:
+        return Tile(self._source, self._places, layout, spans)
+
+    def _test(self, statement: While | If) -> str:
+        return self._tile(Layout([], [], [], []), {}).value(statement.test)
+
+    def _store_in_registers(self, store: Store) -> None:
+        """Registers have no addresses, so a write to a part is a choice over the whole."""
+        source, name = self._source, self._places.names[store.buffer]
+        spans = {
+            next(iter(index.axes)): Span(dimension, -linear(index)[1])
+            for dimension, index in enumerate(store.indices)
+            if index.axes
+        }
+        tile = self._tile(self._places.home(store.buffer), spans)
+        tile.known[load(store.buffer, store.indices)] = name
+        value = tile.value(store.value)
+        if not store.whole:
+            tests = tile.inside(spans) + [
+                f"({source.positions(tile.layout, dimension)} == {tile.value(index)})"
+                for dimension, index in enumerate(store.indices)
+                if not index.axes
+            ]
+            value = f"tl.where({' & '.join(tests)}, {value}, {name})" if tests else value
+        if store.whole and store.value.axes == set(spans):
+            source.write(f"{name} = {value}")
+        else:
+            source.write(f"{name} = {source.filled(value, tile.layout)}")
+
+    def _store_in_memory(self, store: Store) -> None:
+        layout = self._places.tile(store)
+        with self._tiling(store.axes, layout, 0) as spans:
+            tile = self._tile(layout, spans)
+            self._write_memory(tile, store.buffer, store.indices, tile.value(store.value))
+
+    def _write_memory(
+        self, tile: Tile, buffer: Buffer, indices: Sequence[Expr], value: str
+    ) -> None:
+        value = cast(value, torch.uint8) if buffer.dtype == torch.bool else value
+        mask = " & ".join(tile.inside(load(buffer, indices).axes)) or None
+        store = f"tl.store({tile.pointers(buffer, indices)}, {value}, {mask})"
+        # Other threads of the program may still be reading, and will read next.
+        barrier = ["barrier()"] * (buffer.space == "local")
+        for line in (*barrier, store, *barrier):
+            self._source.write(line)
+
+    def _reduce(self, reduce: Reduce) -> None:
+        layout, kept = self._places.tile(reduce), len(reduce.axes)
+        with self._tiling(reduce.axes, layout, 0) as outer:
+            totals = [Totals(self._source, reduce, term, layout) for term in reduce.terms]
+            with self._tiling(reduce.over, layout, kept) as inner:
+                tile = self._tile(layout, outer | inner)
+                guard = reduce.guard
+                if guard and not self._places.only_saves_reads(guard, totals[0].value):
+                    tile.wanted = tile.value(guard)
+                for total in totals:
+                    total.add(tile)
+            for term, total in zip(reduce.terms, totals, strict=True):
+                result = total.result()
+                self._write_result(layout, outer, term.buffer, result)
+                if term.position:
+                    self._write_result(layout, outer, term.position, total.position(result))
+
+    def _write_result(
+        self, layout: Layout, spans: dict[Expr, Span], buffer: Buffer, value: str
+    ) -> None:
+        source, places = self._source, self._places
+        shape = layout.shape[: len(spans)]
+        own = Layout.deal(shape, places.warps, list(reversed(range(len(shape)))))
+        own = places.home(buffer) if places.in_registers(buffer) else own
+        value = source.moved(value, own) if spans else value
+        if places.in_registers(buffer):
+            source.write(f"{places.names[buffer]} = {value}")
+        else:
+            self._write_memory(self._tile(own, spans), buffer, list(spans), value)
+
+    @contextmanager
+    def _tiling(
+        self, axes: Sequence[Expr], layout: Layout, first: int
+    ) -> Iterator[dict[Expr, Span]]:
+        """Loops along those `axes` that are longer than their dimension of the tile."""
+        with ExitStack() as loops:
+            spans = {}
+            for dimension, axis in enumerate(axes, first):
+                spans[axis] = Span(dimension)
+                if (length := layout.shape[dimension]) < axis.size:
+                    start = self._source.new_name()
+                    heading = f"for {start} in range(0, {axis.size}, {length}):"
+                    loops.enter_context(self._source.under(heading))
+                    spans[axis] = Span(dimension, start)
+            yield spans

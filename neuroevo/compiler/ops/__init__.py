@@ -1,0 +1,15 @@
+"""How each ATen op becomes expressions and statements."""
+
+from neuroevo.compiler.ops import composite, indexing, pointwise, reductions, shapes
+from neuroevo.compiler.ops.table import DECOMPOSITIONS, LOWERINGS, Call
+
+__all__ = [
+    "DECOMPOSITIONS",
+    "LOWERINGS",
+    "Call",
+    "composite",
+    "indexing",
+    "pointwise",
+    "reductions",
+    "shapes",
+]

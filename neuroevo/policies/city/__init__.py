@@ -1,0 +1,1 @@
+"""The route planners of the city."""

@@ -1,0 +1,1 @@
+"""Run folders and their logs. Reading a run needs no trainer."""

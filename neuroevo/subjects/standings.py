@@ -1,0 +1,164 @@
+"""A sweep's jobs as its folder holds them, and which of them won."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from neuroevo.errors import UserError
+from neuroevo.storage import read_yaml
+from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.differences import (
+    RULES,
+    Values,
+    departures,
+    trained_settings,
+    world_differences,
+)
+
+FITNESS = "fitness"
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """What the user ranks a sweep by: fitness or one of the world's metrics."""
+
+    name: str = FITNESS
+    sign: int = 1  # -1 where lower is better
+    obstacle: str = ""  # to playing the validation episodes, so that test scores stand in
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    folder: RunFolder
+    values: Values  # of the swept keys
+    status: dict[str, Any]
+    settings: Values  # all of them, as it was trained
+    world: Values  # of what differs between the jobs' worlds
+    departures: Values = field(default_factory=dict)  # of what differs and was not swept
+    by: Criterion | None = None
+    validation: float | None = None  # by the criterion
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
+
+    @property
+    def state(self) -> str:
+        return self.status.get("state", "pending")
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.by or Criterion()
+
+    @property
+    def merit(self) -> float:
+        """What jobs are ranked on, highest first."""
+        return -math.inf if self.validation is None else self.criterion.sign * self.validation
+
+    @property
+    def test(self) -> dict[str, Any]:
+        """A finished job's scores, in the form of `eval --json`."""
+        return self.status["champion"]["score"]["test"]
+
+    @property
+    def held_out(self) -> dict[str, Any]:
+        """The statistics of the criterion on the test episodes."""
+        scores = self.test["metrics"] | {FITNESS: self.test[FITNESS]}
+        return scores.get(self.criterion.name, {"n": 0, "mean": None})
+
+    @property
+    def is_scored(self) -> bool:
+        return self.state == "finished" and None not in (self.validation, self.held_out["mean"])
+
+
+def validation_score(status: dict[str, Any]) -> float:
+    """What runs are ranked on, so that their test scores stay unseen."""
+    score = status["champion"]["score"]["validation"] if "champion" in status else None
+    return -math.inf if score is None else score
+
+
+def read_jobs(sweep: RunFolder) -> list[Job]:
+    if not sweep.sweep.exists():
+        raise UserError(f"{sweep.path} holds no sweep.yaml. Name the out folder of `train -m`.")
+    folders, listed = sweep.jobs(), read_yaml(sweep.sweep).get("values") or {}
+    values = [listed.get(folder.path.name, {"job": folder.path.name}) for folder in folders]
+    statuses = [folder.read_status() for folder in folders]
+    trained = list(map(trained_settings, folders, statuses))
+    jobs = list(map(Job, folders, values, statuses, trained, world_differences(values, trained)))
+    finished = [job for job in jobs if job.state == "finished"]
+    unasked = departures(
+        [job.values for job in finished],
+        [job.settings for job in finished],
+        [job.status for job in finished],
+    )
+    scored = {
+        job: replace(job, departures=own, validation=job.status["champion"]["score"]["validation"])
+        for job, own in zip(finished, unasked, strict=True)
+    }
+    return [scored.get(job, job) for job in jobs]
+
+
+def ranked(jobs: Iterable[Job]) -> list[Job]:
+    """The finished jobs, best first."""
+    return sorted((job for job in jobs if job.state == "finished"), key=lambda job: -job.merit)
+
+
+def rewarded_alike(jobs: Iterable[Job]) -> bool:
+    """Whether all have one world, with the same settings and rules."""
+    return not any(job.world for job in jobs)
+
+
+def has_ranking(jobs: Sequence[Job]) -> bool:
+    """Any setting of a world may change what a score means, which only the user can know."""
+    return jobs[0].by is not None or rewarded_alike(jobs)
+
+
+def how_worlds_differ(jobs: Iterable[Job]) -> str:
+    keys = list(dict.fromkeys(key for job in jobs for key in job.world if key != RULES))
+    if "env" in keys:
+        return "different worlds"
+    return f"worlds that differ in {', '.join(keys) or 'their code or files'}"
+
+
+def leader(jobs: Sequence[Job]) -> Job:
+    require_results(jobs)
+    if not has_ranking(jobs):
+        raise UserError(
+            f"The runs of {jobs[0].folder.path.parent} were scored in {how_worlds_differ(jobs)}, "
+            f"so the sweep has no winner. Name a run's own folder, or {how_to_rank(jobs)}."
+        )
+    return ranked(jobs)[0]
+
+
+def how_to_rank(jobs: Iterable[Job]) -> str:
+    return f"say what decides with --by, such as one of {', '.join(score_names(jobs))}"
+
+
+def score_names(jobs: Iterable[Job]) -> list[str]:
+    return [*dict.fromkeys(name for job in ranked(jobs) for name in job.test["metrics"]), FITNESS]
+
+
+def require_results(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        if not job.status and job.folder.best.exists():  # it may be the winner
+            raise UserError(
+                f"{job.folder.status} is missing or cut short. `neuroevo resume` on the sweep "
+                "writes it again."
+            )
+    if not ranked(jobs):
+        raise UserError(
+            f"No job of the sweep {jobs[0].folder.path.parent} has finished. Carry it on with "
+            "`neuroevo resume`."
+        )
+
+
+def winner(sweep: RunFolder) -> Job:
+    return leader(read_jobs(sweep))
+
+
+def subject_folder(path: Path) -> RunFolder:
+    """The run that a folder stands for. A sweep stands for its winner."""
+    folder = RunFolder(path)
+    return winner(folder).folder if folder.sweep.exists() else folder

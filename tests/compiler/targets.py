@@ -1,0 +1,31 @@
+"""Runs a function as a kernel on each fused target, and compares it with eager torch."""
+
+import importlib.util
+
+import pytest
+import torch
+from torch.utils._pytree import tree_map
+
+from neuroevo.compiler.kernel import Kernel
+
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+TARGETS = ["llvm", pytest.param("triton", marks=needs_triton)]
+
+
+def device_of(target):
+    return torch.device("cuda" if target == "triton" and torch.cuda.is_available() else "cpu")
+
+
+def compile_kernel(function, examples, target):
+    return Kernel(lambda *given: (function(*given), ()), examples, target, device_of(target))
+
+
+def assert_fuses(function, jobs, target, rtol=2e-6, atol=2e-6):
+    """`jobs` holds each job's arguments. The kernel is traced on the first alone."""
+    kernel = compile_kernel(function, jobs[0], target)
+    stacked = tree_map(lambda *rows: torch.stack(rows)[None].to(device_of(target)), *jobs)
+    results = kernel(*stacked)
+    for n, job in enumerate(jobs):
+        fused = tree_map(lambda result, n=n: result[0, n].cpu(), results)
+        torch.testing.assert_close(fused, function(*job), rtol=rtol, atol=atol, equal_nan=True)
+    return kernel
