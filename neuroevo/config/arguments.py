@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.errors import UserError
 
 PathLike = str | os.PathLike[str]
+ConfigDirs = PathLike | Sequence[PathLike] | None
 
 
 def to_path(value: Any, name: str) -> Path:

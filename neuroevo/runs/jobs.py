@@ -1,9 +1,7 @@
 """Starts a run, or carries one on from its folder."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
@@ -11,32 +9,12 @@ from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
 from neuroevo.runs.config import Config, compose
 from neuroevo.runs.display import Display
+from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import has_ended, resumed_config
 from neuroevo.runs.training import Training
 from neuroevo.runs.venue import Venue
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import read_subject, starting_point
-
-
-@dataclass(frozen=True)
-class Run:
-    """A run that has ended. Pass it wherever a subject is asked for."""
-
-    path: Path
-    status: dict[str, Any]
-
-    @classmethod
-    def read(cls, folder: RunFolder) -> "Run":
-        return cls(folder.path, folder.read_status())
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    @property
-    def score(self) -> float | None:
-        """The champion's mean fitness on test episodes; None if the run failed."""
-        champion = self.status.get("champion")
-        return champion["score"]["test"]["fitness"]["mean"] if champion else None
 
 
 def starting_genome(config: Config, catalog: Catalog) -> Tensor | None:

@@ -26,7 +26,7 @@ from neuroevo.config.files import hydra_message, quoted
 from neuroevo.errors import UserError, install_command
 from neuroevo.runs.display import Display
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
-from neuroevo.runs.jobs import Run
+from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import has_finished
 from neuroevo.runs.venue import Venue
 from neuroevo.store.folder import RunFolder

@@ -1,9 +1,7 @@
 """Starts a sweep, over a grid or under a sweeper that searches, or carries one on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from envs_torch.settings import expand
@@ -12,7 +10,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.overrides import key_of
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
-from neuroevo.runs.jobs import Run
+from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.venue import Venue
 from neuroevo.storage import read_yaml
 from neuroevo.store.folder import RunFolder
@@ -27,17 +25,6 @@ from neuroevo.sweeps.trials import Trials
 Words = dict[str, Any]
 
 MORE_TRIALS = "To carry a search on, repeat its `train -m` command with the same out."
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """A sweep that has ended. As a subject, it stands for its winner."""
-
-    path: Path
-    runs: list[Run]
-
-    def __fspath__(self) -> str:
-        return str(self.path)
 
 
 def start_sweep(

@@ -13,7 +13,8 @@ from neuroevo.lockstep import run_in_lockstep
 from neuroevo.runs.config import Config, Stop
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
-from neuroevo.runs.jobs import Run, carry_on
+from neuroevo.runs.jobs import carry_on
+from neuroevo.runs.results import Run
 from neuroevo.runs.venue import Venue
 from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending

@@ -10,7 +10,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
-from neuroevo.runs.jobs import Run
+from neuroevo.runs.results import Run
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import Values, by_key, differing, is_of_world
 from neuroevo.subjects.standings import FITNESS, Criterion

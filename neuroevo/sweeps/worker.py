@@ -16,7 +16,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
-from neuroevo.runs.jobs import Run
+from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import resumed_config
 from neuroevo.runs.venue import Venue
 from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch

@@ -1,8 +1,4 @@
-"""The Python API. The command line is a thin layer over it.
-
-Overrides are written as on the command line (`"search.population=100"`), as keywords
-(`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
-"""
+"""Scoring, exporting and showing what has been trained."""
 
 import os
 import reprlib
@@ -15,7 +11,7 @@ from envs_torch.settings import expand
 from neuroevo import text
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
 from neuroevo.config import overrides as grammar
-from neuroevo.config.arguments import PathLike, dotted, listed, open_catalog, to_path
+from neuroevo.config.arguments import ConfigDirs, PathLike, dotted, listed, open_catalog, to_path
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer, build_options, user_layer
 from neuroevo.engines.hardware import Engines, Hardware
@@ -23,11 +19,7 @@ from neuroevo.environment_pool import reusing_environments
 from neuroevo.errors import UserError
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import Replay, record_episode
-from neuroevo.runs.display import Display, words_to_repeat
-from neuroevo.runs.jobs import Run, resume_run, start_run
 from neuroevo.runs.ranking import top_subjects
-from neuroevo.runs.shards import hosted
-from neuroevo.runs.venue import Venue
 from neuroevo.schema import build, typed
 from neuroevo.storage import write_atomically
 from neuroevo.store.folder import RunFolder
@@ -43,7 +35,6 @@ from neuroevo.subjects.evaluation import (
 from neuroevo.subjects.exports import writer_for
 from neuroevo.subjects.standings import leader
 from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
-from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
 from neuroevo.sweeps.tables import caveats, choice_of_run
 from neuroevo.viewer.offline import PageSettings, encode_page
 from neuroevo.viewer.watched import Choice, WatchedSubjects
@@ -53,49 +44,6 @@ if TYPE_CHECKING:
     from neuroevo.viewer.server import Viewer
 
 SubjectLike = PathLike | Subject
-ConfigDirs = PathLike | Sequence[PathLike] | None
-
-
-def train(
-    *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
-) -> Run:
-    """Evolves a champion."""
-    catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
-    out = words.pop("out", None)
-    out = None if out is None else to_path(out, "out")
-    display = _display(progress, overrides, catalog)
-    return hosted(partial(start_run, user_layer(words, catalog), out, catalog, display), catalog)
-
-
-def sweep(
-    *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
-) -> Sweep:
-    """Trains each combination of the values in overrides such as `"seed=0,1,2"`."""
-    catalog, settings = open_catalog(config_dir), dotted(settings)
-    if settings.get("out") is not None:
-        settings["out"] = to_path(settings["out"], "out")
-    display = _display(progress, overrides, catalog)
-    return hosted(partial(start_sweep, overrides, settings, catalog, display), catalog)
-
-
-def resume(
-    path: PathLike,
-    *overrides: str,
-    config_dir: ConfigDirs = (),
-    progress: bool = True,
-    **settings: Any,
-) -> Run | Sweep:
-    """Carries a run or a sweep on from its last checkpoints."""
-    catalog, folder = open_catalog(config_dir), RunFolder(to_path(path, "path"))
-    display, settings = _display(progress, overrides, catalog), dotted(settings)
-
-    def carry_on(venue: Venue) -> Run | Sweep:
-        if folder.sweep.exists():
-            return resume_sweep(folder, overrides, settings, catalog, display, venue)
-        user = user_layer(grammar.parse(overrides) | settings, catalog)
-        return resume_run(folder, user, catalog, display, venue)
-
-    return hosted(carry_on, catalog)
 
 
 def report(
@@ -344,7 +292,3 @@ def _watched(
     return WatchedSubjects(
         _resolved(subjects, by, *_user_words(overrides, settings, config_dir)), load
     )
-
-
-def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:
-    return Display(not progress, words_to_repeat(overrides, catalog.config_dirs))

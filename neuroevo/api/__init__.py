@@ -1,0 +1,22 @@
+"""The Python API. The command line is a thin layer over it.
+
+Overrides are written as on the command line (`"search.population=100"`), as keywords
+(`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
+"""
+
+from neuroevo.api.subjects import ablate, compare, evaluate, export, load, replay, report, watch
+from neuroevo.api.training import resume, sweep, train
+
+__all__ = [
+    "ablate",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "replay",
+    "report",
+    "resume",
+    "sweep",
+    "train",
+    "watch",
+]
