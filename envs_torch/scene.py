@@ -59,6 +59,19 @@ class Text(Shape):
 
 
 @dataclass(frozen=True)
+class Image(Shape):
+    """The bytes of a PNG file, stretched over a box. It has colours of its own, and may have alpha.
+
+    Pass the same bytes in every frame, so that they are decoded and sent once.
+    """
+
+    pixels: bytes = field(repr=False)
+    corner: Point
+    size: Point
+    color: str = field(default="#00000000", kw_only=True)  # not drawn
+
+
+@dataclass(frozen=True)
 class Scene:
     """Shapes from back to front, in world units, on a field from (0, 0) to `size`."""
 
