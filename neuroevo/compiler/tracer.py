@@ -93,6 +93,8 @@ class Tracer(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise FusionError(f"{op} is not reproducible; draw from envs_torch.random with a key")
         name = op.overloadpacket.__name__
+        if name == "_assert_async":
+            return self._assert(*args, **kwargs)
         tensors = _tensors([*args, *kwargs.values()])
         if name in _SHAPE_ONLY or not any(self._binding(tensor) for tensor in tensors):
             return self._run_constant(op, name, args, kwargs)
@@ -121,6 +123,14 @@ class Tracer(TorchDispatchMode):
             with suppress(FusionError, TypeError):
                 return self._decompose(decomposition_table[op], args, kwargs)
         raise FusionError(f"the fused engine has no op {op}")
+
+    def _assert(self, test: Tensor, assert_msg: str = "an assertion fails") -> None:
+        """A guard, even on a constant: no episode may ever take the branch that it is in."""
+        if test.numel() != 1:
+            raise FusionError("the test of an assertion must be one value; use .all()")
+        if not self._rehearsal:
+            (holds,) = self.value(test).parts.values()
+            self.builder.guard(~holds.to(torch.bool), assert_msg)
 
     def _run_constant(self, op: OpOverload, name: str, args: Any, kwargs: Any) -> Any:
         if op._schema.is_mutable and name.endswith("_"):

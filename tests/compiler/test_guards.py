@@ -61,6 +61,28 @@ def test_a_kernel_raises_exactly_where_eager_torch_does(name, target):
     assert raised
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_assertion_fails_only_where_it_is_reached(target):
+    def unreachable(i):
+        torch._assert_async(T(False), "nine is not allowed")
+        return i
+
+    def count(n):
+        torch._assert_async(n < 12, "too many rounds")
+        return n + 1
+
+    def checked(i):
+        torch._assert_async(T(True))
+        torch._assert_async((i - 3)[None].float())
+        loop(lambda n: n < i, count, i * 0, 99)
+        return branch(i == 9, lambda: unreachable(i), lambda: i + 1)
+
+    kernel = assert_fuses(checked, [(T(i),) for i in (0, 4, 12)], target)
+    for i, message in {3: "an assertion fails", 9: "nine is not", 13: "too many rounds"}.items():
+        with pytest.raises(AuthorError, match=rf"{message}.*\n  at .*: torch._assert_async"):
+            kernel(T([[1, i]], device=device_of(target)))
+
+
 def test_the_first_fault_is_the_one_that_is_named():
     def twice(x, i):
         first = x[i[None]]
