@@ -4,8 +4,9 @@ Overrides are written as on the command line (`"search.population=100"`), as key
 (`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
 """
 
-from neuroevo.api.subjects import ablate, compare, evaluate, export, load, replay, report, watch
+from neuroevo.api.subjects import ablate, compare, evaluate, export, load, report
 from neuroevo.api.training import resume, sweep, train
+from neuroevo.api.watching import replay, watch
 
 __all__ = [
     "ablate",

@@ -11,9 +11,10 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import World
 from envs_torch.scene import Scene
+from neuroevo import text
 from neuroevo.engines import Engine, Progress
 from neuroevo.engines.hardware import Engines
-from neuroevo.subjects import Subject
+from neuroevo.subjects import Subject, inline
 from neuroevo.subjects.evaluation import Trial, judging_engine
 
 FUSED_BOOKMARK_STEPS = 128
@@ -21,8 +22,22 @@ FUSED_BOOKMARK_STEPS = 128
 
 @dataclass(frozen=True)
 class Replay:
+    """The `states` of one episode. A notebook shows its `gif`."""
+
     world: World
     states: Sequence[Any]
+    gif: bytes | None = None
+
+    def __repr__(self) -> str:
+        return f"<Replay of {self._caption()}>"
+
+    def _repr_html_(self) -> str:
+        picture = inline.image(self.gif, "image/gif", "The episode") if self.gif else ""
+        return inline.block(picture, inline.line(self._caption()))
+
+    def _caption(self) -> str:
+        steps = text.plural(len(self.states) - 1, "step")
+        return f"{type(self.world).__name__}: {steps}, fitness {text.number(self.fitness)}"
 
     def scene(self, step: int) -> Scene:
         return self.world.scene(self.states[step])
