@@ -52,6 +52,7 @@ class Evolution:
         self.non_finite = 0
         self.pace = 0.0  # the seconds that the last population took to play
         self._outcome: Outcome
+        self.scored: tuple[Tensor, Tensor]  # the last generation's genomes and fitness
         if run.compile:
             self._warm_up(self._task.origin)
 
@@ -65,7 +66,8 @@ class Evolution:
         self.generation += 1
         steps_before = self.steps
         seed = np.random.SeedSequence([self._config.run.seed, self.generation]).generate_state(1)
-        found = survey(*self._searcher.advance(int(seed[0])))
+        self.scored = self._searcher.advance(int(seed[0]))
+        found = survey(*self.scored)
         leader = Contender(found.leader, self.generation, found.best)
         self.selection.enter(leader, (self.steps - steps_before) / self._team)
         if self.selection.is_due(self.generation):

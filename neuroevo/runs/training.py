@@ -115,6 +115,7 @@ class Training:
             row, leader = evolution.advance()
             row["seconds"] = self._seconds = clock() - zero
             self._journal.add(row, leader)
+            self._journal.add_population(evolution.generation, *evolution.scored)
             display.update(row)
             if signals:
                 break

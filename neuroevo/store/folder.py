@@ -34,6 +34,7 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.pt"
         self.best = path / "best.pt"
         self.champions = path / "champions.bin"
+        self.population = path / "population.bin"
         self.start = path / "start.pt"
         self.sweep = path / "sweep.yaml"
 
@@ -55,7 +56,7 @@ class RunFolder:
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a folder.")
         ours = self.config, self.sweep, self.checkpoint, self.best, self.metrics, self.status
-        for file in (*ours, self.champions, *self.event_files()):
+        for file in (*ours, self.champions, self.population, *self.event_files()):
             if file.exists():
                 raise UserError(
                     f"out={self.path} already holds a run ({file.name}). Choose another out, or "

@@ -1,4 +1,4 @@
-"""What a run records of each generation: metrics.csv, champions.bin and TensorBoard's events."""
+"""What a run records of each generation: figures, genomes and TensorBoard's events."""
 
 import math
 import time
@@ -18,6 +18,7 @@ from neuroevo.store.logs import (
     read_rows,
     require_length,
 )
+from neuroevo.store.populations import PopulationLog, require_population_log
 
 # Generations are written in batches, which costs a third as much as one at a time.
 BATCH_GENERATIONS = 64
@@ -31,6 +32,7 @@ def require_logs(folder: RunFolder, lengths: dict[str, Any], generation: int) ->
         require_length(path, 0)
     read_rows(folder.metrics, generation, 1 if _events_are_whole(folder, lengths) else generation)
     require_length(folder.champions, champions_length(folder.champions, generation))
+    require_population_log(folder.population)
 
 
 def _events_are_whole(folder: RunFolder, lengths: dict[str, Any]) -> bool:
@@ -57,6 +59,8 @@ class Journal(ExitStack):
             self._metrics = files.enter_context(closing(MetricsLog(folder.metrics, generation)))
             champions = ChampionsLog(folder.champions, generation)
             self._champions = files.enter_context(closing(champions))
+            populations = PopulationLog(folder.population, generation)
+            self._populations = files.enter_context(closing(populations))
             self.board = files.enter_context(closing(Board(folder, events, shown, settings)))
             if self._withheld is not None:
                 self._metrics.amend_last(VALIDATION, self._withheld)
@@ -76,6 +80,13 @@ class Journal(ExitStack):
         if len(batch) == BATCH_GENERATIONS or now - batch[0][2] >= BATCH_SECONDS:
             self._write_batch()
 
+    def add_population(self, generation: int, genomes: Tensor, fitness: Tensor) -> None:
+        """Keeps a sample of some generations, and of the last one before each `sync`.
+
+        The tensors may be overwritten once the next generation begins, so `sync` comes before that.
+        """
+        self._populations.add(generation, genomes, fitness)
+
     def add_images(self, images: dict[str, bytes], generation: int) -> None:
         self._write_batch()  # TensorBoard wants events in order
         for tag, encoded in images.items():
@@ -91,7 +102,7 @@ class Journal(ExitStack):
     def sync(self) -> dict[str, Any]:
         """Puts all that was added on the disk, and gives the files' lengths."""
         self._write_batch()
-        for file in self._metrics, self._champions, self.board:
+        for file in self._metrics, self._champions, self._populations, self.board:
             file.sync()
         withheld = self._last[VALIDATION] if self._withheld is None else self._withheld
         events = self.board.lengths()

@@ -47,6 +47,10 @@ class GrowingFile:
             self.length += self._file.write(content)
             self._file.flush()
 
+    def cut(self, length: int) -> None:
+        with naming(self.path):
+            self.length = self._file.truncate(length)
+
     def replace(self, content: bytes) -> None:
         """A crash leaves the old content or the new."""
         self.close()  # Windows replaces no file that is open
