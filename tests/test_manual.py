@@ -69,7 +69,7 @@ def desk(tmp_path, monkeypatch):
 
     built, get = Engines(), Engines.get
     monkeypatch.setattr(Training, "_limit_reached", after_one)
-    monkeypatch.setattr(Engines, "get", lambda _, *asked: get(built, *asked))
+    monkeypatch.setattr(Engines, "get", lambda _, *asked, **more: get(built, *asked, **more))
     monkeypatch.setattr(Viewer, "wait", Viewer.close)
     monkeypatch.setattr(webbrowser, "open", lambda url: True)
     yield
