@@ -69,7 +69,7 @@ class Builder:
         """Writes all of `buffer`, whose axes `value` knows as `axes`."""
         self.emit(assign(buffer, _renumbered(value, axes)), scope)
 
-    def home(self, *values: Expr) -> int:
+    def hoisted_scope(self, *values: Expr) -> int:
         """The scope in which to compute `values`: ahead of every loop that does not change them."""
         needed = max((buffer.scope for value in values for buffer in value.buffers), default=0)
         loops = [n for n in range(needed + 1, len(self.scopes)) if self.scopes[n].is_loop]
@@ -77,19 +77,19 @@ class Builder:
 
     def is_invariant(self, value: Expr) -> bool:
         """Whether `value` is wanted in a loop that does not change it."""
-        return self.home(value) < len(self.scopes) - 1
+        return self.hoisted_scope(value) < len(self.scopes) - 1
 
     def store(self, value: Expr) -> Expr:
         axes = ordered(value.axes)
         key = _renumbered(value, axes)
-        if (buffer := self._recall(key)) is None:
-            home = self.home(value)
-            buffer = self.scopes[home].known[key] = self.buffer(axes, value.dtype, home)
+        if (buffer := self._lookup(key)) is None:
+            scope = self.hoisted_scope(value)
+            buffer = self.scopes[scope].known[key] = self.buffer(axes, value.dtype, scope)
             buffer.bounds = bounds(key)
-            self.emit(assign(buffer, key), home)
+            self.emit(assign(buffer, key), scope)
         return load(buffer, axes)
 
-    def settle(self, value: Expr) -> Expr:
+    def store_if_costly(self, value: Expr) -> Expr:
         """Stores a new result, unless it is free to read or is a matrix of pairs."""
         if _is_free(value):
             return value
@@ -113,21 +113,21 @@ class Builder:
         axes = axes_of([old.size for old in kept])
         value = substitute(value, dict(zip(kept + over, axes + reduced, strict=True)))
         key = op, value, reduced, locate
-        if (term := self._recall(key)) is None:
-            home = self.home(value)
-            position = self.buffer(axes, INDEX, home) if locate else None
-            term = Term(op, value, self.buffer(axes, value.dtype, home), position)
+        if (term := self._lookup(key)) is None:
+            scope = self.hoisted_scope(value)
+            position = self.buffer(axes, INDEX, scope) if locate else None
+            term = Term(op, value, self.buffer(axes, value.dtype, scope), position)
             if position:
                 position.bounds = 0, over[0].size - 1
             if op in ("min", "max"):
                 term.buffer.bounds = bounds(value)
-            self.scopes[home].known[key] = term
-            self.emit(Reduce(axes, reduced, [term]), home)
+            self.scopes[scope].known[key] = term
+            self.emit(Reduce(axes, reduced, [term]), scope)
         return tuple(load(buffer, kept) for buffer in (term.buffer, term.position) if buffer)
 
     def guard(self, wrong: Expr, problem: str) -> None:
         """Makes the kernel report `problem`, with the author's line, if any element is `wrong`."""
-        if wrong is const(False, torch.bool) or self._recall(("guard", wrong)):
+        if wrong is const(False, torch.bool) or self._lookup(("guard", wrong)):
             return
         self.scopes[-1].known["guard", wrong] = True
         if wrong.axes:
@@ -159,13 +159,13 @@ class Builder:
             if (np.tensordot(slopes, np.indices(table.shape), 1) + start == table).all():
                 return flat_index(axes, slopes, start).to(dtype)
         key = dtype, table.tobytes()
-        if (buffer := self._recall(key)) is None:
+        if (buffer := self._lookup(key)) is None:
             buffer = self.scopes[0].known[key] = Buffer((table.size,), dtype, "input")
             buffer.bounds = table.min().item(), table.max().item()
             self.constants[buffer] = torch.from_numpy(table.flatten())
         return load(buffer, [flat_index(axes, row_major(table.shape))])
 
-    def _recall(self, key: Any) -> Any:
+    def _lookup(self, key: Any) -> Any:
         return next((scope.known[key] for scope in self.scopes if key in scope.known), None)
 
 

@@ -55,8 +55,8 @@ class Flow:
         going = builder.buffer((), torch.bool)
         builder.emit(assign(going, self._test(condition(carry))))
         # What the body leaves alone is not carried. A wrong guess at that costs another trace.
-        rehearsed = self.rehearse(lambda: body(carry))
-        pairs = zip(tree_leaves(carry), tree_leaves(rehearsed), strict=False)
+        guess = self.rehearse(lambda: body(carry))
+        pairs = zip(tree_leaves(carry), tree_leaves(guess), strict=False)
         still = {n for n, (old, new) in enumerate(pairs) if old is new}
         changing = {slot: part for slot, part in first.items() if slot[0] not in still}
         while True:
@@ -81,7 +81,7 @@ class Flow:
 
     def rehearse(self, function: Callable[[], T]) -> T | None:
         # Any error comes up again in the trace, and is explained there.
-        with suppress(Exception), self._tracer.rehearsing(), compiled_by(EveryPath()):
+        with suppress(Exception), self._tracer.dry_run(), compiled_by(EveryPath()):
             return function()
         return None
 

@@ -1,4 +1,4 @@
-"""A torch function of one job, compiled to run a whole grid of jobs in one launch."""
+"""A torch function of one instance, compiled to run a whole grid of instances in one launch."""
 
 import gc
 import math
@@ -25,7 +25,7 @@ class Target(Protocol):
     source: str
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
-        """Runs the program on `[rows, columns, ...]` arguments, contiguous within a job."""
+        """Runs the program on `[rows, columns, ...]` arguments, contiguous within an instance."""
 
 
 def target_for(device: torch.device) -> TargetName:
@@ -72,8 +72,8 @@ def _without_collections() -> Iterator[None]:
 class Kernel:
     """Compiles `function(*examples)`, which returns a summary and details, each a tree of tensors.
 
-    The examples are one job's arguments, on the CPU. Those at the positions in `picked` may later
-    be tables, from which each row of the grid picks a row, so that nothing has to be gathered.
+    The examples are one instance's arguments, on the CPU. Those at the positions in `picked` may
+    later be tables, from which each row of the grid picks a row, so that nothing is gathered.
     """
 
     @_without_collections()
@@ -115,7 +115,7 @@ class Kernel:
         program, inputs = self.trace.program, _leaves(arguments)
         if (kinds := [(leaf.shape[2:], leaf.dtype) for leaf in inputs]) != self._kinds:
             raise ValueError(f"the kernel was compiled for {self._kinds}, but got {kinds}")
-        given = dict(zip(program.inputs[1:], map(_dense_jobs, inputs), strict=False))
+        given = dict(zip(program.inputs[1:], map(_dense_instances, inputs), strict=False))
         given |= {self._picks[position]: own[:, None] for position, own in (rows or {}).items()}
         tables = {buffer for buffer, pick in program.picks.items() if pick in given}
         sizes = {buffer: tensor.shape[:2] for buffer, tensor in given.items()}
@@ -159,7 +159,7 @@ def _leaves(tree: Any) -> list[Tensor]:
 
 
 def _shared(tensor: Tensor) -> Tensor:
-    """The same tensor for every job of any grid."""
+    """The same tensor for every instance of any grid."""
     return tensor.as_strided((1, 1, *tensor.shape), (0, 0, *tensor.stride()))
 
 
@@ -171,8 +171,8 @@ def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> 
     return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
 
 
-def _dense_jobs(tensor: Tensor) -> Tensor:
-    """Makes each job's elements contiguous, without copying what jobs share."""
+def _dense_instances(tensor: Tensor) -> Tensor:
+    """Makes each instance's elements contiguous, without copying what instances share."""
     if tensor.dim() == 2 or tensor.stride()[2:] == (1,) or tensor[0, 0].is_contiguous():
         return tensor
     rows, columns = (

@@ -98,10 +98,11 @@ Block = list[Statement]
 
 @dataclass
 class Program:
-    """Plays one job. Its arguments are `inputs`, then `constants`, then `outputs`.
+    """What one instance of a kernel, such as an episode, runs.
 
-    A job finds each at its own row and column of the grid, except that an input in `picks` is
-    read at the row that another input holds.
+    Its arguments are `inputs`, then `constants`, then `outputs`. An instance finds each at its own
+    row and column of the grid, except that an input in `picks` is read at the row that another
+    input holds.
     """
 
     inputs: list[Buffer]

@@ -14,10 +14,10 @@ from neuroevo.compiler import passes
 from neuroevo.compiler.errors import FusionError
 from neuroevo.compiler.expr import INDEX, Buffer, const, flat_index, load
 from neuroevo.compiler.flow import Flow
-from neuroevo.compiler.peeking import NoPeeking
 from neuroevo.compiler.program import If, Program, Store, assign, row_major
 from neuroevo.compiler.tracer import Tracer
 from neuroevo.compiler.value import Value
+from neuroevo.compiler.value_reads import RefuseValueReads
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def trace(function: Callable[..., tuple[Any, Any]], *examples: Any) -> Trace:
     try:
         with torch.inference_mode(False), torch.no_grad():
             arguments = tree_unflatten(list(map(tracer.fresh, leaves, values)), spec)
-            with tracer, NoPeeking(tracer), compiled_by(Flow(tracer)):
+            with tracer, RefuseValueReads(tracer), compiled_by(Flow(tracer)):
                 summary, details = function(*arguments)
         summary = results(summary)
         with builder.scope() as block:

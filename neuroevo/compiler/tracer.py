@@ -52,7 +52,7 @@ class Tracer(TorchDispatchMode):
         self._versions: Counter[int] = Counter()  # in-place writes, by storage
         self._traced: set[int] = set()  # storages
         self._made: dict[int, tuple[Scope, Tensor]] = {}  # constants, by storage
-        self._rehearsal: Scope | None = None
+        self._dry_scope: Scope | None = None
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -67,14 +67,14 @@ class Tracer(TorchDispatchMode):
         return tensor
 
     @contextmanager
-    def rehearsing(self) -> Iterator[None]:
+    def dry_run(self) -> Iterator[None]:
         """Within it, ops run on the examples and are not lowered. Their results die with it."""
         with self.builder.scope():
-            self._rehearsal = self.builder.scopes[-1]
+            self._dry_scope = self.builder.scopes[-1]
             try:
                 yield
             finally:
-                self._rehearsal = None
+                self._dry_scope = None
 
     def is_traced(self, leaf: object) -> bool:
         return isinstance(leaf, Tensor) and id(torch.func.debug_unwrap(leaf)) in self._bindings
@@ -100,8 +100,8 @@ class Tracer(TorchDispatchMode):
             return self._run_constant(op, name, args, kwargs)
         if name in ("_local_scalar_dense", "equal", "is_nonzero"):
             raise FusionError(READS_VALUES)
-        if self._rehearsal:
-            return self._rehearse(op, args, kwargs)
+        if self._dry_scope:
+            return self._run_dry(op, args, kwargs)
         composite = torch._C.DispatchKey.CompositeImplicitAutograd
         # The op's own test also counts Python kernels, on which `_op_dk` crashes.
         if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
@@ -128,7 +128,7 @@ class Tracer(TorchDispatchMode):
         """A guard, even on a constant: no episode may ever take the branch that it is in."""
         if test.numel() != 1:
             raise FusionError("the test of an assertion must be one value; use .all()")
-        if not self._rehearsal:
+        if not self._dry_scope:
             (holds,) = self.value(test).parts.values()
             self.builder.guard(~holds.to(torch.bool), assert_msg)
 
@@ -141,7 +141,7 @@ class Tracer(TorchDispatchMode):
                 self._made[_storage(tensor)] = self.builder.scopes[-1], tensor
         return result
 
-    def _rehearse(self, op: OpOverload, args: Any, kwargs: Any) -> Any:
+    def _run_dry(self, op: OpOverload, args: Any, kwargs: Any) -> Any:
         # Nothing that depends on the examples may leave as a number, or in a constant.
         if op._schema.is_mutable and ("out" in kwargs or not self._binding(args[0])):
             raise FusionError(_WRITES_IN_PLACE.format("a constant"))
@@ -150,7 +150,7 @@ class Tracer(TorchDispatchMode):
             raise FusionError(READS_VALUES)
         for tensor in tensors:
             if id(tensor) not in self._bindings:
-                self._bind(tensor, Value(tuple(tensor.shape), tensor.dtype, {}), self._rehearsal)
+                self._bind(tensor, Value(tuple(tensor.shape), tensor.dtype, {}), self._dry_scope)
         return result
 
     def _require_writable(self, tensor: Tensor) -> None:

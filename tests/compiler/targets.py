@@ -20,12 +20,12 @@ def compile_kernel(function, examples, target):
     return Kernel(lambda *given: (function(*given), ()), examples, target, device_of(target))
 
 
-def assert_fuses(function, jobs, target, rtol=2e-6, atol=2e-6):
-    """`jobs` holds each job's arguments. The kernel is traced on the first alone."""
-    kernel = compile_kernel(function, jobs[0], target)
-    stacked = tree_map(lambda *rows: torch.stack(rows)[None].to(device_of(target)), *jobs)
+def assert_fuses(function, instances, target, rtol=2e-6, atol=2e-6):
+    """`instances` holds each instance's arguments. The kernel is traced on the first alone."""
+    kernel = compile_kernel(function, instances[0], target)
+    stacked = tree_map(lambda *rows: torch.stack(rows)[None].to(device_of(target)), *instances)
     results = kernel(*stacked)
-    for n, job in enumerate(jobs):
+    for n, instance in enumerate(instances):
         fused = tree_map(lambda result, n=n: result[0, n].cpu(), results)
-        torch.testing.assert_close(fused, function(*job), rtol=rtol, atol=atol, equal_nan=True)
+        torch.testing.assert_close(fused, function(*instance), rtol=rtol, atol=atol, equal_nan=True)
     return kernel

@@ -60,11 +60,11 @@ def out_of_range(x, y, n):
 
 
 def swaps_the_same_tensor(x, y, n):
-    """A rehearsal sees `x` come back in the last place, which changes from the second round on."""
+    """A dry run sees `x` come back in the last place, which changes from the second round on."""
     return repeat(n, lambda _, rows: (rows[0] + y, rows[0], rows[1]), (x, x, x))
 
 
-def jobs(size):
+def instances(size):
     torch.manual_seed(size)
     return [(*torch.randint(-5, 6, (2, size)).float(), torch.tensor(n)) for n in (3, 0, 4)]
 
@@ -85,7 +85,7 @@ def jobs(size):
     ],
 )
 def test_control_flow_matches_eager(function, size, target):
-    assert_fuses(function, jobs(size), target)
+    assert_fuses(function, instances(size), target)
 
 
 MOVES = [
@@ -137,7 +137,7 @@ def random_program(rng, depth):
 def test_random_programs_match_eager(target, seeds):
     for seed in seeds:
         program = random_program(random.Random(seed), depth=2)
-        given = [((x.int(), y.int(), (x * y).int()), n) for x, y, n in jobs(19)]
+        given = [((x.int(), y.int(), (x * y).int()), n) for x, y, n in instances(19)]
         assert_fuses(program, given, target)
 
 

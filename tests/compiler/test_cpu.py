@@ -1,4 +1,4 @@
-"""What only the CPU target does: slots, homes, shared products, turned tiles and lookups."""
+"""What only the CPU target does: slots, areas, shared products, transposed tiles and lookups."""
 
 import random
 
@@ -23,12 +23,12 @@ def repeat(times, body, carry):
     return loop(lambda c: c[0] < times, lambda c: (c[0] + 1, body(*c)), (times * 0, carry), 9)[1]
 
 
-def job(arguments, row, column):
-    """One job's arguments, as a grid of its own."""
+def instance(arguments, row, column):
+    """One instance's arguments, as a grid of its own."""
     return tree_map(lambda x: x[None, None, row % x.shape[0], column % x.shape[1]], arguments)
 
 
-def assert_each_job(results, expected_of, **tolerance):
+def assert_each_instance(results, expected_of, **tolerance):
     rows, columns = results[0].shape[:2]
     for row in range(rows):
         for column in range(columns):
@@ -38,10 +38,10 @@ def assert_each_job(results, expected_of, **tolerance):
 
 def assert_grid_fuses(function, arguments, **tolerance):
     def own(row, column):
-        return tree_map(lambda x: x[0, 0], job(arguments, row, column))
+        return tree_map(lambda x: x[0, 0], instance(arguments, row, column))
 
     kernel = compile_kernel(function, own(0, 0), "llvm")
-    assert_each_job(kernel(*arguments), lambda *at: function(*own(*at)), **tolerance)
+    assert_each_instance(kernel(*arguments), lambda *at: function(*own(*at)), **tolerance)
     return kernel
 
 
@@ -60,26 +60,26 @@ def recurrent(inputs, units):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "units", "homes"), [(18, 14, 16), (60, 40, 3), (100, 120, 2), (260, 250, 1)]
+    ("inputs", "units", "areas"), [(18, 14, 16), (60, 40, 3), (100, 120, 2), (260, 250, 1)]
 )
-def test_a_job_gives_the_same_bits_whatever_runs_beside_it(
-    inputs, units, homes, threads, monkeypatch
+def test_an_instance_gives_the_same_bits_whatever_runs_beside_it(
+    inputs, units, areas, threads, monkeypatch
 ):
     torch.manual_seed(0)
     genomes = torch.randn(6, 1, inputs * units + 1) / inputs
     arguments = genomes, torch.randn(1, 11, inputs).relu(), torch.randint(5, (6, 11))
     threads(1)
     kernel = assert_grid_fuses(recurrent(inputs, units), arguments, rtol=1e-4, atol=1e-5)
-    assert (kernel.target.plan.slots, kernel.target.plan.homes) == (16, homes)
+    assert (kernel.target.plan.slots, kernel.target.plan.areas) == (16, areas)
 
-    assert any(map(kernel.target.plan.shared_product, kernel.target.plan.phases)) == (homes < 16)
+    assert any(map(kernel.target.plan.shared_product, kernel.target.plan.phases)) == (areas < 16)
 
     together = kernel(*arguments)
 
     def alone(*at):
-        return tree_map(lambda x: x[0, 0], kernel(*job(arguments, *at)))
+        return tree_map(lambda x: x[0, 0], kernel(*instance(arguments, *at)))
 
-    assert_each_job(together, alone, rtol=0, atol=0)
+    assert_each_instance(together, alone, rtol=0, atol=0)
     threads(3)
     torch.testing.assert_close(kernel(*arguments), together, rtol=0, atol=0)
     monkeypatch.setattr("neuroevo.compiler.cpu.threads._openmp", False)
@@ -133,7 +133,7 @@ def test_random_programs_match_eager_in_every_slot(seed):
     torch.manual_seed(seed)
     genomes, starts = (torch.randint(-5, 6, (*shape, 19)).int() for shape in [(5, 1), (1, 8)])
     kernel = assert_grid_fuses(play, (genomes, starts, torch.randint(4, (5, 8))))
-    assert any(phase.abreast for phase in kernel.target.plan.phases)
+    assert any(phase.across_slots for phase in kernel.target.plan.phases)
 
 
 @pytest.mark.parametrize("columns", range(15, 21))
@@ -142,21 +142,21 @@ def test_a_wide_sum_may_be_masked_along_two_axes(columns):
         return torch.where(mask[:, :, None] > 0, image, 0).sum((0, 1))
 
     torch.manual_seed(0)
-    job = [torch.randint(-3, 4, (20, columns, *rest)).float() for rest in [(), (32,)]]
-    assert_fuses(pooled, [job], "llvm")
+    instance = [torch.randint(-3, 4, (20, columns, *rest)).float() for rest in [(), (32,)]]
+    assert_fuses(pooled, [instance], "llvm")
 
 
-def test_tiles_of_any_size_are_turned():
+def test_tiles_of_any_size_are_transposed():
     sizes = [(5, 7), (8, 16), (16, 6), (33, 20), (17, 49)]
 
-    def turned(*matrices):
+    def transposed(*matrices):
         return [(m.T.clone(), m.T.sum(0, keepdim=True) > m.T) for m in matrices]
 
     torch.manual_seed(0)
     matrices = [
         torch.randint(99, size).to(t) for size in sizes for t in (torch.float32, torch.int8)
     ]
-    assert_fuses(turned, [[*matrices, matrices[-2].long(), matrices[-2] > 50]], "llvm")
+    assert_fuses(transposed, [[*matrices, matrices[-2].long(), matrices[-2] > 50]], "llvm")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bool, torch.int8])
@@ -179,5 +179,7 @@ def test_few_results_of_a_heavy_reduction_take_two_rounds_at_once(rays, reach):
         return seen.sum(0, dtype=torch.int32), *(seen % 3).min(0), *(seen % 4).float().max(0)
 
     torch.manual_seed(0)
-    jobs = [[torch.randint(-9, 9, (size,)).int() for size in (37, rays, reach)] for _ in range(4)]
-    assert_fuses(cast, jobs, "llvm")
+    instances = [
+        [torch.randint(-9, 9, (size,)).int() for size in (37, rays, reach)] for _ in range(4)
+    ]
+    assert_fuses(cast, instances, "llvm")

@@ -54,7 +54,7 @@ def layer(x, weights, n):
     return repeat(n, lambda _, c: (c[0].roll(1), (c[1] + c[0] @ weights) / 2), first)[1]
 
 
-def layer_job(inputs, outputs, steps):
+def layer_instance(inputs, outputs, steps):
     x, weights = torch.randint(-1, 2, (inputs,)), torch.randint(-3, 4, (inputs, outputs))
     return x.float(), weights.float(), torch.tensor(steps)
 
@@ -87,17 +87,17 @@ def test_a_miniature_world_steps_as_eager_torch_does(name, monkeypatch):
 )
 def test_a_layer_takes_as_few_warps_as_hold_its_weights(inputs, outputs, warps):
     torch.manual_seed(0)
-    kernel = assert_fuses(layer, [layer_job(inputs, outputs, 2)], "triton")
+    kernel = assert_fuses(layer, [layer_instance(inputs, outputs, 2)], "triton")
     assert kernel.target.options["num_warps"] == warps
 
 
 @simulated_only
 @pytest.mark.parametrize(("inputs", "outputs", "products"), [(64, 64, 128), (152, 100, 152)])
 def test_a_step_of_a_layer_is_little_more_than_its_products(inputs, outputs, products):
-    kernel = compile_kernel(layer, layer_job(inputs, outputs, 1), "triton")
+    kernel = compile_kernel(layer, layer_instance(inputs, outputs, 1), "triton")
     counts = []
     for steps in (1, 2):
-        kernel(*(x[None, None] for x in layer_job(inputs, outputs, steps)))
+        kernel(*(x[None, None] for x in layer_instance(inputs, outputs, steps)))
         (build,) = kernel.target.function.builds.values()
         counts.append(build.counts.copy())
         build.counts.clear()
@@ -112,7 +112,7 @@ def test_floor_keeps_subnormals_and_products_are_rounded_before_sums():
     assert_fuses(exact, [(x,)], "triton", rtol=0, atol=0)
 
 
-def test_a_job_gives_the_same_in_any_batch_and_in_chunks(monkeypatch):
+def test_an_instance_gives_the_same_in_any_batch_and_in_chunks(monkeypatch):
     kernel, (given, n) = table_kernel(), tables(5)
     together = kernel(given, n)
     assert torch.equal(together[3, 0].cpu(), rewrite_a_table(given[3, 0].cpu(), torch.tensor(2)))
@@ -131,7 +131,7 @@ def test_no_population_stride_or_address_compiles_anew():
     assert len(kernel.target.function.builds) == 1
 
 
-def test_jobs_may_lie_beyond_32_bits():
+def test_instances_may_lie_beyond_32_bits():
     rows = torch.empty(2**31 + 8, dtype=torch.uint8, device=DEVICE).as_strided(
         (3, 1, 8), (2**30, 8, 1)
     )
@@ -162,7 +162,7 @@ def test_a_triton_that_cannot_build_is_a_reason_not_to_fuse(monkeypatch):
 
 
 @needs_gpu
-def test_a_million_jobs_on_another_stream_and_gpu_agree():
+def test_a_million_instances_on_another_stream_and_gpu_agree():
     device = torch.device("cuda", torch.cuda.device_count() - 1)
     given = tables(5)
     expected, kernel = table_kernel()(*given).cpu(), table_kernel(device)

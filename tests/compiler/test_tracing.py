@@ -39,7 +39,7 @@ def sums_into_a_constant(x):
 
 
 def remembers(work):
-    """What a loop's rehearsal leaves in a cache must not pass for a constant."""
+    """What a loop's dry run leaves in a cache must not pass for a constant."""
 
     def function(x):
         remembered = cache(lambda: work(x))

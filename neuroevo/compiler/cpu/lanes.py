@@ -29,11 +29,11 @@ def store_lanes(store: Store) -> tuple[Expr, Expr]:
 
     def cost(lanes: tuple[Expr, Expr]) -> float:
         computed, written = lanes
-        turning = 0 if computed is written else _vectors(store.axes, written) * TRANSPOSING_COST
+        transposing = 0 if computed is written else _vectors(store.axes, written) * TRANSPOSING_COST
         return (
             _cost([store.value], store.axes, computed)
             + _cost([target], store.axes, written)
-            + turning
+            + transposing
         )
 
     return min(((a, b) for b in reversed(store.axes) for a in reversed(store.axes)), key=cost)

@@ -85,7 +85,7 @@ class Loops:
                 continue
             for (across,) in vectors(assembly, written, outer, 1):
                 for (along,) in vectors(assembly, computed, across, 1):
-                    self._store_turned(store, across, along)
+                    self._store_transposed(store, across, along)
 
     def _store_at(self, store: Store, points: list[Point]) -> None:
         group = [Values(self._memory, point) for point in points]
@@ -93,7 +93,7 @@ class Loops:
         for values in group:
             values.write(store.buffer, store.indices, values(store.value))
 
-    def _store_turned(self, store: Store, across: Point, along: Point) -> None:
+    def _store_transposed(self, store: Store, across: Point, along: Point) -> None:
         """Computes a tile in vectors `along` one axis, and writes it in vectors `across` it."""
         assembly = self._assembly
 

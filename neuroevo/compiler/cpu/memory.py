@@ -34,15 +34,15 @@ class Memory:
 
     def __init__(self, assembly: Assembly, program: Program, plan: Plan, avx512: bool) -> None:
         self.assembly, self._plan, self.avx512 = assembly, plan, avx512
-        self.homes = Buffer((), torch.int32)  # each slot's home
+        self.areas = Buffer((), torch.int32)  # each slot's area
         self.addresses = {buffer: Buffer((), torch.int64) for buffer in program.arguments}
-        self._copies = dict.fromkeys(plan.in_homes, plan.homes)
-        per_slot = *plan.in_slots, self.homes, *self.addresses.values()
+        self._copies = dict.fromkeys(plan.in_areas, plan.areas)
+        per_slot = *plan.in_slots, self.areas, *self.addresses.values()
         self._copies |= dict.fromkeys(per_slot, plan.slots)
-        self._home: Register | None = None
+        self._area: Register | None = None
         self._bases: dict[Buffer, str] = {}
         self.scratch_bytes = stack_bytes = 0
-        for buffer in sorted([*program.locals, self.homes, *self.addresses.values()], key=_stride):
+        for buffer in sorted([*program.locals, self.areas, *self.addresses.values()], key=_stride):
             copies = self._copies.get(buffer, 1)
             size = copies * _stride(buffer)
             stack_bytes += size
@@ -59,11 +59,11 @@ class Memory:
                 self.scratch_bytes += size
 
     @contextmanager
-    def all_in(self, home: Register) -> Iterator[None]:
-        """Within it, every slot is taken to have this home, so that their loads can merge."""
-        self._home = home
+    def using_area(self, area: Register) -> Iterator[None]:
+        """Within it, every slot is taken to have this area, so that their loads can merge."""
+        self._area = area
         yield
-        self._home = None
+        self._area = None
 
     def get(self, scalar: Buffer, slot: Register, slots: int = 1) -> Register:
         """A scalar, in so many slots from `slot` on."""
@@ -124,7 +124,7 @@ class Memory:
             return assembly.name(f"inttoptr {self.get(self.addresses[buffer], slot)} to ptr")
         if self._copies.get(buffer, 1) == 1:
             return self._bases[buffer]
-        copy = self._home or self.get(self.homes, slot) if buffer in self._plan.in_homes else slot
+        copy = self._area or self.get(self.areas, slot) if buffer in self._plan.in_areas else slot
         row, index = f"[{_stride(buffer)} x i8]", assembly.name(f"zext {copy} to i64")
         return assembly.name(f"getelementptr {row}, ptr {self._bases[buffer]}, i64 {index}")
 

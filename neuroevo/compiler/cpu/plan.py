@@ -1,11 +1,11 @@
-"""Arranges a program so that one thread can play several jobs at once.
+"""Arranges a program so that one thread can play several instances at once.
 
 One step of an episode is a long chain, in which each instruction waits for the last. A thread
-therefore keeps a job in each of several *slots*, and takes all of them through the main loop
+therefore keeps an instance in each of several *slots*, and takes all of them through the main loop
 together. Their scalars lie side by side in one vector, and their chains overlap.
 
-What the jobs compute from one input alone, such as a genome's weights laid out for products, is
-kept in a *home*, which all the slots with that input share.
+What they compute from one input alone, such as a genome's weights laid out for products, is kept
+in a shared *area*, which serves all the slots with that input.
 """
 
 from collections import Counter, defaultdict
@@ -33,53 +33,53 @@ from neuroevo.compiler.program import (
 
 NEAR_BYTES = 40_000  # what stays in the nearest cache
 FAR_BYTES = 2**18  # what stays in the next one, with room to spare
-MIN_ABREAST = 8  # fewer scalar operations than this do not pay for a phase of their own
+MIN_ACROSS_SLOTS = 8  # fewer scalar operations than this do not pay for a phase of their own
 MIN_SHARED_BYTES = 4096  # of a matrix that is worth loading once for several slots
 
 
 @dataclass(frozen=True)
 class Phase:
-    """A part of the main loop: scalars of all slots `abreast`, or else one slot after another."""
+    """A part of the main loop: scalars `across_slots`, or else one slot after another."""
 
     body: Block
-    abreast: bool = False
+    across_slots: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    key: Buffer | None  # the input from which `furnishing` fills a home
-    furnishing: Block
-    opening: Block
+    key: Buffer | None  # the input from which `precompute` fills a shared area
+    precompute: Block
+    prologue: Block
     test: Expr
     phases: list[Phase]
-    ending: Block
+    epilogue: Block
     slots: int = 1
-    homes: int = 1
+    areas: int = 1
 
     @cached_property
     def looped(self) -> set[Buffer]:
         return _touched(s for phase in self.phases for s in phase.body) | self.test.buffers
 
     @cached_property
-    def lasting(self) -> set[Buffer]:
+    def persistent(self) -> set[Buffer]:
         """The locals that outlive their part of the plan. One copy of the others serves all."""
-        parts = self.furnishing, self.opening, *(p.body for p in self.phases), self.ending
+        parts = self.precompute, self.prologue, *(p.body for p in self.phases), self.epilogue
         uses = Counter(buffer for part in parts for buffer in _touched(part))
         uses.update(self.test.buffers)
         return {buffer for buffer, count in uses.items() if count > 1 and buffer.space == "local"}
 
     @cached_property
-    def in_homes(self) -> set[Buffer]:
-        return self.lasting & _written(self.furnishing)
+    def in_areas(self) -> set[Buffer]:
+        return self.persistent & _written(self.precompute)
 
     @cached_property
     def in_slots(self) -> set[Buffer]:
-        scalars = _touched(s for phase in self.phases if phase.abreast for s in phase.body)
-        return (self.lasting | scalars) - self.in_homes
+        scalars = _touched(s for phase in self.phases if phase.across_slots for s in phase.body)
+        return (self.persistent | scalars) - self.in_areas
 
     def shared_product(self, phase: Phase) -> Reduce | None:
-        """The phase's one statement, if that is a product with a large matrix in a home."""
-        return _product(phase.body[0], self.in_homes) if len(phase.body) == 1 else None
+        """The phase's one statement, if that is a product with a large matrix in a shared area."""
+        return _product(phase.body[0], self.in_areas) if len(phase.body) == 1 else None
 
 
 def plan(program: Program) -> Plan:
@@ -88,29 +88,29 @@ def plan(program: Program) -> Plan:
     if not loops:
         return Plan(None, [], body, const(False, torch.bool), [], [])
     main = max(loops, key=lambda loop: sum(1 for _ in statements(loop.body)))
-    before, ending = body[: body.index(main)], body[body.index(main) + 1 :]
-    later = _written([main, *ending])
+    before, epilogue = body[: body.index(main)], body[body.index(main) + 1 :]
+    later = _written([main, *epilogue])
     options = {key: _from_alone(key, program, before, later) for key in program.inputs}
     key = max(options, key=lambda key: _bytes(_written(options[key])))
-    furnishing = options[key]
-    opening = [statement for statement in before if statement not in furnishing]
-    parts = (key if furnishing else None), furnishing, opening, main.test
+    precompute = options[key]
+    prologue = [statement for statement in before if statement not in precompute]
+    parts = (key if precompute else None), precompute, prologue, main.test
 
-    several = Plan(*parts, _phases(main.body, _written(furnishing)), ending)
-    slot = _bytes(several.in_slots & several.lasting & several.looped)
-    home = _bytes(several.in_homes & several.looped)
+    several = Plan(*parts, _phases(main.body, _written(precompute)), epilogue)
+    slot = _bytes(several.in_slots & several.persistent & several.looped)
+    area = _bytes(several.in_areas & several.looped)
     slots = LANES
     while slots > 1 and slots * slot > FAR_BYTES:
         slots //= 2
-    # With one home, a genome's last episode would hold up the next genome's first.
-    homes = min(slots, max(NEAR_BYTES // max(home, 1), 2 if home < FAR_BYTES else 1))
-    if slots == 1 or not main.test.buffers.isdisjoint(several.in_homes):
-        return Plan(*parts, [Phase(main.body)], ending)
-    return Plan(*parts, several.phases, ending, slots, homes)
+    # With one area, a genome's last episode would hold up the next genome's first.
+    areas = min(slots, max(NEAR_BYTES // max(area, 1), 2 if area < FAR_BYTES else 1))
+    if slots == 1 or not main.test.buffers.isdisjoint(several.in_areas):
+        return Plan(*parts, [Phase(main.body)], epilogue)
+    return Plan(*parts, several.phases, epilogue, slots, areas)
 
 
 def _from_alone(key: Buffer, program: Program, block: Block, later: set[Buffer]) -> Block:
-    """The statements that can run ahead of `block`, once for all jobs with the same `key`."""
+    """The statements that can run ahead of `block`, once for all instances with the same `key`."""
     barred = set(later)
     while True:
         known, chosen, count = {key, *program.constants}, [], len(barred)
@@ -130,16 +130,16 @@ def _from_alone(key: Buffer, program: Program, block: Block, later: set[Buffer])
             return chosen
 
 
-def _phases(body: Block, in_homes: set[Buffer]) -> list[Phase]:
-    """Runs each statement as early as it can, in phases that are by turns abreast and not."""
+def _phases(body: Block, in_areas: set[Buffer]) -> list[Phase]:
+    """Runs each statement as early as it can, in phases that are by turns across_slots and not."""
     levels: defaultdict[int, Block] = defaultdict(list)
     last_write: Counter[Buffer] = Counter()
     last_use: Counter[Buffer] = Counter()
     for statement in body:
         read, written = _read([statement]), _written([statement])
         level = max([0, *(last_write[b] for b in read), *(last_use[b] for b in written)])
-        abreast = isinstance(statement, Store) and _all_scalars(read | written)
-        level += (level % 2 == 0) != (abreast and read.isdisjoint(in_homes))
+        across_slots = isinstance(statement, Store) and _all_scalars(read | written)
+        level += (level % 2 == 0) != (across_slots and read.isdisjoint(in_areas))
         levels[level].append(statement)
         for buffer in read | written:
             last_use[buffer] = max(last_use[buffer], level)
@@ -148,27 +148,29 @@ def _phases(body: Block, in_homes: set[Buffer]) -> list[Phase]:
 
     phases: list[Phase] = []
     for level, block in sorted(levels.items()):
-        if level % 2 == 0 and (_work(block) >= MIN_ABREAST or level == max(levels)):
-            phases.append(Phase(block, abreast=True))
+        if level % 2 == 0 and (_work(block) >= MIN_ACROSS_SLOTS or level == max(levels)):
+            phases.append(Phase(block, across_slots=True))
             continue
         for statement in block:
             # The processor looks only so far ahead, so a chain that ends a phase overlaps best.
             follows = (
-                phases and not phases[-1].abreast and not isinstance(phases[-1].body[-1], Reduce)
+                phases
+                and not phases[-1].across_slots
+                and not isinstance(phases[-1].body[-1], Reduce)
             )
-            if not follows or _product(statement, in_homes):
+            if not follows or _product(statement, in_areas):
                 phases.append(Phase([]))
             phases[-1].body.append(statement)
     return phases
 
 
-def _product(statement: Statement, in_homes: set[Buffer]) -> Reduce | None:
+def _product(statement: Statement, in_areas: set[Buffer]) -> Reduce | None:
     if not isinstance(statement, Reduce) or not statement.axes:
         return None
     # Slots in one loop take the rounds that any of them needs, which must not harm the others.
     if statement.guard and not _skips_zeros(statement.terms[0].value):
         return None
-    matrices = (buffer for buffer in reads(statement) & in_homes if len(buffer.shape) > 1)
+    matrices = (buffer for buffer in reads(statement) & in_areas if len(buffer.shape) > 1)
     return (
         statement if any(size_in_bytes(matrix) >= MIN_SHARED_BYTES for matrix in matrices) else None
     )

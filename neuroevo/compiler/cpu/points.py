@@ -123,7 +123,7 @@ class Values:
         return (self if how == "scattered" else first_lane)(offset(buffer, indices)), how
 
 
-class Abreast(Values):
+class AcrossSlots(Values):
     """Expressions of scalars, with a lane for each of so many slots."""
 
     def __init__(self, memory: Memory, slots: int) -> None:

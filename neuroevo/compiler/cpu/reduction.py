@@ -97,7 +97,7 @@ class Reduction:
                     ]
                 )
         for point, own in zip(group, sums, strict=True):
-            self._conclude(own, point, across_lanes=False)
+            self._write_results(own, point, across_lanes=False)
 
     def _in_halves(self, point: Point) -> None:
         """The results fill half a vector, so each half takes every other round."""
@@ -119,7 +119,7 @@ class Reduction:
             ]
             for n in (0, width)
         ]
-        self._conclude(halves, point, across_lanes=False)
+        self._write_results(halves, point, across_lanes=False)
 
     def _across_lanes(self, outer: Point, ways: int) -> None:
         """The lanes share one result, and are combined at the end."""
@@ -131,7 +131,7 @@ class Reduction:
             for group in vectors(assembly, lane, inner, ways):
                 own = (Values(self._memory, point) for point in group)
                 self._accumulate(list(zip(sums, own, strict=False)))
-        self._conclude(sums, outer, across_lanes=True)
+        self._write_results(sums, outer, across_lanes=True)
 
     def _rounds(self, axis: Expr, ways: int, slots: Sequence[Register]) -> Iterator[list[Register]]:
         """The indices along `axis`, `ways` at a time. A guard skips those that no slot needs."""
@@ -196,7 +196,7 @@ class Reduction:
         no_better = apply("le", best, new) if op == "min" else apply("le", new, best)
         return self._assembly.select(no_better, literal(False, torch.bool), apply("eq", best, best))
 
-    def _conclude(self, sums: list[Way], point: Point, across_lanes: bool) -> None:
+    def _write_results(self, sums: list[Way], point: Point, across_lanes: bool) -> None:
         assembly, result = self._assembly, Values(self._memory, point)
         for term, *ways in zip(self._reduce.terms, *sums, strict=True):
             values = [way.value.get() for way in ways]

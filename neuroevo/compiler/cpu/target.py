@@ -9,7 +9,7 @@ from torch import Tensor
 from neuroevo.compiler import cache
 from neuroevo.compiler.cpu import threads
 from neuroevo.compiler.cpu.plan import plan
-from neuroevo.compiler.cpu.worker import Worker, job_table
+from neuroevo.compiler.cpu.worker import Worker, instance_table
 from neuroevo.compiler.program import Program
 
 
@@ -26,7 +26,9 @@ class CpuTarget:
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
         count = max(1, min(torch.get_num_threads(), rows * columns))
         scratch = torch.empty(count, self._scratch_bytes, dtype=torch.uint8, device="cpu")
-        threads.run(self._work, self._lead, job_table(rows, columns, arguments, scratch), count)
+        threads.run(
+            self._work, self._lead, instance_table(rows, columns, arguments, scratch), count
+        )
 
 
 def _load(source: str, features: str) -> llvm.ExecutionEngine:

@@ -1,4 +1,4 @@
-"""Writes what each thread does: claim jobs, seat them in slots, and step them until they end."""
+"""Writes what each thread does: claim instances, put them in slots, and step them to their end."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,15 +12,15 @@ from neuroevo.compiler.cpu.layout import size_in_bytes
 from neuroevo.compiler.cpu.loops import Loops, Polling
 from neuroevo.compiler.cpu.memory import LINE_BYTES, Memory
 from neuroevo.compiler.cpu.plan import Phase, Plan
-from neuroevo.compiler.cpu.points import Abreast, Point, Values
+from neuroevo.compiler.cpu.points import AcrossSlots, Point, Values
 from neuroevo.compiler.cpu.reduction import Reduction
 from neuroevo.compiler.expr import Buffer, Expr, const, load
 from neuroevo.compiler.program import Program, Store
 
 # The table that threads share. Counters come first, on cache lines of their own. At the end stand
 # each argument's address and its strides in bytes.
-NEXT_JOB, NEXT_THREAD, ENDED = 0, 1, 16
-JOBS, COLUMNS, THREADS, STOP, SCRATCH, ARGUMENTS = range(32, 38)
+NEXT_INSTANCE, NEXT_THREAD, ENDED = 0, 1, 16
+INSTANCES, COLUMNS, THREADS, STOP, SCRATCH, ARGUMENTS = range(32, 38)
 MAX_CLAIM = 64
 PREFETCHED_BYTES = 2**15
 GROUPS = 4, 2, 1  # slots that take a product with the same weights in one loop
@@ -65,9 +65,11 @@ attributes #0 = {{ noinline nounwind "prefer-vector-width"="512" }}
 """
 
 
-def job_table(rows: int, columns: int, arguments: Sequence[Tensor], scratch: Tensor) -> np.ndarray:
+def instance_table(
+    rows: int, columns: int, arguments: Sequence[Tensor], scratch: Tensor
+) -> np.ndarray:
     """What `work` is called with, by one thread for each row of `scratch`."""
-    fields = [0] * JOBS + [rows * columns, columns, len(scratch), 0, scratch.data_ptr()]
+    fields = [0] * INSTANCES + [rows * columns, columns, len(scratch), 0, scratch.data_ptr()]
     for tensor in arguments:
         strides = tensor.stride()[:2]
         fields += [tensor.data_ptr(), *(stride * tensor.element_size() for stride in strides)]
@@ -75,14 +77,14 @@ def job_table(rows: int, columns: int, arguments: Sequence[Tensor], scratch: Ten
 
 
 class Worker:
-    """`source` is LLVM for the function `work`. Sets of slots or homes are the bits of an int64."""
+    """`source` is LLVM for the function `work`. Sets of slots or areas are the bits of an int64."""
 
     def __init__(self, program: Program, plan: Plan, avx512: bool) -> None:
         self._program, self._plan = program, plan
         assembly = self._assembly = Assembly()
         self._memory = Memory(assembly, program, plan, avx512)
-        self._busy, self._job, self._claimed, self._key = (self._variable(0) for _ in range(4))
-        self._home = Variable(assembly, literal(0))
+        self._busy, self._instance, self._claimed, self._key = (self._variable(0) for _ in range(4))
+        self._area = Variable(assembly, literal(0))
         self._polling = Polling(assembly)
         self._run()
         self.scratch_bytes = self._memory.scratch_bytes
@@ -101,7 +103,7 @@ class Worker:
         going = self._variable(0)
 
         def all_going() -> Register:
-            flags = self._abreast(plan.test)
+            flags = self._across_slots(plan.test)
             going.set(assembly.apply("and", assembly.bits(flags, plan.slots), busy.get()))
             return assembly.apply("eq", going.get(), busy.get())
 
@@ -110,44 +112,44 @@ class Worker:
                 self._polling.count([s for phase in plan.phases for s in phase.body], plan.slots)
                 for phase in plan.phases:
                     self._phase(phase, busy.get())
-            self._phase(Phase(plan.ending), assembly.apply("xor", busy.get(), going.get()))
+            self._phase(Phase(plan.epilogue), assembly.apply("xor", busy.get(), going.get()))
             busy.set(going.get())
 
     def _phase(self, phase: Phase, slots: Register) -> None:
         assembly, memory = self._assembly, self._memory
-        if phase.abreast:
+        if phase.across_slots:
             for store in phase.body:
                 assert isinstance(store, Store)
-                memory.set(store.buffer, literal(0), self._abreast(store.value))
+                memory.set(store.buffer, literal(0), self._across_slots(store.value))
         elif self._plan.slots == 1:
             Loops(memory, literal(0), self._polling).block(phase.body)
         elif memory.avx512 and (product := self._plan.shared_product(phase)):
-            self._home_by_home(Reduction(memory, product), slots)
+            self._area_by_area(Reduction(memory, product), slots)
         else:
             for slot in assembly.set_bits(slots):
                 Loops(memory, slot, self._polling).block(phase.body)
 
-    def _home_by_home(self, product: Reduction, slots: Register) -> None:
+    def _area_by_area(self, product: Reduction, slots: Register) -> None:
         assembly, apply, memory = self._assembly, self._assembly.apply, self._memory
         left = Variable(assembly, slots)
-        homes = memory.get(memory.homes, literal(0), self._plan.slots)
+        areas = memory.get(memory.areas, literal(0), self._plan.slots)
         with assembly.repeat(partial(self._has_bits, left, 1)):
-            home = memory.get(memory.homes, assembly.lowest_bit(left.get()))
-            at_home = assembly.bits(apply("eq", homes, home), homes.width)
-            mates = apply("and", at_home, left.get())
-            left.set(apply("xor", left.get(), mates))
+            area = memory.get(memory.areas, assembly.lowest_bit(left.get()))
+            same_area = assembly.bits(apply("eq", areas, area), areas.width)
+            sharing = apply("and", same_area, left.get())
+            left.set(apply("xor", left.get(), sharing))
             for panel in product.panels():
-                waiting = Variable(assembly, mates)
+                waiting = Variable(assembly, sharing)
                 for size in GROUPS:
                     with (
                         assembly.repeat(partial(self._has_bits, waiting, size)),
-                        memory.all_in(home),
+                        memory.using_area(area),
                     ):
                         product.write([assembly.pop_bit(waiting) for _ in range(size)], panel)
 
-    def _abreast(self, value: Expr) -> Register:
+    def _across_slots(self, value: Expr) -> Register:
         slots = self._plan.slots
-        return self._assembly.widen(Abreast(self._memory, slots)(value), slots)
+        return self._assembly.widen(AcrossSlots(self._memory, slots)(value), slots)
 
     def _has_bits(self, bits: Variable, count: int) -> Register:
         return self._assembly.apply("le", literal(count), self._assembly.count_bits(bits.get()))
@@ -156,43 +158,47 @@ class Worker:
         """Whether any slot is busy afterwards."""
         assembly, apply, busy = self._assembly, self._assembly.apply, self._busy
         room = Variable(assembly, literal(True, torch.bool))
-        # A few jobs must not all end up in the slots of one thread.
-        share = apply("quot", apply("sub", self._field(JOBS), _long(1)), self._field(THREADS))
+        # A few instances must not all end up in the slots of one thread.
+        share = apply("quot", apply("sub", self._field(INSTANCES), _long(1)), self._field(THREADS))
         count = apply("min", apply("add", share, _long(1)), _long(self._plan.slots))
         usable = apply("sub", apply("shl", _long(1), count), _long(1))
         with assembly.repeat(lambda: apply("and", room.get(), apply("ne", busy.get(), usable))):
-            with assembly.when(apply("eq", self._job.get(), self._claimed.get())):
+            with assembly.when(apply("eq", self._instance.get(), self._claimed.get())):
                 self._claim(apply("min", count, self._field(COLUMNS)))
-            room.set(apply("lt", self._job.get(), self._field(JOBS)))
+            room.set(apply("lt", self._instance.get(), self._field(INSTANCES)))
             with assembly.when(room.get()):
                 slot = assembly.lowest_bit(apply("xor", busy.get(), usable))
                 self._locate(slot)
-                self._house(slot, room)
+                self._assign_area(slot, room)
                 with assembly.when(room.get()):
-                    Loops(self._memory, slot, self._polling).block(self._plan.opening)
+                    Loops(self._memory, slot, self._polling).block(self._plan.prologue)
                     busy.set(apply("or", busy.get(), self._bit(slot)))
-                    self._job.set(apply("add", self._job.get(), _long(1)))
+                    self._instance.set(apply("add", self._instance.get(), _long(1)))
         return assembly.cast(busy.get(), torch.bool)
 
     def _claim(self, unit: Register) -> None:
-        """Takes a run of jobs. Runs shrink towards the end, so that the threads end together.
+        """Takes a run of instances. Runs shrink towards the end, so that the threads end together.
 
-        They are multiples of `unit`, which keeps jobs that can share a home on one thread.
+        They are multiples of `unit`, which keeps instances that can share an area on one thread.
         """
         assembly, apply = self._assembly, self._assembly.apply
-        counter = assembly.name(f"getelementptr i64, ptr %table, i64 {NEXT_JOB}")
+        counter = assembly.name(f"getelementptr i64, ptr %table, i64 {NEXT_INSTANCE}")
         taken = assembly.emit(f"load atomic i64, ptr {counter} monotonic, align 8", torch.int64)
-        left = apply("sub", self._field(JOBS), taken)
+        left = apply("sub", self._field(INSTANCES), taken)
         size = apply("quot", left, apply("mul", self._field(THREADS), _long(4)))
         units = apply("quot", apply("min", size, _long(MAX_CLAIM)), unit)
         size = apply("mul", apply("max", units, _long(1)), unit)
-        self._job.set(assembly.emit(f"atomicrmw add ptr {counter}, {size} monotonic", torch.int64))
-        self._claimed.set(apply("add", self._job.get(), size))
+        self._instance.set(
+            assembly.emit(f"atomicrmw add ptr {counter}, {size} monotonic", torch.int64)
+        )
+        self._claimed.set(apply("add", self._instance.get(), size))
 
     def _locate(self, slot: Register) -> None:
-        """Gives the slot the addresses of the next job's arguments."""
+        """Gives the slot the addresses of the next instance's arguments."""
         apply, memory, picks = self._assembly.apply, self._memory, self._program.picks
-        row, column = (apply(op, self._job.get(), self._field(COLUMNS)) for op in ("quot", "rem"))
+        row, column = (
+            apply(op, self._instance.get(), self._field(COLUMNS)) for op in ("quot", "rem")
+        )
         numbers = {buffer: n for n, buffer in enumerate(self._program.arguments)}
         for buffer in sorted(numbers, key=picks.__contains__):
             address, down, along = (
@@ -206,26 +212,26 @@ class Worker:
             offset = apply("add", apply("mul", own_row, down), apply("mul", column, along))
             memory.set(memory.addresses[buffer], slot, apply("add", address, offset))
 
-    def _house(self, slot: Register, room: Variable) -> None:
-        """Gives the slot the last job's home if that suits it, or else a vacant one, if any."""
+    def _assign_area(self, slot: Register, room: Variable) -> None:
+        """Gives the slot the last instance's area if that suits it, or else a free one, if any."""
         assembly, apply = self._assembly, self._assembly.apply
         memory, plan = self._memory, self._plan
         if plan.key is None:
             return
         key = memory.get(memory.addresses[plan.key], slot)
         with assembly.when(apply("ne", key, self._key.get())):
-            vacant = self._variable(2**plan.homes - 1)
+            free = self._variable(2**plan.areas - 1)
             for other in assembly.set_bits(self._busy.get()):
-                others = apply("xor", self._bit(memory.get(memory.homes, other)), _long(-1))
-                vacant.set(apply("and", vacant.get(), others))
-            room.set(assembly.cast(vacant.get(), torch.bool))
+                others = apply("xor", self._bit(memory.get(memory.areas, other)), _long(-1))
+                free.set(apply("and", free.get(), others))
+            room.set(assembly.cast(free.get(), torch.bool))
             with assembly.when(room.get()):
                 self._key.set(key)
-                self._home.set(assembly.lowest_bit(vacant.get()))
-                memory.set(memory.homes, slot, self._home.get())
-                Loops(memory, slot, self._polling).block(plan.furnishing)
+                self._area.set(assembly.lowest_bit(free.get()))
+                memory.set(memory.areas, slot, self._area.get())
+                Loops(memory, slot, self._polling).block(plan.precompute)
                 self._prefetch_next_row(plan.key, key)
-        memory.set(memory.homes, slot, self._home.get())
+        memory.set(memory.areas, slot, self._area.get())
 
     def _prefetch_next_row(self, buffer: Buffer, address: Register) -> None:
         """In short episodes, waiting for a genome to come from memory takes most of the time."""

@@ -132,7 +132,7 @@ class Source:
         return name
 
     @contextmanager
-    def apart(self) -> Iterator[None]:
+    def outlined(self) -> Iterator[None]:
         """Makes a function of what is written, which takes and returns the variables it shares.
 
         Triton translates a loop's body twice, so nested ones many times over, but a function once.

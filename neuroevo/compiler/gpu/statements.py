@@ -7,7 +7,7 @@ import torch
 
 from neuroevo.compiler.expr import Buffer, Expr, linear, load
 from neuroevo.compiler.gpu.layout import Layout
-from neuroevo.compiler.gpu.places import Places
+from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.reductions import Totals
 from neuroevo.compiler.gpu.source import Source, cast
 from neuroevo.compiler.gpu.tiles import Span, Tile
@@ -15,14 +15,14 @@ from neuroevo.compiler.program import Block, If, Reduce, Store, While
 
 
 class Statements:
-    def __init__(self, source: Source, places: Places) -> None:
-        self._source, self._places = source, places
+    def __init__(self, source: Source, placement: Placement) -> None:
+        self._source, self._placement = source, placement
 
     def block(self, block: Block) -> None:
         source = self._source
         for statement in block:
             match statement:
-                case Store() if self._places.in_registers(statement.buffer):
+                case Store() if self._placement.in_registers(statement.buffer):
                     self._store_in_registers(statement)
                 case Store():
                     self._store_in_memory(statement)
@@ -31,7 +31,7 @@ class Statements:
                 case While():
                     going = source.let(self._test(statement))
                     with source.under(f"while {going}:"):
-                        with source.apart():
+                        with source.outlined():
                             self.block(statement.body)
                         source.write(f"{going} = {self._test(statement)}")
                 case If():
@@ -41,20 +41,20 @@ class Statements:
                         self.block(statement.otherwise)
 
     def _tile(self, layout: Layout, spans: dict[Expr, Span]) -> Tile:
-        return Tile(self._source, self._places, layout, spans)
+        return Tile(self._source, self._placement, layout, spans)
 
     def _test(self, statement: While | If) -> str:
         return self._tile(Layout([], [], [], []), {}).value(statement.test)
 
     def _store_in_registers(self, store: Store) -> None:
         """Registers have no addresses, so a write to a part is a choice over the whole."""
-        source, name = self._source, self._places.names[store.buffer]
+        source, name = self._source, self._placement.names[store.buffer]
         spans = {
             next(iter(index.axes)): Span(dimension, -linear(index)[1])
             for dimension, index in enumerate(store.indices)
             if index.axes
         }
-        tile = self._tile(self._places.home(store.buffer), spans)
+        tile = self._tile(self._placement.register_layout(store.buffer), spans)
         tile.known[load(store.buffer, store.indices)] = name
         value = tile.value(store.value)
         if not store.whole:
@@ -70,7 +70,7 @@ class Statements:
             source.write(f"{name} = {source.filled(value, tile.layout)}")
 
     def _store_in_memory(self, store: Store) -> None:
-        layout = self._places.tile(store)
+        layout = self._placement.tile(store)
         with self._tiling(store.axes, layout, 0) as spans:
             tile = self._tile(layout, spans)
             self._write_memory(tile, store.buffer, store.indices, tile.value(store.value))
@@ -87,13 +87,13 @@ class Statements:
             self._source.write(line)
 
     def _reduce(self, reduce: Reduce) -> None:
-        layout, kept = self._places.tile(reduce), len(reduce.axes)
+        layout, kept = self._placement.tile(reduce), len(reduce.axes)
         with self._tiling(reduce.axes, layout, 0) as outer:
             totals = [Totals(self._source, reduce, term, layout) for term in reduce.terms]
             with self._tiling(reduce.over, layout, kept) as inner:
                 tile = self._tile(layout, outer | inner)
                 guard = reduce.guard
-                if guard and not self._places.only_saves_reads(guard, totals[0].value):
+                if guard and not self._placement.only_saves_reads(guard, totals[0].value):
                     tile.wanted = tile.value(guard)
                 for total in totals:
                     total.add(tile)
@@ -106,13 +106,13 @@ class Statements:
     def _write_result(
         self, layout: Layout, spans: dict[Expr, Span], buffer: Buffer, value: str
     ) -> None:
-        source, places = self._source, self._places
+        source, placement = self._source, self._placement
         shape = layout.shape[: len(spans)]
-        own = Layout.deal(shape, places.warps, list(reversed(range(len(shape)))))
-        own = places.home(buffer) if places.in_registers(buffer) else own
+        own = Layout.deal(shape, placement.warps, list(reversed(range(len(shape)))))
+        own = placement.register_layout(buffer) if placement.in_registers(buffer) else own
         value = source.moved(value, own) if spans else value
-        if places.in_registers(buffer):
-            source.write(f"{places.names[buffer]} = {value}")
+        if placement.in_registers(buffer):
+            source.write(f"{placement.names[buffer]} = {value}")
         else:
             self._write_memory(self._tile(own, spans), buffer, list(spans), value)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from neuroevo.compiler.errors import TargetError
 from neuroevo.compiler.expr import Buffer
-from neuroevo.compiler.gpu.places import Places
+from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.source import TYPES, Source
 from neuroevo.compiler.gpu.statements import Statements
 from neuroevo.compiler.program import Program, Store, While, statements, writes
@@ -71,17 +71,21 @@ class TritonTarget:
             raise TargetError("fusing for a GPU needs Triton, which is not installed")
         from neuroevo.compiler.gpu.cache import define  # it imports Triton
 
-        places = Places(program)
-        source = Source(places.warps)
+        placement = Placement(program)
+        source = Source(placement.warps)
         # Each parameter, with an example as Triton takes it: a pointer's is its elements' type.
-        self.parameters: dict[str, Any] = {"first_job": 0, "columns": 0, "scratch": torch.uint8}
+        self.parameters: dict[str, Any] = {
+            "first_instance": 0,
+            "columns": 0,
+            "scratch": torch.uint8,
+        }
         for buffer in program.arguments:
-            name = places.names[buffer]
+            name = placement.names[buffer]
             self.parameters |= {f"{name}_base": _stored(buffer), f"{name}_down": 0}
             self.parameters[f"{name}_along"] = 0
-        _find_arguments(source, places, program)
-        _declare_locals(source, places, program)
-        Statements(source, places).block(program.body)
+        _find_arguments(source, placement, program)
+        _declare_locals(source, placement, program)
+        Statements(source, placement).block(program.body)
 
         typed = (name + ": tl.int64" * (example == 0) for name, example in self.parameters.items())
         self.source = _MODULE.format(
@@ -90,24 +94,24 @@ class TritonTarget:
             parameters=", ".join(typed),
             body=source,
         )
-        self.options = {"num_warps": places.warps, **EXACT}
-        self.scratch_bytes = places.scratch_bytes
+        self.options = {"num_warps": placement.warps, **EXACT}
+        self.scratch_bytes = placement.scratch_bytes
         self.function = define(self.source)["episode"]
         self._loops = any(isinstance(statement, While) for statement in program.body)
         with _current(device):  # compiles now, and not within a run's first generation
             self.function.warmup(*self.parameters.values(), grid=(1,), **self.options)
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
-        jobs, device = rows * columns, arguments[0].device
-        at_once = min(jobs, max(1, MAX_SCRATCH_BYTES // max(1, self.scratch_bytes)))
+        instances, device = rows * columns, arguments[0].device
+        at_once = min(instances, max(1, MAX_SCRATCH_BYTES // max(1, self.scratch_bytes)))
         scratch = torch.empty(at_once * self.scratch_bytes + 1, dtype=torch.uint8, device=device)
         values: list[Any] = []
         for tensor in arguments:
             values.append(tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor)
             values += tensor.stride()[:2]
         with _current(device):
-            for first in range(0, jobs, at_once):
-                grid = (min(at_once, jobs - first),)
+            for first in range(0, instances, at_once):
+                grid = (min(at_once, instances - first),)
                 self.function[grid](first, columns, scratch, *values, **self.options)
             if self._loops and device.type == "cuda":
                 _wait(torch.cuda.current_stream())
@@ -126,30 +130,32 @@ def _wait(stream: torch.cuda.Stream) -> None:
             time.sleep(NAP_SECONDS)
 
 
-def _find_arguments(source: Source, places: Places, program: Program) -> None:
-    """In 64 bits, since all jobs' arguments together may pass 2**31 elements."""
-    source.write("job = first_job + tl.program_id(0)")
-    source.write("row, column = job // columns, job % columns")
+def _find_arguments(source: Source, placement: Placement, program: Program) -> None:
+    """In 64 bits, since all instances' arguments together may pass 2**31 elements."""
+    source.write("instance = first_instance + tl.program_id(0)")
+    source.write("row, column = instance // columns, instance % columns")
     for buffer in sorted(program.arguments, key=program.picks.__contains__):
-        name, pick = places.names[buffer], program.picks.get(buffer)
-        row = f"tl.load({places.names[pick]})" if pick else "row"
+        name, pick = placement.names[buffer], program.picks.get(buffer)
+        row = f"tl.load({placement.names[pick]})" if pick else "row"
         source.write(f"{name} = {name}_base + ({row} * {name}_down + column * {name}_along)")
 
 
-def _declare_locals(source: Source, places: Places, program: Program) -> None:
+def _declare_locals(source: Source, placement: Placement, program: Program) -> None:
     """Triton carries a variable out of a loop or a branch only if it was set before."""
     everything = list(statements(program.body))
     writers = Counter(buffer for statement in everything for buffer in writes(statement))
     in_parts = {s.buffer for s in everything if isinstance(s, Store) and not s.whole}
     for buffer in program.locals:
-        name = places.names[buffer]
-        if not places.in_registers(buffer):
-            own = f"tl.program_id(0).to(tl.int64) * {places.scratch_bytes}"
+        name = placement.names[buffer]
+        if not placement.in_registers(buffer):
+            own = f"tl.program_id(0).to(tl.int64) * {placement.scratch_bytes}"
             element = TYPES[_stored(buffer)]
-            place = f"scratch + ({own} + {places.scratch_offsets[buffer]})"
+            place = f"scratch + ({own} + {placement.scratch_offsets[buffer]})"
             source.write(f"{name} = ({place}).to(tl.pointer_type({element}))")
         elif writers[buffer] > 1 or buffer in in_parts:
-            source.write(f"{name} = {source.full(0, buffer.dtype, places.home(buffer))}")
+            source.write(
+                f"{name} = {source.full(0, buffer.dtype, placement.register_layout(buffer))}"
+            )
 
 
 def _stored(buffer: Buffer) -> torch.dtype:

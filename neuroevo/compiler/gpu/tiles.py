@@ -8,7 +8,7 @@ import torch
 
 from neuroevo.compiler.expr import Buffer, Expr, flat_index, iteration
 from neuroevo.compiler.gpu.layout import Layout
-from neuroevo.compiler.gpu.places import Places
+from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.source import (
     Source,
     bitcast,
@@ -38,9 +38,9 @@ class Tile:
     """
 
     def __init__(
-        self, source: Source, places: Places, layout: Layout, spans: dict[Expr, Span]
+        self, source: Source, placement: Placement, layout: Layout, spans: dict[Expr, Span]
     ) -> None:
-        self._source, self._places, self.layout, self._spans = source, places, layout, spans
+        self._source, self._placement, self.layout, self._spans = source, placement, layout, spans
         self.known: dict[Expr, str] = {}
         self.wanted: str | None = None  # where a matrix in memory need be read at all
 
@@ -55,7 +55,7 @@ class Tile:
 
     def pointers(self, buffer: Buffer, indices: Sequence[Expr]) -> str:
         offset = flat_index(indices, row_major(buffer.shape))
-        return f"{self._places.names[buffer]} + {self.value(offset)}"
+        return f"{self._placement.names[buffer]} + {self.value(offset)}"
 
     def value(self, expr: Expr) -> str:
         if expr not in self.known:
@@ -87,7 +87,7 @@ class Tile:
                 (before, after), index = self._overhangs(expr), self._position(expr)
                 index = f"tl.maximum({index}, 0)" if before else index
                 return f"tl.minimum({index}, {expr.size - 1})" if after else index
-            case "load" if self._places.in_registers(expr.payload):
+            case "load" if self._placement.in_registers(expr.payload):
                 return self._pick(expr.payload, expr.args)
             case "load":
                 mask = self.wanted if len(expr.axes) == len(self._spans) > 1 else None
@@ -116,7 +116,7 @@ class Tile:
         value = source.let(first)
 
         def tested() -> tuple[Tile, str]:
-            inside = Tile(source, self._places, self.layout, self._spans)
+            inside = Tile(source, self._placement, self.layout, self._spans)
             inside.known = dict(zip(names, [value, *operands[1:]], strict=True))
             anyone = cast(inside.value(test), torch.int32)
             for _ in self.layout.shape if expr.axes else ():
@@ -134,8 +134,12 @@ class Tile:
 
     def _pick(self, buffer: Buffer, indices: Sequence[Expr]) -> str:
         """Reads a block of registers at any indices."""
-        source, block, home = self._source, self._places.names[buffer], self._places.home(buffer)
-        if self._aligned(indices, home.shape):
+        source, block, held = (
+            self._source,
+            self._placement.names[buffer],
+            self._placement.register_layout(buffer),
+        )
+        if self._aligned(indices, held.shape):
             return self._lay_out(block, indices) if indices else block
         # As integers, the elements come through sums and shuffles bit for bit.
         dtype = buffer.dtype
@@ -143,12 +147,12 @@ class Tile:
             bitcast(block, integer_twin(dtype)) if dtype.itemsize >= 4 else cast(block, torch.int32)
         )
         if fixed := [n for n, index in enumerate(indices) if not index.axes]:
-            tests = (f"({source.positions(home, n)} == {self.value(indices[n])})" for n in fixed)
+            tests = (f"({source.positions(held, n)} == {self.value(indices[n])})" for n in fixed)
             block = f"tl.where({' & '.join(tests)}, {block}, 0)"
         for dimension in reversed(fixed):
             block = f"tl.sum({block}, {dimension})"
         if indices := [index for index in indices if index.axes]:
-            sizes = [size for n, size in enumerate(home.shape) if n not in fixed]
+            sizes = [size for n, size in enumerate(held.shape) if n not in fixed]
             if self._aligned(indices, sizes):
                 block = self._lay_out(block, indices)
             else:

@@ -66,7 +66,7 @@ def _advanced(
             for dim, pick in given.items()
         }
         picks = (place[dim] for dim in range(len(table.shape)))
-        return tuple(index if index.axes else builder.settle(index) for index in picks)
+        return tuple(index if index.axes else builder.store_if_costly(index) for index in picks)
 
     return (*sizes[:first], *picked, *sizes[first:]), locate
 
@@ -152,7 +152,11 @@ def _write(
 ) -> Value:
     """A copy of `table`, with `new` written into it. `coalesce` later removes the copy."""
     updates = [
-        (long_axes(indices), locate(indices), builder.settle(new.at(indices).to(table.dtype)))
+        (
+            long_axes(indices),
+            locate(indices),
+            builder.store_if_costly(new.at(indices).to(table.dtype)),
+        )
         for indices in components(shape)
     ]
 

@@ -17,7 +17,7 @@ from neuroevo.compiler.value import SHORT, Indices, Value
 Dims = int | Sequence[int] | None
 
 
-def _sweep(size: int, number: int) -> list[Expr]:
+def _covering(size: int, number: int) -> list[Expr]:
     """The indices that cover a reduced axis. Its number is negative, unlike any tensor's."""
     return [axis(-1 - number, size)] if size > SHORT else [const(n) for n in range(size)]
 
@@ -40,7 +40,7 @@ def _elements(x: Value, dims: list[int], indices: Indices) -> tuple[list[Expr], 
     """What is reduced into the result at `indices`, and over which long axes."""
     keepdim = len(indices) == len(x.shape)
     kept = iter(index for n, index in enumerate(indices) if not (keepdim and n in dims))
-    options = [_sweep(size, n) if n in dims else [next(kept)] for n, size in enumerate(x.shape)]
+    options = [_covering(size, n) if n in dims else [next(kept)] for n, size in enumerate(x.shape)]
     over = tuple(options[dim][0] for dim in dims if x.shape[dim] > SHORT)
     return [x.at(place) for place in itertools.product(*options)], over
 
@@ -93,7 +93,7 @@ LOWERINGS.update({f"{op}.default": partial(_reduction, op) for op in ("min", "ma
 def _matrix_product(call: Call, a: Value, b: Value) -> Value:
     # Stored as `[in, out]`, weights are read with the outputs side by side.
     a, b = (x.map(partial(call.builder.operand, repeated=True)) for x in (a, b))
-    inner = _sweep(a.shape[-1], 0)
+    inner = _covering(a.shape[-1], 0)
     over = tuple(inner) if a.shape[-1] > SHORT else ()
 
     def element(indices: Indices) -> Expr:

@@ -68,10 +68,10 @@ def _cat(call: Call, pieces: Sequence[Value], dim: int = 0) -> Value:
                 place = tuple(i for i, old in zip(place, indices, strict=True) if old.op == "axis")
                 part = piece.at(replaced(indices, dim, own))
                 parts[place] = call.builder.operand(part, repeated=False).to(call.dtype)
-        home = call.builder.home(*parts.values())
-        buffer = call.builder.buffer(long_axes(indices), call.dtype, home)
+        scope = call.builder.hoisted_scope(*parts.values())
+        buffer = call.builder.buffer(long_axes(indices), call.dtype, scope)
         for place, part in parts.items():
-            call.builder.emit(Store(buffer, place, part), home)
+            call.builder.emit(Store(buffer, place, part), scope)
         return load(buffer, long_axes(indices))
 
     return call.view(picked if call.shape[dim] <= SHORT else written)

@@ -26,7 +26,9 @@ class Call:
         return Value.build(self.shape, self.dtype, element)
 
     def compute(self, element: Callable[[Indices], Expr]) -> Value:
-        return self.view(lambda indices: self.builder.settle(element(indices).to(self.dtype)))
+        return self.view(
+            lambda indices: self.builder.store_if_costly(element(indices).to(self.dtype))
+        )
 
 
 # A lowering takes a Call and the op's arguments, with a Value for each tensor.

@@ -20,7 +20,7 @@ _READ_LISTS = (torch.as_tensor, torch.asarray, Tensor.new_tensor, Tensor.new)
 _INDEXING = (Tensor.__getitem__, Tensor.__setitem__)
 
 
-class NoPeeking(TorchFunctionMode):
+class RefuseValueReads(TorchFunctionMode):
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
         self._tracer = tracer

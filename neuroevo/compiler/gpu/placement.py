@@ -24,7 +24,7 @@ from neuroevo.compiler.program import (
 # The largest arrays in registers, in elements. Weights aside, a larger one lives in memory.
 MAX_BLOCK = 512
 MAX_TABLE = 128  # if indexed by data: to reach one element takes work on all of them
-MAX_SWEPT = 64  # if read tile by tile, for the same reason
+MAX_TILED = 64  # if read tile by tile, for the same reason
 WEIGHT_REGISTERS = 168  # of a thread's 255
 WARPS = (1, 2, 4, 8)  # 8 warps of 255 registers fill a multiprocessor
 ROUND_OPS = 256  # about what a thread does in one round of a tiled loop
@@ -32,7 +32,7 @@ SECTOR = 8  # floats that memory hands over at once
 LINE_BYTES = 128
 
 
-class Places:
+class Placement:
     """A buffer's variable holds its values if it lives in registers, and else a pointer."""
 
     def __init__(self, program: Program) -> None:
@@ -50,10 +50,10 @@ class Places:
         }
         left = WEIGHT_REGISTERS
         for buffer in sorted(weights, key=_elements):
-            if (left := left - self.home(buffer).registers(buffer.shape)) >= 0:
+            if (left := left - self.register_layout(buffer).registers(buffer.shape)) >= 0:
                 self._registers.add(buffer)
-        while swept := {buffer for statement in work for buffer in self._swept(statement)}:
-            self._registers -= swept
+        while tiled := {buffer for statement in work for buffer in self._read_by_tiles(statement)}:
+            self._registers -= tiled
         self._finite = _finite_flags(work, self._registers.intersection(weights))
 
         self.scratch_offsets: dict[Buffer, int] = {}
@@ -67,8 +67,8 @@ class Places:
     def in_registers(self, buffer: Buffer) -> bool:
         return buffer in self._registers
 
-    def home(self, buffer: Buffer) -> Layout:
-        return _home(buffer, self.warps)
+    def register_layout(self, buffer: Buffer) -> Layout:
+        return _register_layout(buffer, self.warps)
 
     def tile(self, statement: Store | Reduce) -> Layout:
         """Over a reduction's or a memory write's axes. Where it is shorter, they are looped."""
@@ -76,7 +76,9 @@ class Places:
         covering = [a for a in _accesses(statement) if len(axes) > 1 and a.axes == set(axes)]
         for access in sorted(covering, key=lambda access: -_elements(access.payload)):
             if self.in_registers(access.payload) and _covers(access, axes):
-                return self.home(access.payload).permuted([*map(access.args.index, axes)])
+                return self.register_layout(access.payload).permuted(
+                    [*map(access.args.index, axes)]
+                )
 
         # With threads along the results, a reduction needs no word between them.
         order, most = [*reversed(range(kept)), *reversed(range(kept, len(axes)))], LANES
@@ -110,16 +112,16 @@ class Places:
             for finite, matrix in self._finite.items()
         )
 
-    def _swept(self, statement: Store | Reduce) -> set[Buffer]:
+    def _read_by_tiles(self, statement: Store | Reduce) -> set[Buffer]:
         if isinstance(statement, Store) and self.in_registers(statement.buffer):
             return set()
         pairs = zip(_axes(statement), self.tile(statement).shape, strict=True)
         looped = {axis for axis, size in pairs if size < axis.size}
         read = {access.payload for access in _accesses(statement) if access.axes & looped}
-        return {buffer for buffer in read & self._registers if _elements(buffer) > MAX_SWEPT}
+        return {buffer for buffer in read & self._registers if _elements(buffer) > MAX_TILED}
 
 
-def _home(buffer: Buffer, warps: int) -> Layout:
+def _register_layout(buffer: Buffer, warps: int) -> Layout:
     """Every warp has its own copy of a small array, and so need not wait for the others."""
     order = list(reversed(range(len(buffer.shape))))
     return Layout.deal(padded(buffer.shape), warps if _elements(buffer) > MAX_BLOCK else 1, order)
@@ -163,7 +165,9 @@ def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) 
     plays = any(isinstance(statement, While) for statement in statements(program.body))
     largest = 0 if plays else max((extent(_axes(statement)) for statement in work), default=0)
     for warps in WARPS:
-        held = sum(_home(b, warps).registers(b.shape) * b.dtype.itemsize // 4 for b in weights)
+        held = sum(
+            _register_layout(b, warps).registers(b.shape) * b.dtype.itemsize // 4 for b in weights
+        )
         if max(held, largest // (LANES * warps)) <= WEIGHT_REGISTERS:
             break
     return warps
