@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from neuroevo import text
-from neuroevo.api import Sweep
 from neuroevo.config.catalog import PARTS
 from neuroevo.runs.display import resume_command
-from neuroevo.runs.results import Run
+from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.shards import is_follower
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.standings import Job, read_jobs, rewarded_alike, validation_score
