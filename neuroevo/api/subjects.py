@@ -19,6 +19,7 @@ from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import (
     Evaluation,
+    Summary,
     evaluate_subject,
     unlike_worlds,
 )
@@ -89,7 +90,7 @@ def evaluate(
 ) -> list[dict[str, Any]]: ...
 def evaluate(subject: Any, *overrides: str, **options: Any) -> Any:
     """What `neuroevo eval --json` prints. Takes the options of `compare`."""
-    summaries = [evaluation.summary() for evaluation in compare(subject, *overrides, **options)]
+    summaries = [Summary(one.summary()) for one in compare(subject, *overrides, **options)]
     return summaries if isinstance(subject, list | tuple) else summaries[0]
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch.settings import require_range
+from neuroevo import text
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
@@ -17,7 +18,7 @@ from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.intervals import statistics
 from neuroevo.rules import code_digest, rules_digest
 from neuroevo.schema import flatten, plain
-from neuroevo.subjects import Subject, build_subject, read_subject
+from neuroevo.subjects import Subject, build_subject, inline, read_subject
 
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**63 - 1
@@ -43,6 +44,13 @@ class Trial(Hardware):
         return episode_keys(self.seed, Stream.TEST, self.episodes)
 
 
+class Summary(dict[str, Any]):
+    """What `eval --json` prints. A notebook shows it as a table."""
+
+    def _repr_html_(self) -> str:
+        return inline.block(inline.scores(self))
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """A subject's score in each episode."""
@@ -61,6 +69,14 @@ class Evaluation:
             "fitness": statistics(self.fitness),
             "metrics": {name: statistics(values) for name, values in self.metrics.items()},
         }
+
+    def __repr__(self) -> str:
+        fitness, episodes = statistics(self.fitness), text.plural(len(self.fitness), "episode")
+        return f"<Evaluation of {self.subject.label}: {text.score(fitness)} over {episodes}>"
+
+    def _repr_html_(self) -> str:
+        title = inline.line(self.subject.label, strong=True)
+        return inline.block(title, inline.scores(self.summary()))
 
 
 def load_subjects(

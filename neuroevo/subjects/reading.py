@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from envs_torch.settings import expand
 from neuroevo.config.catalog import Catalog
@@ -12,7 +13,7 @@ from neuroevo.config.layers import BareNetwork, Complete
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.store.folder import RunFolder
-from neuroevo.store.logs import read_kept_champion
+from neuroevo.store.logs import count_champions, read_kept_champion
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
 from neuroevo.subjects.standings import subject_folder
 from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
@@ -51,6 +52,16 @@ def read_subject(name: str | Subject, catalog: Catalog, generation: int | None =
     if path.suffix.lower() in (".pt2", ".onnx"):  # and loading a .pt2 can run code
         raise UserError(f"{name} holds a network without its world. Name its .pt or its run.")
     return _read_file(name, path)
+
+
+def read_genome(folder: RunFolder) -> Tensor:
+    """A run's champion or, until it has saved one, the best of its last logged generation."""
+    if folder.best.exists():
+        return _read_file(str(folder.path), folder.best).genome
+    logged = folder.champions.exists() and folder.champions.stat().st_size
+    if not (logged and (last := count_champions(folder.champions))):
+        raise UserError(f"{folder.path} has saved no genome yet.")
+    return read_kept_champion(folder.champions, last)[1]
 
 
 def _read_baseline(name: str, catalog: Catalog) -> Stored:

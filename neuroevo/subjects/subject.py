@@ -30,8 +30,12 @@ class Subject:
     label: str
     names: dict[str, str]  # of the env and the policy
     policy: Policy
-    genome: Tensor = field(repr=False)
+    genome: Tensor
     origin: dict[str, Any] = field(default_factory=dict)  # `generation`, `seed` and `score`
+
+    def __repr__(self) -> str:
+        env, policy = self.names["env"], self.names["policy"]
+        return f"<Subject {self.label}: {policy} of {len(self.genome):,} genes in {env}>"
 
     @property
     def world(self) -> World:

@@ -1,6 +1,5 @@
 """Writes a sweep's report.html and summary.csv."""
 
-import base64
 import csv
 import io
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 from neuroevo import text
 from neuroevo.storage import write_atomically
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects import inline
 from neuroevo.subjects.standings import FITNESS, Job, has_ranking, ranked
 from neuroevo.sweeps import charts
 from neuroevo.sweeps.board import write_notice
@@ -26,6 +26,7 @@ from neuroevo.sweeps.tables import (
     setting_row,
 )
 
+SVG = "image/svg+xml"
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
@@ -42,10 +43,26 @@ th:first-child, td:first-child { text-align: left; }
 
 @dataclass(frozen=True)
 class Report:
+    """The `html` and `csv` files, the `jobs`, and the `settings` that they compare."""
+
     html: Path
     csv: Path
     jobs: list[Job]
     settings: list[Setting]  # the leader first
+
+    def __repr__(self) -> str:
+        settings, runs = len(self.settings), len(self.jobs)
+        return (
+            f"<Report {self.html}: {text.plural(settings, 'setting')}, {text.plural(runs, 'run')}>"
+        )
+
+    def _repr_html_(self) -> str:
+        pieces = list(map(inline.line, _verdict(self)))
+        if self.settings:
+            pieces.append(inline.table(SETTING_HEADER, list(map(setting_row, self.settings))))
+            curves = charts.curves_chart(self.settings)
+            pieces.append(inline.image(curves, SVG, "Learning curves"))
+        return inline.block(*pieces, inline.line(f"The whole report is in {self.html}"))
 
 
 def write_report(sweep: RunFolder, jobs: list[Job]) -> Report:
@@ -62,14 +79,17 @@ def _finished(jobs: Sequence[Job]) -> list[Job]:
     return ranked(jobs) if has_ranking(jobs) else [job for job in jobs if job.state == "finished"]
 
 
-def _page(title: str, report: Report) -> str:
-    settings, finished = report.settings, _finished(report.jobs)
-    sentences = conclusion(settings)
+def _verdict(report: Report) -> list[str]:
+    sentences = conclusion(report.settings)
     if has_ranking(report.jobs):
-        first = finished[0]
+        first = ranked(report.jobs)[0]
         score = f"Its held-out {first.criterion.name} is {text.score(first.held_out)}."
         sentences.append(" ".join([*choice_of_run(report.jobs), score]))
-    sentences += caveats(report.jobs)
+    return sentences + caveats(report.jobs)
+
+
+def _page(title: str, report: Report) -> str:
+    settings, finished, sentences = report.settings, _finished(report.jobs), _verdict(report)
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -135,8 +155,7 @@ def _tag(name: str, content: str) -> str:
 
 
 def _image(svg: bytes, description: str) -> str:
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    return f'<img alt="{escape(description)}" src="{source}">'
+    return inline.image(svg, SVG, description)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]], keyed: bool = False) -> str:
