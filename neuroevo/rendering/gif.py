@@ -10,7 +10,8 @@ from PIL import Image
 
 from envs_torch.settings import require_range
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.rendering.painter import Painter
+from neuroevo.rendering.flat import flat_scene
+from neuroevo.rendering.painter import Painter, rgba
 from neuroevo.rendering.replay import Replay
 
 MAX_FRAMES_PER_SECOND = 25
@@ -40,7 +41,9 @@ def encode_gif(replay: Replay, settings: GifSettings) -> bytes:
     stride = max(real_time_stride, math.ceil(last / (settings.frames - 1)))
     painter = Painter(first.size, settings.size, settings.hide)
     frames = _paint(replay, painter, stride, settings.hide)
-    palette = _palette(frames, [color for color, _ in painter.colors.most_common(COLORS // 2)])
+    palette = _palette(
+        frames, [rgba(color)[:3] for color, _ in painter.colors.most_common(COLORS // 2)]
+    )
     frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     frame_ms = 10 * round(100 * real_time_stride / first.steps_per_second)
     durations = [frame_ms] * (len(frames) - 1) + [LAST_FRAME_MS]
@@ -69,7 +72,7 @@ def _paint(
             frames.append(painter.paint(scene))
             overlays |= {shape.overlay for shape in scene.shapes if shape.overlay}
         elif painter.has_trails:
-            painter.follow(replay.scene(step))
+            painter.follow(flat_scene(replay.scene(step)))
     require_overlays(hide, overlays)
     return frames
 

@@ -1,70 +1,71 @@
 """Packs scenes for the page. A shape that several scenes of a chunk share is sent once."""
 
+import base64
+import hashlib
 import math
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
-from envs_torch.scene import Box, Disc, Line, Polygon, Scene, Shape, Text, Trail
+from neuroevo.rendering.flat import FlatScene, FlatShape
 
 GRID = 10_000  # lengths are whole numbers, of which this many make a scene's longer side
 
 
 class ScenePacker:
-    """A shape is `[style, text, *lengths]`, and a style is `[kind, color, overlay]`."""
+    """A shape is `[style, content, *lengths]`, and a style is `[kind, color, overlay]`.
+
+    An image's content is its name in the table of `images`, and a tile's is its runs.
+    """
 
     def __init__(self) -> None:
         self._styles: dict[tuple[Any, ...], int] = {}
-        self._numbers: dict[tuple[Any, ...], int] = {}
+        self._numbers: dict[float, dict[FlatShape, int]] = {}  # by scale
         self._shapes: list[list[Any]] = []
+        self._images: dict[str, str] = {}
 
-    def pack(self, scene: Scene) -> dict[str, Any]:
-        """`runs` holds the first and last number of each run of consecutive shapes."""
-        scale = GRID / float(max(scene.size))
+    def pack(self, scene: FlatScene) -> dict[str, Any]:
+        scale = GRID / max(scene.size)
+        return {
+            "size": _on_grid(scene.size, scale),
+            "background": scene.background,
+            "pace": scene.steps_per_second,
+            "runs": self._runs(scene.shapes, scale),
+            "agents": [_on_grid(list(map(float, spot)), scale) for spot in scene.agent_spots],
+        }
+
+    def tables(self) -> dict[str, Any]:
+        return {"styles": list(self._styles), "shapes": self._shapes, "images": self._images}
+
+    def _runs(self, shapes: Iterable[FlatShape], scale: float) -> list[int]:
+        """The first and last number of each run of consecutive shapes."""
         runs: list[int] = []
-        for shape in scene.shapes:
-            number = self._number(shape, scale)
+        numbers = self._numbers.setdefault(scale, {})
+        for shape in shapes:
+            if (number := numbers.get(shape)) is None:
+                number = numbers[shape] = self._add(shape, scale)
             if runs and runs[-1] == number - 1:
                 runs[-1] = number
             else:
                 runs += number, number
-        return {
-            "size": _on_grid(scene.size, scale),
-            "background": scene.background,
-            "pace": float(scene.steps_per_second),
-            "runs": runs,
-            "agents": [_on_grid(spot, scale) for spot in scene.agent_spots],
-        }
+        return runs
 
-    def tables(self) -> dict[str, Any]:
-        return {"styles": list(self._styles), "shapes": self._shapes}
-
-    def _number(self, shape: Shape, scale: float) -> int:
-        parts = _parts(shape)
-        number = self._numbers.setdefault(parts, len(self._shapes))
-        if number == len(self._shapes):
-            style = self._styles.setdefault(parts[:3], len(self._styles))
-            self._shapes.append([style, parts[3], *_on_grid(parts[4:], scale)])
-        return number
+    def _add(self, shape: FlatShape, scale: float) -> int:
+        content = shape[3]
+        if shape[0] == "tile":
+            content = self._runs(content, scale)
+        elif shape[0] == "image":
+            content, encoded = _named(content)
+            self._images[content] = encoded
+        style = self._styles.setdefault(shape[:3], len(self._styles))
+        self._shapes.append([style, content, *_on_grid(shape[4:], scale)])
+        return len(self._shapes) - 1
 
 
-def _parts(shape: Shape) -> tuple[Any, ...]:
-    """The style, the text and the lengths in one flat tuple, which is quick to look up."""
-    color, overlay = shape.color, shape.overlay
-    if isinstance(shape, Disc):
-        return "disc", color, overlay, "", *shape.centre, shape.radius
-    if isinstance(shape, Line):
-        return "line", color, overlay, "", shape.width, *chain(*shape.points)
-    if isinstance(shape, Box):
-        return "box", color, overlay, "", *shape.corner, *shape.size, shape.rounding
-    if isinstance(shape, Polygon):
-        return "polygon", color, overlay, "", *chain(*shape.points)
-    if isinstance(shape, Trail):
-        return "trail", color, overlay, shape.name, *shape.point, shape.width
-    if isinstance(shape, Text):
-        return "text", color, overlay, shape.text, *shape.corner, shape.height
-    raise TypeError(f"a scene cannot hold a {type(shape).__name__}")
+@lru_cache(maxsize=16)
+def _named(png: bytes) -> tuple[str, str]:
+    return hashlib.sha256(png).hexdigest()[:16], base64.b64encode(png).decode()
 
 
-def _on_grid(lengths: Iterable[float], scale: float) -> list[int | None]:
-    return [round(scale * float(length)) if math.isfinite(length) else None for length in lengths]
+def _on_grid(lengths: Sequence[float], scale: float) -> list[int | None]:
+    return [round(scale * length) if math.isfinite(length) else None for length in lengths]

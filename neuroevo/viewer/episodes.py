@@ -16,6 +16,7 @@ from neuroevo.engines.game import Game, Progress
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
+from neuroevo.rendering.flat import flat_scene
 from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, judging_engine
@@ -49,7 +50,7 @@ class Episode(ABC):
             so_far = {} if self.ended and step == self.steps else scene.so_far
             groups = [figures(self.game, moment, so_far), *self.activations(moment, agent)]
             values = [group.numbers() for group in groups]
-            frames.append({"step": step, "values": values, **packer.pack(scene)})
+            frames.append({"step": step, "values": values, **packer.pack(flat_scene(scene))})
         layout = [group.layout() for group in groups]
         return {"frames": frames, "layout": layout, **packer.tables(), **self.extent()}
 

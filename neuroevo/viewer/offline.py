@@ -31,15 +31,16 @@ def encode_page(watched: WatchedSubjects, opening: Choice, settings: PageSetting
     """For a run, the file also holds the same episode as some other generations play it."""
     opening = watched.available(opening)
     subject, overlays = watched.describe(opening), set[str]()
+    images = subject["poster"]["images"]
     pace = subject["poster"]["frames"][0]["pace"]
-    recordings = [_record(watched, opening, pace, settings.frames, overlays)]
+    recordings = [_record(watched, opening, pace, settings.frames, overlays, images)]
     require_overlays(settings.hide, overlays)
     for generation in _spread(subject["history"]["generations"] if subject["history"] else 0):
         size = sum(len(chunk) for episode in recordings for chunk in episode["chunks"])
         choice = watched.available(replace(opening, generation=generation))
         is_new = all(one["generation"] != choice.generation for one in recordings)
         if size < BYTES_FOR_GENERATIONS and is_new:
-            recordings.append(_record(watched, choice, pace, settings.frames, overlays))
+            recordings.append(_record(watched, choice, pace, settings.frames, overlays, images))
     if subject["history"]:
         subject["history"] |= {"state": None, "silent": None}  # it would say "training" for ever
     # The file is for passing on, and its reader has no business with the writer's folders.
@@ -63,7 +64,12 @@ def _spread(generations: int) -> list[int]:
 
 
 def _record(
-    watched: WatchedSubjects, choice: Choice, pace: float, frames: int, overlays: set[str]
+    watched: WatchedSubjects,
+    choice: Choice,
+    pace: float,
+    frames: int,
+    overlays: set[str],
+    images: dict[str, str],
 ) -> dict[str, Any]:
     """Adds the overlays that it meets to `overlays`."""
     episode = watched.subject_episode(choice)
@@ -72,6 +78,7 @@ def _record(
     steps, chunks = [*range(0, episode.steps, stride), episode.steps], []
     for first in range(0, len(steps), CHUNK_FRAMES):
         chunk = episode.chunk(steps[first : first + CHUNK_FRAMES])
+        images |= chunk.pop("images")
         overlays |= {overlay for *_, overlay in chunk["styles"] if overlay}
         chunks.append(base64.b64encode(gzip.compress(to_json(chunk).encode(), 6)).decode())
     return {

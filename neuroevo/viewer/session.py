@@ -27,12 +27,13 @@ class Session:
     def __init__(self, watched: WatchedSubjects) -> None:
         self._watched = watched
         self._episodes: dict[int, Episode] = {}
+        self._sent_images: set[str] = set()
 
     def answer(self, message: Any) -> Any:
         """A reply for the page, or `{"error": why}`."""
         try:
             request = build(Request, message)
-            return getattr(self, f"_{request.ask}")(request)
+            return self._without_sent_images(getattr(self, f"_{request.ask}")(request))
         except UserError as error:
             return {"error": str(error)}
         except Exception as error:  # a user's world may raise anything, and the page lives on
@@ -69,6 +70,13 @@ class Session:
 
     def _describe(self, request: Request) -> Any:
         return self._watched.describe_all(Choice(episode=request.choice.episode))
+
+    def _without_sent_images(self, reply: dict[str, Any]) -> dict[str, Any]:
+        images = reply.get("images", {})
+        for name in self._sent_images.intersection(images):
+            del images[name]
+        self._sent_images.update(images)
+        return reply
 
     def _insert(self, episode: Episode, request: Request) -> Any:
         reply = _chunk(episode, request) | self._watched.caption(request.choice, episode)

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from envs_torch.scene import Box, Disc, Line, Polygon, Scene, Text, Trail
+from envs_torch.scene import Image as Picture
 from neuroevo import UserError
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.painter import Painter
@@ -40,6 +41,21 @@ def test_a_shape_covers_its_area(kind, arguments, area, centre, color, opacity):
     rows, columns = (np.indices(pixels.shape) + 0.5) / 10
     found = [np.average(axis, weights=pixels) for axis in (columns, rows)]
     assert found == pytest.approx(centre, abs=0.06)
+
+
+def test_an_image_is_stretched_cut_and_blended():
+    png = io.BytesIO()
+    Image.frombytes("LA", (2, 1), bytes([255, 255, 255, 128])).resize((40, 20), 0).save(png, "PNG")
+    pixels = cover(Picture(png.getvalue(), (-2, 1), (8, 4)))
+    assert pixels[30, [10, 40, 70]] == pytest.approx([1, 0.5, 0], abs=0.01)
+    assert not pixels[:10].any() and not pixels[50:].any()
+
+
+def test_a_picture_does_not_depend_on_those_before_it():
+    painter = Painter((10, 8), 100)
+    for xs in (1, 3), (1, 3), (1, 3, 5), (1, 7), (), (9,), (9,):
+        scene = Scene((10, 8), "#000000", [Disc((x, 4), 2, color=HALF) for x in xs])
+        assert painter.paint(scene) == Painter((10, 8), 100).paint(scene)
 
 
 def test_edges_are_smooth():

@@ -1,18 +1,30 @@
+import io
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import PIL.Image
 import torch
 from torch import Tensor
 
 from envs_torch import World, random
 from envs_torch.keyboard import Controls
-from envs_torch.scene import Box, Disc, Line, Polygon, Scene, Text, Trail
+from envs_torch.scene import Box, Disc, Image, Line, Polygon, Scene, Text, Trail
 from neuroevo import api
+from neuroevo.api.loading import watched_subjects
 from neuroevo.policies.mlp import MLP
 from neuroevo.subjects import Subject
 
 EAGER = {"engine": "batched", "device": "cpu"}
 MARKUP = "</script><img src=x onerror=alert(1)>$nonce"
+
+
+def plain_png(color):
+    png = io.BytesIO()
+    PIL.Image.new("RGB", (3, 2), color).save(png, "PNG")
+    return png.getvalue()
+
+
+POSTER = plain_png("#ff00ff")
 
 
 class Walked(NamedTuple):
@@ -74,6 +86,7 @@ class Walk(World[Walked]):
         spot = (10 + 80 * float(state.x), 40)
         shapes = [
             Box((0, 0), (20, 10), 2, color="#0000ff"),
+            Image(POSTER, (80, 15), (10, 10)),
             Polygon([(30, 0), (50, 0), (40, 15)], color="#ffff00"),
             Line([(60, 5), (float("nan"), 0), (90, 5)], 4, color="#00ffff", overlay=self.word),
             Text((2, 18), self.word, 8, color="#ffffff"),
@@ -97,7 +110,7 @@ def untrained(name, world):
 
 
 def watched_of(*subjects, **settings):
-    return api._watched(subjects, (), EAGER | settings, None, ())
+    return watched_subjects(subjects, (), EAGER | settings, None, ())
 
 
 def train_walkers(out, generations, *overrides):

@@ -9,6 +9,7 @@ import neuroevo
 from envs_torch.scene import Box, Disc, Scene
 from neuroevo.engines import Engine
 from neuroevo.policies.mlp import MLP
+from neuroevo.rendering.flat import flat_scene
 from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial
@@ -129,11 +130,14 @@ def test_a_person_meets_the_same_luck_as_the_subject():
 def test_a_chunk_holds_a_shared_shape_once_and_keeps_the_order():
     ground, packer = Box((0, 0), (4, 2), color="#111111"), ScenePacker()
     balls = [Disc([x, torch.tensor(1.0)], 0.5, color="#ffffff", overlay="ball") for x in (1, 3)]
-    first = packer.pack(Scene((4, 2), "#000000", [ground, balls[0]]))
-    second = packer.pack(Scene((4, 2), "#000000", [balls[1], ground], agent_spots=[(math.inf, 1)]))
+    first = packer.pack(flat_scene(Scene((4, 2), "#000000", [ground, balls[0]])))
+    second = packer.pack(
+        flat_scene(Scene((4, 2), "#000000", [balls[1], ground], agent_spots=[(math.inf, 1)]))
+    )
     assert (first["runs"], second["runs"]) == ([0, 1], [2, 2, 0, 0])
     assert (second["size"], second["agents"]) == ([10000, 5000], [[None, 2500]])
     assert packer.tables() == {
+        "images": {},
         "styles": [("box", "#111111", None), ("disc", "#ffffff", "ball")],
         "shapes": [
             [0, "", 0, 0, 10000, 5000, 0],

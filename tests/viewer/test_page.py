@@ -100,6 +100,7 @@ def test_it_draws_every_shape_and_follows_the_keys_and_the_mouse(page, watch):
     expect_step(page, 40)
     expect_pixel(page, 10 + 80 * score(walker()), 40, [255, 0, 0])
     expect_pixel(page, 10, 5, [0, 0, 255])
+    expect_pixel(page, 85, 20, [255, 0, 255])
     expect_pixel(page, 40, 5, [255, 255, 0])
     expect_pixel(page, 75, 5, [0, 255, 255])
     expect_pixel(page, 45, 40, [0, 128, 0])  # the trail, through frames that were never on show
@@ -316,6 +317,7 @@ def test_the_offline_file_needs_no_network(page, tmp_path):
     expect_result(page, replay.fitness)
     press(page, "End")
     expect_pixel(page, 10 + 80 * replay.fitness, 40, [255, 0, 0])
+    expect_pixel(page, 85, 20, [255, 0, 255])
     expect_pixel(page, 25, 40, [0, 128, 0])
     expect_pixel(page, 75, 5, [0, 0, 0])
     press(page, ",", ",")

@@ -189,3 +189,9 @@ def test_an_html_replay_refuses_what_it_cannot_do(tmp_path, picture, cause):
     with pytest.raises(neuroevo.UserError, match=cause):
         neuroevo.replay(walker(steps=2), tmp_path / "a.html", picture=picture, **EAGER)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_image_is_sent_once():
+    session = Session(watched_of(walker()))
+    asks = [{"ask": ask, "steps": [0, 1]} for ask in ("open", "frames", "open")]
+    assert [len(session.answer(ask)["images"]) for ask in asks] == [1, 0, 0]

@@ -1,6 +1,7 @@
 // Where frames come from. Both backends answer `ask(request)` as session.py does.
 
 import { notify } from "viewer/dom.js";
+import { images } from "viewer/images.js";
 
 const STOPPED = "The viewer has stopped. Start it again with neuroevo watch.";
 
@@ -29,6 +30,7 @@ export class Server {
       if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(request));
     });
     if (reply.error) throw new Error(reply.error);
+    images.add(reply.images);
     return reply;
   }
 }

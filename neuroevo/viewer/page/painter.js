@@ -2,6 +2,7 @@
 
 import { fitCanvas, update } from "viewer/dom.js";
 import { eachShape } from "viewer/episode.js";
+import { images } from "viewer/images.js";
 import { Trails } from "viewer/trails.js";
 
 // These match the font of the GIFs, so that a scene's text lands in the same place.
@@ -45,6 +46,14 @@ const DRAW = {
     pen.strokeStyle = color;
     pen.lineWidth = shape[2];
     pen.stroke();
+  },
+  image(pen, shape) {
+    const [, name, x, y, width, height] = shape;
+    if (shape.includes(null) || !images.get(name)) return;
+    pen.save();
+    pen.transform(width, 0, 0, height, x, y);
+    pen.drawImage(images.get(name), 0, 0, 1, 1);
+    pen.restore();
   },
   text(pen, shape) {
     const [, text, x, y, height] = shape;

@@ -1,6 +1,7 @@
 // One player on show: its heading, its picture and its inspector.
 
 import { figure, find, notify, update, words } from "viewer/dom.js";
+import { images } from "viewer/images.js";
 import { Inspector } from "viewer/inspector.js";
 import { Painter } from "viewer/painter.js";
 import { Episode } from "viewer/episode.js";
@@ -43,6 +44,7 @@ export class Pane {
 
   /** Shows a frame that came with the page, until the episode is ready. */
   showPoster() {
+    images.add(this.subject.poster.images);
     this.episode = Object.assign(new Episode(null, structuredClone(this.subject.poster)), { idle: true });
   }
 
@@ -140,7 +142,7 @@ export class Pane {
     if (frame) this.#shown.seeks = seeks;
     frame ??= this.#shown.frame;
     if (!frame || !this.room?.height) return;
-    const now = { frame, room: this.room, hidden, thinking };
+    const now = { frame, room: this.room, hidden, thinking, images: images.decoded };
     const changed = Object.keys(now).some((key) => now[key] !== this.#shown[key]);
     if (!changed && !this.painter.trails.areBehind(this.episode)) return;
     Object.assign(this.#shown, now);
