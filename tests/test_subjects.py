@@ -16,6 +16,7 @@ from neuroevo.engines.hardware import Engines
 from neuroevo.rendering.replay import record_episode
 from neuroevo.subjects.evaluation import Trial
 from tests import plain_snake
+from tests.config.users import become_another_user
 from tests.runs.helpers import rows, train_darts
 from tests.toy_worlds import QUICK, Darts, Spot
 
@@ -173,12 +174,13 @@ def test_eval_refuses_a_world_that_lacks_an_input(tmp_path):
         neuroevo.evaluate(run, "env.sees_wind=false", env=Darts)
 
 
-def test_code_that_a_stored_file_names_runs_only_when_named_again(tmp_path):
+def test_code_that_a_strangers_file_names_runs_only_when_named_again(tmp_path, monkeypatch):
     world, trace = tmp_path / "mön de=1.py", tmp_path / "imported"
     world.write_text(f"{TOYS.read_text()}\nopen({str(trace)!r}, 'w').close()\n")
     named = f"env={world}:Darts"
     run = neuroevo.train(named, "env.spread=2", "stop.generations=1", out=tmp_path / "run", **QUICK)
     trace.unlink()
+    become_another_user(monkeypatch, tmp_path)
     for attempt in (neuroevo.evaluate, neuroevo.resume, lambda run: neuroevo.train(init=run)):
         with pytest.raises(UserError, match="never run unasked"):
             attempt(run)

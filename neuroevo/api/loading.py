@@ -15,12 +15,13 @@ from neuroevo.config.layers import Layer, build_options, user_layer
 from neuroevo.errors import UserError
 from neuroevo.schema import typed
 from neuroevo.store.folder import RunFolder
-from neuroevo.subjects import Subject
+from neuroevo.subjects import Subject, build_subject, read_subject
 from neuroevo.subjects.evaluation import (
     Trial,
     edits_since_training,
     load_subjects,
 )
+from neuroevo.subjects.fitting import outline_subject
 from neuroevo.subjects.standings import leader
 from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
 from neuroevo.sweeps.tables import caveats, choice_of_run
@@ -42,6 +43,29 @@ def open_subjects(
     loaded, trial = load_subjects(names, user, catalog, generation)
     tell(filter(None, map(partial(edits_since_training, catalog=catalog), names, loaded)))
     return loaded, trial
+
+
+def open_network(
+    subject: SubjectLike,
+    overrides: Sequence[str],
+    settings: dict[str, Any],
+    generation: int | None,
+    by: str | None,
+    config_dir: ConfigDirs,
+) -> Subject:
+    """A subject that will not be played, so a plain network does without its world if it must."""
+    user, catalog = user_words(overrides, settings, config_dir)
+    build_options(Trial, user)
+    [name] = _resolved([subject], by, user, catalog)
+    stored = read_subject(name, catalog, _generation(generation))
+    try:
+        loaded = build_subject(stored, user, catalog)
+    except UserError:
+        if user.keys() & {"env", "policy"} or not (outline := outline_subject(stored, catalog)):
+            raise
+        return outline
+    tell(filter(None, [edits_since_training(name, loaded, catalog)]))
+    return loaded
 
 
 def _generation(generation: Any) -> int | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from envs_torch.settings import expand
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
-from neuroevo.api.loading import SubjectLike, open_subjects, tell, user_words
+from neuroevo.api.loading import SubjectLike, open_network, open_subjects, tell, user_words
 from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import ConfigDirs, PathLike, dotted, listed, to_path
 from neuroevo.config.layers import build_options
@@ -137,9 +137,10 @@ def export(
         raise UserError(f"{path} belongs to a run. Export to another file.")
     if top is not None and generation is not None:
         raise UserError("--top ranks the last generation, so it cannot go with --generation.")
-    [loaded], trial = open_subjects([subject], overrides, settings, generation, by, config_dir)
-    files = {path: loaded}
-    if top is not None:
+    if top is None:
+        files = {path: open_network(subject, overrides, settings, generation, by, config_dir)}
+    else:
+        [loaded], trial = open_subjects([subject], overrides, settings, generation, by, config_dir)
         ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, trial)
         files = {path.with_stem(f"{path.stem}-{n}"): one for n, one in enumerate(ranked, 1)}
     for target, one in files.items():

@@ -9,14 +9,18 @@ from typing import Any
 from envs_torch.settings import expand
 from neuroevo.config.classes import check_class, import_class
 from neuroevo.config.files import GROUPS, PARTS, PRIMARY, RECIPES, SHIPPED, ConfigFiles
+from neuroevo.config.sources import Source, note_source, source_of_class, source_of_name
 from neuroevo.errors import UserError, did_you_mean
+
+Code = dict[str, tuple[str, Source | type]]  # by part: a name, and what it stands for
 
 
 class Catalog:
     """The shipped config groups, the user's own in front of them, and classes the user named.
 
     A name with a colon, such as `maze.py:Maze`, is a class of the user's. It is imported only by
-    `admit`, which is given the user's own words and never those of a stored file.
+    `admit`, which is given the user's own words, or after `recall`, which is given their own
+    record. Neither is ever given the words of a stored file.
     """
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
@@ -25,6 +29,8 @@ class Catalog:
         self._files = ConfigFiles(self.folders)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._classes: dict[tuple[str, str], type] = {}
+        self._recalled: Code = {}
+        self._loaded: dict[tuple[str, Source], type] = {}
 
     def names(self, group: str) -> list[str]:
         return sorted(self._files.paths(group))
@@ -62,6 +68,7 @@ class Catalog:
         if isinstance(choice, str):
             if ":" in choice and (part, choice) not in self._classes:
                 self._classes[part, choice] = import_class(part, choice, Path())
+                note_source(self._classes[part, choice], choice, source_of_name(choice))
             return choice
         choice = check_class(part, choice)
         for name in self.names(part):
@@ -70,7 +77,18 @@ class Catalog:
                 return name
         name = f"{choice.__module__}:{choice.__name__}"
         self._classes[part, name] = choice
+        note_source(choice, name, source_of_class(choice))
         return name
+
+    def recall(self, code: Code) -> None:
+        """Lets the stored names of one run stand for this code, until another run's is recalled."""
+        self._recalled = code
+        sources = [found for _, found in code.values() if isinstance(found, Source)]
+        recalled = [folder for source in sources for folder in source.config_dirs]
+        folders = [*dict.fromkeys([*self.config_dirs, *recalled]), SHIPPED]
+        if folders != self.folders:
+            self.folders, self._files, self._contents = folders, ConfigFiles(folders), {}
+            self._classes = {key: kind for key, kind in self._classes.items() if ":" in key[1]}
 
     def readmit(self, part: str, name: str, kind: type) -> str:
         """Admits a class that is loaded already, under its old name if that is known here."""
@@ -93,6 +111,8 @@ class Catalog:
         if shipped.exists() and file != shipped and kind is not Catalog().find_class(part, name):
             raise UserError(f"{file} gives a shipped name to another class. Rename the file.")
         self._classes[part, name] = kind
+        if not shipped.exists():
+            note_source(kind, name, Source(tuple(str(one.resolve()) for one in self.folders[:-1])))
         return kind
 
     def _namesake(self, part: str, name: str) -> type:
@@ -102,12 +122,21 @@ class Catalog:
             for (own_part, own_name), kind in self._classes.items()
             if (own_part, identity(own_name)) == (part, identity(name))
         }
+        recalled, code = self._recalled.get(part, ("", None))
+        if code and identity(recalled) == identity(name) and len(found) != 1:
+            return code if isinstance(code, type) else self._load(part, recalled, code)
         if len(found) != 1:
             raise UserError(
                 f"This was made with {part}={name}, and code that a stored file names is "
                 f"never run unasked. If you trust that code, add {part}={name} yourself."
             )
         return found.pop()
+
+    def _load(self, part: str, name: str, source: Source) -> type:
+        if (part, source) not in self._loaded:  # once, so that a sweep's jobs share a kernel
+            self._loaded[part, source] = source.load(part, name)
+        note_source(self._loaded[part, source], name, source)
+        return self._loaded[part, source]
 
     def _misnamed(self, group: str, name: str) -> Path | None:
         return (self._files.paths(group, ".yml") | self._files.paths(group, ".yaml.txt")).get(name)

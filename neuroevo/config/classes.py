@@ -34,6 +34,11 @@ class _Neighbours:
         return None if path is not None else PathFinder.find_spec(name, [str(self.folder)])
 
 
+def search_also(folder: Path) -> None:
+    if (neighbours := _Neighbours(folder)) not in sys.meta_path:
+        sys.meta_path.append(neighbours)
+
+
 def import_class(part: str, target: str, folder: Path) -> type:
     source, _, name = target.rpartition(":")
     try:
@@ -54,8 +59,7 @@ def _import_file(path: Path) -> Any:
     name = f"neuroevo_user_{zlib.crc32(bytes(path)):08x}"
     spec: Any = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if (neighbours := _Neighbours(path.parent)) not in sys.meta_path:
-        sys.meta_path.append(neighbours)
+    search_also(path.parent)
     # A .pyc would hide an edit that keeps the file's size, within the second of the last one.
     exec(spec.loader.source_to_code(path.read_bytes(), path), vars(module))
     return module

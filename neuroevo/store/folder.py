@@ -76,6 +76,11 @@ class RunFolder:
                 draft.unlink(missing_ok=True)
             yield
 
+    def outermost(self) -> "RunFolder":
+        """The sweep that it is a job of, or else itself."""
+        parent = RunFolder(self.path.resolve().parent)
+        return parent if parent.sweep.exists() else self
+
     def event_files(self) -> list[Path]:
         return sorted(self.path.glob("events.out.tfevents.*.neuroevo"))
 

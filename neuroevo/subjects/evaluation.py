@@ -85,8 +85,12 @@ def load_subjects(
     """The subjects under the user's overrides. Those with no world settings take the first's."""
     trial = layers.build_options(Trial, user)
     stored = [read_subject(subject, catalog, generation) for subject in subjects]
-    worlds = [{"env": one.layer["env"]} for one in stored if one.origin]
-    return [build_subject(one, user, catalog, worlds[:1]) for one in stored], trial
+    first = next((one for one in stored if one.origin), None)
+    beneath = [{"env": first.layer["env"]}] if first else []
+    if first and "env" in first.code:
+        shared = {"env": first.code["env"]}
+        stored = [one if "env" in one.layer else replace(one, code=shared) for one in stored]
+    return [build_subject(one, user, catalog, beneath) for one in stored], trial
 
 
 def edits_since_training(name: str | Subject, loaded: Subject, catalog: Catalog) -> str | None:

@@ -12,10 +12,14 @@ from typing import Any
 
 import torch
 
+from neuroevo.config import trust
 from neuroevo.errors import UserError, install_command
 from neuroevo.policies.module import example_inputs
 from neuroevo.storage import FORMAT_VERSION, write_atomically, write_tensors
+from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
+from neuroevo.subjects.outline import Outline
+from neuroevo.subjects.reading import digest_of, from_record
 from neuroevo.subjects.subject import spaces_of
 
 VERSION_NOTE = {"neuroevo_format_version": str(FORMAT_VERSION)}
@@ -29,7 +33,17 @@ def writer_for(path: Path) -> Callable[[Subject, Path], None]:
 
 
 def write_pt(subject: Subject, path: Path) -> None:
-    write_tensors(path, subject.to_record())
+    """As a run's champion."""
+    _write_record(subject, subject.to_record(), path, RunFolder(path.parent).outermost().path)
+
+
+def _write_record(subject: Subject, record: dict[str, Any], path: Path, run: Path | None) -> None:
+    own = any(trust.is_own(part, name) for part, name in subject.names.items())
+    if own and not isinstance(subject.world, Outline):
+        parts = {"env": subject.world, "policy": subject.policy}
+        classes = {part: (subject.names[part], type(one)) for part, one in parts.items()}
+        trust.remember(path, digest_of(from_record(subject.label, path, record)), classes, run)
+    write_tensors(path, record)
 
 
 def _write_shared_pt(subject: Subject, path: Path) -> None:
@@ -38,7 +52,7 @@ def _write_shared_pt(subject: Subject, path: Path) -> None:
     for part, name in subject.names.items():
         file, colon, kind = name.rpartition(":")
         names[part] = PureWindowsPath(file).name + colon + kind  # which splits at either slash
-    write_pt(replace(subject, names=names), path)
+    _write_record(subject, replace(subject, names=names).to_record(), path, None)
 
 
 def _notes(subject: Subject) -> dict[str, str]:

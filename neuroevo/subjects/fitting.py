@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from neuroevo.config import layers
+from neuroevo.config import layers, trust
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
@@ -15,6 +15,7 @@ from neuroevo.policies import Policy
 from neuroevo.policies.module import ModulePolicy
 from neuroevo.policies.network import Network
 from neuroevo.schema import plain
+from neuroevo.subjects.outline import Outline
 from neuroevo.subjects.state_dicts import Weights, by_module_names, linear_layers
 from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
 
@@ -23,11 +24,30 @@ def build_subject(
     stored: Stored, user: Layer, catalog: Catalog, beneath: Sequence[Layer] = ()
 ) -> Subject:
     """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
+    catalog.recall(stored.code)
     whole = layers.on_recipe([*beneath, stored.layer, user], catalog)
     world = layers.build_part("env", whole["env"], catalog)
     policy = layers.build_policy(whole["policy"], world, catalog)
     names = {part: whole[part]["name"] for part in ("env", "policy")}
     return Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)
+
+
+def outline_subject(stored: Stored, catalog: Catalog) -> Subject | None:
+    """The stored subject without its world, if it is a network that needs no code of its maker."""
+    if "env" not in stored.layer or "policy" in trust.own_parts(stored.layer):
+        return None
+    section, names = stored.layer["policy"], {p: stored.layer[p]["name"] for p in stored.layer}
+    if not hasattr(catalog.find_class("policy", names["policy"]), "module"):
+        return None
+    try:
+        groups = (*section.get("input_centre", ()), *section.get("input_scale", ()))
+        world = Outline(stored.layer["env"], stored.architecture, groups)
+        policy = layers.build_part("policy", section, catalog, world=world)
+        subject = Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)
+        subject.actor()
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise UserError(f"{stored.label} does not describe its network: {error!r}") from error
+    return subject
 
 
 def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) -> Tensor:

@@ -1,6 +1,7 @@
 """Finds the subject that a name stands for."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from envs_torch.settings import expand
+from neuroevo.config import trust
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete
 from neuroevo.errors import UserError, did_you_mean
@@ -27,6 +29,22 @@ def locate(name: str) -> str:
 
 
 def read_subject(name: str | Subject, catalog: Catalog, generation: int | None = None) -> Stored:
+    """If this user made it with classes of their own, the catalog may now load those."""
+    stored = _read(name, catalog, generation)
+    return replace(stored, layer=trust.recalled(stored.layer, stored.code, catalog))
+
+
+def champion_entry(folder: RunFolder) -> trust.Entry | None:
+    """The record that this user trained the run's champion, wherever that was."""
+    stored = _parse_file(str(folder.path), folder.best)
+    return trust.find(folder.best, digest_of(stored), anywhere=True)
+
+
+def digest_of(stored: Stored) -> str:
+    return trust.digest_of([stored.layer, stored.origin], stored.genome)
+
+
+def _read(name: str | Subject, catalog: Catalog, generation: int | None) -> Stored:
     if generation is not None and (isinstance(name, Subject) or not expand(name).is_dir()):
         shown = "a loaded subject" if isinstance(name, Subject) else name
         raise UserError(f"Only a run folder has generations, and {shown} is none.")
@@ -57,7 +75,7 @@ def read_subject(name: str | Subject, catalog: Catalog, generation: int | None =
 def read_genome(folder: RunFolder) -> Tensor:
     """A run's champion or, until it has saved one, the best of its last logged generation."""
     if folder.best.exists():
-        return _read_file(str(folder.path), folder.best).genome
+        return _parse_file(str(folder.path), folder.best).genome
     logged = folder.champions.exists() and folder.champions.stat().st_size
     if not (logged and (last := count_champions(folder.champions))):
         raise UserError(f"{folder.path} has saved no genome yet.")
@@ -84,23 +102,35 @@ def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
         "seed": best.origin.get("seed"),
         "score": {},
     }
-    return Stored(
-        f"{label} at generation {generation}", best.layer, genome, best.architecture, origin
-    )
+    label = f"{label} at generation {generation}"
+    return replace(best, label=label, genome=genome, origin=origin, folded=None)
 
 
 def _read_file(label: str, path: Path) -> Stored:
+    stored = _parse_file(label, path)
+    if not trust.own_parts(stored.layer):
+        return stored
+    entry = trust.find(path, digest_of(stored), anywhere=True)
+    return replace(stored, code=trust.code_for(stored.layer, entry, path))
+
+
+def _parse_file(label: str, path: Path) -> Stored:
     in_run = RunFolder(path.parent).best == path
     remedy = "`neuroevo resume` writes it again." if in_run else "Save a network's state_dict()."
     content = read_tensors(path, remedy)
     ours = isinstance(content, dict) and "format_version" in content
     if not ours and (weights := find_weights(label, content)):
         return _read_state_dict(label, weights)
-    record = check_version(path, content)
+    return from_record(label, path, check_version(path, content))
+
+
+def from_record(label: str, path: Path, record: dict[str, Any]) -> Stored:
     try:
         layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
         folded = concatenate(record["state_dict"])
         genome = record.get("genome", folded)
+        if not isinstance(genome, Tensor):
+            raise TypeError(genome)
         origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
         return Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
     except (KeyError, TypeError, ValueError, AttributeError) as error:

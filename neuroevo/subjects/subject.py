@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from envs_torch import World
 from neuroevo.config import layers
-from neuroevo.config.catalog import Catalog
+from neuroevo.config.catalog import Catalog, Code
 from neuroevo.config.layers import Complete, Layer
 from neuroevo.errors import UserError
 from neuroevo.policies import Policy
+from neuroevo.subjects.outline import Outline
 
 
 @runtime_checkable
@@ -65,7 +66,7 @@ class Subject:
         record = {
             "state_dict": weights,
             "architecture": architecture_of(self.policy) | spaces_of(self.world),
-            "env": layers.describe(self.names["env"], self.world),
+            "env": self._world_section(),
             "policy": layers.describe(self.names["policy"], self.policy),
             **self.origin,
         }
@@ -73,8 +74,14 @@ class Subject:
             record["genome"] = genome
         return record
 
+    def _world_section(self) -> Layer:
+        if isinstance(self.world, Outline):
+            return dict(self.world.section, name=self.names["env"])
+        return layers.describe(self.names["env"], self.world)
+
     def to_stored(self, catalog: Catalog) -> "Stored":
         """So that overrides can apply to it again. Its classes are loaded already, so trusted."""
+        catalog.recall({})
         layer = {
             key: Complete(layers.describe(catalog.readmit(key, self.names[key], type(part)), part))
             for key, part in (("env", self.world), ("policy", self.policy))
@@ -93,6 +100,7 @@ class Stored:
     origin: dict[str, Any] = field(default_factory=dict)
     folded: Tensor | None = None  # a network's parameters for raw inputs
     weights: dict[str, Tensor] | None = None  # by name, if the file is a plain state dict
+    code: Code = field(default_factory=dict)  # the user's own classes, if they made it
 
 
 def input_names(world: World) -> list[str]:

@@ -124,8 +124,7 @@ def test_a_module_in_a_file_trains_resumes_and_loads_only_when_named(tmp_path):
     assert neuroevo.evaluate(run, policy, episodes=8, **DARTS)["fitness"]["mean"] == run.score
     own = Residual(2, 2, width=3)
     own.load_state_dict(torch.load(run.path / "best.pt", weights_only=True)["state_dict"])
-    with pytest.raises(neuroevo.UserError, match="never run unasked"):
-        neuroevo.load(run, env=Darts)
+    assert neuroevo.load(run).policy.width == 3
     for change, message in (("width=4", r"\[3, 2\]\) in place of"), ("gains=[2]", "buffers")):
         with pytest.raises(neuroevo.UserError, match=message):
             neuroevo.load(run, policy, f"policy.{change}", env=Darts)

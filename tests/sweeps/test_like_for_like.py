@@ -17,6 +17,7 @@ from neuroevo.runs.interrupts import Interrupted
 from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps.board import NOTICE
 from tests import toy_worlds
+from tests.config.users import become_another_user
 from tests.runs.helpers import resume_darts
 from tests.sweeps.helpers import sweep_darts
 from tests.toy_worlds import Darts
@@ -115,7 +116,9 @@ def test_the_user_says_what_decides(spreads, cli, by, run):
     assert "not shown to be better" in printed and "differ in env.spread" in printed
 
 
-def test_a_metric_is_chosen_on_validation_if_the_world_can_be_played(spreads, cli):
+def test_a_metric_is_chosen_on_validation_if_the_world_can_be_played(
+    spreads, cli, monkeypatch, tmp_path
+):
     job = RunFolder(spreads / "spread-1")
     status = job.read_status()
     status["champion"]["score"]["test"]["metrics"]["right"]["mean"] = 99
@@ -124,6 +127,7 @@ def test_a_metric_is_chosen_on_validation_if_the_world_can_be_played(spreads, cl
     assert list(rows) == ["spread-9", "spread-1"]
     narrow, wide = (float(rows[f"spread-{n}"]["validation/right"]) - 0.5 for n in (1, 9))
     assert wide == pytest.approx(9 * narrow)
+    become_another_user(monkeypatch, tmp_path)
     printed = cli("report", spreads, "--by", "right")
     assert "Ahead on the test episodes: env.spread=1." in printed
     assert "flatters" in printed and "not defined in every episode" in printed
