@@ -12,8 +12,10 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from envs_torch.settings import SettingError, expand
+from neuroevo import tensor_settings
 from neuroevo.errors import UserError, did_you_mean
 
 T = TypeVar("T")
@@ -26,6 +28,7 @@ TYPE_NAMES = {
     Path: "a path",
     NoneType: "null",
 }
+ARRAYS = (Tensor, np.ndarray)
 
 
 def setting_names(kind: Any) -> dict[str, str]:
@@ -54,6 +57,8 @@ def build(
         key = field.metadata.get("setting", field.name)
         if is_dataclass(default) and isinstance(values.get(key), Mapping):
             values[key] = plain(default) | values[key]
+        if isinstance(default, ARRAYS) and key in names:
+            values[key] = _like_default(values.get(key, default), default, prefix + key)
         if default is MISSING and key in names and key not in values:
             raise UserError(f"{prefix}{key} has no default. Give it a value.")
     settings = {names[key]: typed(values[key], types[names[key]], prefix + key) for key in values}
@@ -63,12 +68,27 @@ def build(
         raise UserError(f"{prefix}{error}") from error
 
 
+def _like_default(value: Any, default: Tensor | np.ndarray, key: str) -> Any:
+    """Typed numbers take the default's kind and type, as `[1, 2]` cannot say that it is float."""
+    if isinstance(value, list | int | float):
+        like = tensor_settings.stored_form(tensor_settings.hold(default, key))
+        given = torch.as_tensor(typed(value, np.ndarray, key))
+        value = given.to(like.dtype)
+        if not like.is_floating_point() and not (value == given).all():
+            raise UserError(f"{key} must hold values of its default's type, {default.dtype}.")
+        value = value if isinstance(default, Tensor) else value.numpy()
+    return tensor_settings.hold(value, key) if isinstance(value, ARRAYS) else value
+
+
 def plain(value: Any, key: str = "") -> Any:
     """Settings as the dicts, lists and scalars that YAML and `weights_only` can hold."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if is_dataclass(value):
         value = {name: getattr(value, field) for name, field in setting_names(value).items()}
+        for name, item in value.items():
+            if isinstance(item, Tensor):  # which stays one, even with no axes
+                value[name] = tensor_settings.hold(item, f"{key}.{name}".lstrip("."))
     if isinstance(value, Mapping):
         return {name: plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
     if isinstance(value, tuple | list | range):
@@ -77,11 +97,14 @@ def plain(value: Any, key: str = "") -> Any:
         return value
     if isinstance(value, torch.device):
         return str(value)
-    if isinstance(value, np.ndarray) or getattr(value, "shape", None) == ():  # or a torch scalar
+    is_text = isinstance(value, np.ndarray) and value.dtype.kind in "OU"
+    if is_text or getattr(value, "shape", None) == ():  # or a scalar of NumPy's or torch's
         return plain(value.tolist(), key)
+    if isinstance(value, ARRAYS):
+        return tensor_settings.hold(value, key)
     raise UserError(
         f"{key} is a {type(value).__name__}, which cannot be stored with a run. "
-        "Settings are numbers, text, booleans, and tuples or dataclasses of those."
+        "Settings are numbers, text, booleans, tensors, and tuples or dataclasses of those."
     )
 
 
@@ -113,6 +136,15 @@ def typed(value: Any, kind: Any, key: str) -> Any:
 
 def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if origin in ARRAYS:
+        return _as_array(value, origin, key, convert)
+    if tensor_settings.is_name(value):
+        held = tensor_settings.value_of(value, key)
+        if kind in (Any, object):
+            return held
+        if not convert or kind in (str, Path):
+            raise TypeError
+        value = held.tolist()
     if is_dataclass(kind):
         if isinstance(value, Mapping):
             return build(kind, value, f"{key}.")  # type: ignore[arg-type]
@@ -142,6 +174,25 @@ def _as_type(value: Any, kind: Any, key: str, convert: bool) -> Any:
     raise TypeError
 
 
+def _as_array(value: Any, kind: type, key: str, convert: bool) -> Any:
+    """Equal content gives the very same object, so that worlds which hold it compare equal."""
+    if tensor_settings.is_name(value):
+        value = tensor_settings.value_of(value, key)
+    if not isinstance(value, kind):
+        if not (convert and isinstance(value, (*ARRAYS, list, tuple, int, float))):
+            raise TypeError
+        try:
+            value = np.array(value.numpy(force=True) if isinstance(value, Tensor) else value)
+        except ValueError:  # rows of different lengths
+            raise TypeError from None
+        if value.dtype.kind not in "biufc":
+            raise TypeError
+        if kind is Tensor:  # the engines work in float32, where NumPy's default is float64
+            value = torch.from_numpy(value)
+            value = value.float() if value.dtype is torch.float64 else value
+    return tensor_settings.value_of(tensor_settings.hold(value, key), key)
+
+
 def _as_number(value: Any, kind: type, convert: bool) -> Any:
     if type(value) is kind and value == value:
         return value
@@ -161,6 +212,8 @@ def _describe(kind: Any) -> str:
         return f"a list of {len(get_args(kind))}" if fixed else "a list"
     if get_origin(kind) in (dict, Mapping):
         return "a table such as {name: value}"
+    if (get_origin(kind) or kind) in ARRAYS:
+        return "a tensor, an array or a list of numbers, in rows of one length"
     if is_dataclass(kind):
         return f"a group of settings ({', '.join(setting_names(kind))})"
     return TYPE_NAMES.get(kind, str(kind))

@@ -15,6 +15,7 @@ import torch
 import yaml
 from torch.utils.serialization import config as serialization
 
+from neuroevo import tensor_settings
 from neuroevo.errors import UserError
 
 FORMAT_VERSION = 1
@@ -145,6 +146,9 @@ def read_tensors(path: Path, remedy: str = "") -> Any:
 
 def write_yaml(path: Path, content: dict[str, Any]) -> None:
     """The version comes last, since YAML that is cut short is often still valid."""
+    for name, tensor in tensor_settings.carried(content).items():
+        if not (file := path.with_name(f"{name}.pt")).exists():
+            write_tensors(file, {"tensor": tensor})
     text = yaml.safe_dump(content | versioned({}), sort_keys=False, allow_unicode=True)
     write_atomically(path, text.encode())
 
@@ -152,6 +156,16 @@ def write_yaml(path: Path, content: dict[str, Any]) -> None:
 def read_yaml(path: Path) -> dict[str, Any]:
     """Plain YAML: `${...}` stays text."""
     try:
-        return check_version(path, yaml.safe_load(path.read_bytes()))
+        return with_tensors(path, check_version(path, yaml.safe_load(path.read_bytes())))
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def with_tensors(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a file, once the tensors that they name have been read from beside it."""
+    for name in tensor_settings.names_in(settings):
+        file = path.with_name(f"{name}.pt")
+        if file.exists() and not tensor_settings.is_held(name):
+            content = check_version(file, read_tensors(file, "Restore it."))
+            tensor_settings.restore(name, content.get("tensor"), str(file))
+    return settings

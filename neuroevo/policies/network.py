@@ -119,6 +119,7 @@ class Network(Policy):
             raise SettingError(
                 key, f"names no observation group. {did_you_mean(str(group), groups)}"
             )
+        given = given.tolist() if hasattr(given, "tolist") else given  # a tensor or an array
         several = isinstance(given, list | tuple)
         numbers = given if several else [given] * len(groups[group])
         if len(numbers) != len(groups[group]) or not all(

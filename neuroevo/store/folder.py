@@ -18,6 +18,7 @@ from neuroevo.storage import (
     read_tensors,
     read_yaml,
     versioned,
+    with_tensors,
     write_atomically,
     write_tensors,
 )
@@ -100,7 +101,7 @@ class RunFolder:
         content = check_version(self.config, load_yaml(self.config, StoredLoader))
         if any(str(key).startswith("stop.") for key in content):  # as an override drops the others
             content.pop("stop", None)
-        return undotted(content)
+        return with_tensors(self.config, undotted(content))
 
     def read_checkpoint(self) -> dict[str, Any] | None:
         """Nothing, if the run has yet to save."""
@@ -115,6 +116,7 @@ class RunFolder:
         checkpoint = check_version(self.checkpoint, read_tensors(self.checkpoint, remedy))
         if "search" not in checkpoint:
             raise UserError(f"{self.checkpoint} is not the checkpoint of a run. {remedy}")
+        with_tensors(self.checkpoint, checkpoint.get("config", {}))
         return checkpoint
 
     def write_start(self, genome: Tensor | None) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from envs_torch.settings import expand
+from neuroevo import tensor_settings
 from neuroevo.config import trust
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete
@@ -67,7 +68,7 @@ def _read(name: str | Subject, catalog: Catalog, generation: int | None) -> Stor
         raise UserError(
             f"{name} does not exist. Name a run folder, a .pt file, champion:NAME or baseline:NAME."
         )
-    if path.suffix.lower() in (".pt2", ".onnx"):  # and loading a .pt2 can run code
+    if path.suffix.lower() in (".pt2", ".onnx", ".py"):  # and loading a .pt2 can run code
         raise UserError(f"{name} holds a network without its world. Name its .pt or its run.")
     return _read_file(name, path)
 
@@ -125,6 +126,9 @@ def _parse_file(label: str, path: Path) -> Stored:
 
 
 def from_record(label: str, path: Path, record: dict[str, Any]) -> Stored:
+    tensors = record.get("tensors")
+    for name, tensor in tensors.items() if isinstance(tensors, dict) else ():
+        tensor_settings.restore(name, tensor, str(path))
     try:
         layer = {key: Complete(record[key], name=record[key]["name"]) for key in ("env", "policy")}
         folded = concatenate(record["state_dict"])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from envs_torch import World
+from neuroevo import tensor_settings
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, Code
 from neuroevo.config.layers import Complete, Layer
@@ -70,6 +71,8 @@ class Subject:
             "policy": layers.describe(self.names["policy"], self.policy),
             **self.origin,
         }
+        if tensors := tensor_settings.carried([record["env"], record["policy"]]):
+            record["tensors"] = tensors
         if not torch.equal(concatenate(weights), genome):
             record["genome"] = genome
         return record

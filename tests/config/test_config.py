@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-import torch
 
 from envs_torch.snake import Snake
 from neuroevo import UserError
@@ -281,5 +280,5 @@ def test_nested_settings_keep_the_rest_of_their_default():
     head = build(Head, {"eye": {"rays": 3}, "fields": ["a", "b"], "scales": {"x": 1}})
     assert repr(head) == repr(Head(Eye(3, 5.0), ("a", "b"), {"x": 1.0}))
     assert build(Head, plain(head)) == head
-    with pytest.raises(UserError, match=r"env.eye is a Tensor"):
-        plain(Head(torch.zeros(2)), "env")
+    with pytest.raises(UserError, match=r"env.eye is a set"):
+        plain(Head({1, 2}), "env")
