@@ -129,7 +129,7 @@ def export(
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> list[Path]:
-    """Writes a `.pt`, `.pt2` or `.onnx` file; with `top`, one numbered file for each place."""
+    """Writes a `.pt`, `.pt2`, `.onnx` or `.py` file; with `top`, a numbered one for each place."""
     path, top = to_path(file, "file"), typed(top, int | None, "--top")
     write = writer_for(path)
     home = RunFolder(path.parent)

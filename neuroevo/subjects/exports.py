@@ -19,6 +19,7 @@ from neuroevo.storage import FORMAT_VERSION, write_atomically, write_tensors
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
 from neuroevo.subjects.outline import Outline
+from neuroevo.subjects.python_export import write_python
 from neuroevo.subjects.reading import digest_of, from_record
 from neuroevo.subjects.subject import spaces_of
 
@@ -26,9 +27,14 @@ VERSION_NOTE = {"neuroevo_format_version": str(FORMAT_VERSION)}
 
 
 def writer_for(path: Path) -> Callable[[Subject, Path], None]:
-    writers = {".pt": _write_shared_pt, ".pt2": _write_pt2, ".onnx": _write_onnx}
+    writers = {
+        ".pt": _write_shared_pt,
+        ".pt2": _write_pt2,
+        ".onnx": _write_onnx,
+        ".py": write_python,
+    }
     if path.suffix.lower() not in writers:
-        raise UserError(f"Cannot export {path}: its name must end in .pt, .pt2 or .onnx.")
+        raise UserError(f"Cannot export {path}: its name must end in .pt, .pt2, .onnx or .py.")
     return writers[path.suffix.lower()]
 
 

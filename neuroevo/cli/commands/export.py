@@ -1,4 +1,4 @@
-"""Write a champion as a .pt, .pt2 or .onnx file that loads without neuroevo."""
+"""Write a champion as a .pt, .pt2, .onnx or .py file that loads without neuroevo."""
 
 from argparse import ArgumentParser, Namespace
 
