@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, ordered
+from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, ordered, walk
 
 WIDE = 8192  # a matrix of more elements than this does not stay in the nearest cache
 
@@ -175,6 +175,24 @@ def writes(statement: Statement) -> list[Buffer]:
         case Reduce():
             return [b for term in statement.terms for b in (term.buffer, term.position) if b]
     return []
+
+
+def read_in(block: Block) -> set[Buffer]:
+    return {buffer for statement in statements(block) for buffer in reads(statement)}
+
+
+def written_in(block: Block) -> set[Buffer]:
+    return {buffer for statement in statements(block) for buffer in writes(statement)}
+
+
+def operations(block: Block) -> int:
+    """How many there are in the text, however often each runs."""
+    roots = (expr for statement in statements(block) for expr in expressions(statement))
+    return sum(bool(expr.args) for expr in walk(*roots))
+
+
+def loop_axes(statement: Store | Reduce) -> tuple[Expr, ...]:
+    return statement.axes + (statement.over if isinstance(statement, Reduce) else ())
 
 
 def assign(buffer: Buffer, value: Expr) -> Store:

@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_map
 
 from envs_torch import branch, loop, put, take
 from neuroevo.compiler.cpu.layout import in_panels
+from neuroevo.compiler.cpu.phases import flattened
 from tests.compiler.targets import assert_fuses, compile_kernel
 from tests.compiler.test_control import random_program
 
@@ -72,7 +73,9 @@ def test_an_instance_gives_the_same_bits_whatever_runs_beside_it(
     kernel = assert_grid_fuses(recurrent(inputs, units), arguments, rtol=1e-4, atol=1e-5)
     assert (kernel.target.plan.slots, kernel.target.plan.areas) == (16, areas)
 
-    assert any(map(kernel.target.plan.shared_product, kernel.target.plan.phases)) == (areas < 16)
+    assert any(map(kernel.target.plan.shared_product, flattened(kernel.target.plan.phases))) == (
+        areas < 16
+    )
 
     together = kernel(*arguments)
 
@@ -133,7 +136,7 @@ def test_random_programs_match_eager_in_every_slot(seed):
     torch.manual_seed(seed)
     genomes, starts = (torch.randint(-5, 6, (*shape, 19)).int() for shape in [(5, 1), (1, 8)])
     kernel = assert_grid_fuses(play, (genomes, starts, torch.randint(4, (5, 8))))
-    assert any(phase.across_slots for phase in kernel.target.plan.phases)
+    assert any(phase.across_slots for phase in flattened(kernel.target.plan.phases))
 
 
 @pytest.mark.parametrize("columns", range(15, 21))

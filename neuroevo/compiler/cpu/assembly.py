@@ -1,13 +1,17 @@
 """Writes LLVM instructions, on scalars and vectors alike."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from typing import TypeVar
 
 import torch
 
+T = TypeVar("T")
+
+LEAVE = "ret i1 true"
 TYPES = {
     torch.bool: "i1",
     torch.uint8: "i8",
@@ -62,8 +66,14 @@ class Assembly:
 
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
-        self.allocations: list[str] = []
+        self.allocations: dict[str, str] = {}
         self.lines: list[str] = []
+        self.types: dict[str, str] = {}  # of the names that are not pointers
+        self.sequences: list[list[int]] = []  # the lines at which statements meet, inner ones first
+        self.rare: list[
+            tuple[int, int, Register]
+        ] = []  # lines that compute a value, and seldom run
+        self.loops = 0
         self._numbers = count()
 
     def name(self, instruction: str) -> str:
@@ -72,12 +82,23 @@ class Assembly:
         return name
 
     def emit(self, instruction: str, dtype: torch.dtype, width: int = 1) -> Register:
-        return Register(self.name(instruction), dtype, width)
+        register = Register(self.name(instruction), dtype, width)
+        self.types[register.name] = register.type
+        return register
 
-    def allocate(self, type: str) -> str:
+    def allocate(self, type: str, zeroed: bool = False) -> str:
         name = f"%v{next(self._numbers)}"
-        self.allocations.append(f"{name} = alloca {type}, align 64")
+        zeroing = f"\nstore {type} zeroinitializer, ptr {name}" * zeroed
+        self.allocations[name] = f"{name} = alloca {type}, align 64{zeroing}"
         return name
+
+    def sequence(self, statements: Iterable[T]) -> Iterator[T]:
+        """Iterate over this to write statements that hand values on only through memory."""
+        boundaries = [len(self.lines)]
+        for statement in statements:
+            yield statement
+            boundaries.append(len(self.lines))
+        self.sequences.append(boundaries)
 
     def call(self, function: str, returns: str, *arguments: Register | str) -> str:
         """The text of a call. An argument given as text is its type, a space and its value."""
@@ -98,6 +119,8 @@ class Assembly:
     def widen(self, x: Register, width: int) -> Register:
         if x.width == width:
             return x
+        if not x.name.startswith("%"):
+            return Register(f"splat ({x})", x.dtype, width)
         vector = type_of(x.dtype, width)
         first = self.emit(f"insertelement {vector} poison, {x}, i32 0", x.dtype, width)
         return self.shuffle(first, [0] * width)
@@ -198,6 +221,7 @@ class Assembly:
     @contextmanager
     def repeat(self, test: Callable[[], Register]) -> Iterator[None]:
         head, body, end = self._labels(3)
+        self.loops += 1
         self.lines += [f"br label %{head}", f"{head}:"]
         self.lines += [f"br {test()}, label %{body}, label %{end}", f"{body}:"]
         yield
@@ -205,7 +229,7 @@ class Assembly:
 
     def leave(self) -> None:
         """Returns from the function."""
-        self.lines += ["ret void", f"{self._labels(1)[0]}:"]
+        self.lines += [LEAVE, f"{self._labels(1)[0]}:"]
 
     def counting(self, stop: int, step: int = 1) -> Iterator[Register]:
         """Iterate over this to write a loop: the body is written once, or never if it is empty."""
@@ -226,6 +250,12 @@ class Assembly:
     def rarely(self, test: Register) -> Register:
         """The same test, with a hint that keeps its true side out of the way."""
         return self._intrinsic("expect", test, "i1 false")
+
+    def rare_value(self, compute: Callable[[], Register]) -> Register:
+        """From lines that seldom run, touch no memory, and name nothing else for later."""
+        start, value = len(self.lines), compute()
+        self.rare.append((start, len(self.lines), value))
+        return value
 
     def set_bits(self, bits: Register) -> Iterator[Register]:
         """Iterate over this to write a loop over the positions of the set bits, lowest first."""

@@ -10,7 +10,16 @@ from neuroevo.compiler.cpu.memory import Memory
 from neuroevo.compiler.cpu.points import Point, Values, in_step, nest, vectors
 from neuroevo.compiler.cpu.reduction import Reduction
 from neuroevo.compiler.expr import Expr
-from neuroevo.compiler.program import Block, If, Reduce, Store, While, expressions, extent
+from neuroevo.compiler.program import (
+    Block,
+    If,
+    Reduce,
+    Store,
+    While,
+    expressions,
+    extent,
+    loop_axes,
+)
 
 TOGETHER = 4  # vectors to a round of a loop
 POLL_WORK = 2**29  # operations on elements, which take some hundredths of a second
@@ -40,7 +49,7 @@ def _work(block: Block) -> int:
         if isinstance(statement, If):
             total += max(_work(statement.then), _work(statement.otherwise))
         elif not isinstance(statement, While):
-            axes = statement.axes + (statement.over if isinstance(statement, Reduce) else ())
+            axes = loop_axes(statement)
             total += (16 + extent(axes)) * max(expr.depth for expr in expressions(statement))
     return total
 
@@ -53,7 +62,7 @@ class Loops:
         self._polling = polling
 
     def block(self, block: Block) -> None:
-        for statement in block:
+        for statement in self._assembly.sequence(block):
             match statement:
                 case Store():
                     self._store(statement)

@@ -42,15 +42,16 @@ class Memory:
         self._area: Register | None = None
         self._bases: dict[Buffer, str] = {}
         self.scratch_bytes = stack_bytes = 0
-        for buffer in sorted([*program.locals, self.areas, *self.addresses.values()], key=_stride):
+        for buffer in sorted(
+            [*program.locals, *plan.temporaries, self.areas, *self.addresses.values()], key=_stride
+        ):
             copies = self._copies.get(buffer, 1)
             size = copies * _stride(buffer)
             stack_bytes += size
             if not buffer.shape:
                 # Idle slots' lanes are computed too, so they need some value.
                 whole = type_of(_stored_as(buffer.dtype), copies)
-                self._bases[buffer] = assembly.allocate(whole)
-                assembly.lines.append(f"store {whole} zeroinitializer, ptr {self._bases[buffer]}")
+                self._bases[buffer] = assembly.allocate(whole, zeroed=True)
             elif stack_bytes <= STACK_BYTES:
                 self._bases[buffer] = assembly.allocate(f"[{size} x i8]")
             else:

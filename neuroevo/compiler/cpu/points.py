@@ -105,7 +105,8 @@ class Values:
             return assembly.rarely(assembly.cast(assembly.bits(inside(test), live), torch.bool))
 
         with assembly.repeat(anyone):
-            value.set(assembly.select(inside(test), inside(following), value.get()))
+            moved = assembly.rare_value(lambda: inside(following))
+            value.set(assembly.select(inside(test), moved, value.get()))
         return value.get()
 
     def _fetch(self, expr: Expr) -> Register:

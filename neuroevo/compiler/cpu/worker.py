@@ -11,7 +11,9 @@ from neuroevo.compiler.cpu.assembly import Assembly, Register, Variable, literal
 from neuroevo.compiler.cpu.layout import size_in_bytes
 from neuroevo.compiler.cpu.loops import Loops, Polling
 from neuroevo.compiler.cpu.memory import LINE_BYTES, Memory
-from neuroevo.compiler.cpu.plan import Phase, Plan
+from neuroevo.compiler.cpu.outlining import functions
+from neuroevo.compiler.cpu.phases import Phase, Repeat
+from neuroevo.compiler.cpu.plan import Plan
 from neuroevo.compiler.cpu.points import AcrossSlots, Point, Values
 from neuroevo.compiler.cpu.reduction import Reduction
 from neuroevo.compiler.expr import Buffer, Expr, const, load
@@ -26,10 +28,7 @@ PREFETCHED_BYTES = 2**15
 GROUPS = 4, 2, 1  # slots that take a product with the same weights in one loop
 _MODULE = """{declarations}
 
-define internal void @play(ptr %table, ptr noalias %scratch, ptr %poll) #0 {{
-{body}
-  ret void
-}}
+{functions}
 
 define internal i1 @stopped(ptr %table, ptr %poll) cold noinline nounwind {{
   %leads = icmp ne ptr %poll, null
@@ -55,13 +54,11 @@ define void @lead(ptr %table, ptr %poll) {{
   %field = getelementptr i64, ptr %table, i64 {scratch}
   %memory = load ptr, ptr %field
   %scratch = getelementptr [{scratch_bytes} x i8], ptr %memory, i64 %thread
-  call void @play(ptr %table, ptr %scratch, ptr %poll)
+  call i1 @play(ptr %table, ptr %scratch, ptr %poll)
   %ended = getelementptr i64, ptr %table, i64 {ended}
   atomicrmw add ptr %ended, i64 1 release
   ret void
 }}
-
-attributes #0 = {{ noinline nounwind "prefer-vector-width"="512" }}
 """
 
 
@@ -90,7 +87,7 @@ class Worker:
         self.scratch_bytes = self._memory.scratch_bytes
         self.source = _MODULE.format(
             declarations="\n".join(assembly.declarations),
-            body="\n".join(assembly.allocations + assembly.lines),
+            functions=functions(assembly, "@play(ptr %table, ptr noalias %scratch, ptr %poll)"),
             next_thread=NEXT_THREAD,
             ended=ENDED,
             stop=STOP,
@@ -109,16 +106,35 @@ class Worker:
 
         with assembly.repeat(self._fill_slots):
             with assembly.repeat(all_going):
-                self._polling.count([s for phase in plan.phases for s in phase.body], plan.slots)
-                for phase in plan.phases:
-                    self._phase(phase, busy.get())
+                self._round(plan.phases)
             self._phase(Phase(plan.epilogue), assembly.apply("xor", busy.get(), going.get()))
             busy.set(going.get())
+
+    def _round(self, phases: list[Phase | Repeat]) -> None:
+        assembly = self._assembly
+        work = [s for phase in phases if isinstance(phase, Phase) for s in phase.body]
+        self._polling.count(work, self._plan.slots)
+        for phase in assembly.sequence(phases):
+            if isinstance(phase, Repeat):
+                with assembly.repeat(partial(self._any_in, phase.mask)):
+                    self._round(phase.phases)
+            elif phase.mask and phase.across_slots:
+                with assembly.when(self._any_in(phase.mask)):
+                    self._phase(phase, self._busy.get())
+            else:
+                self._phase(phase, self._slots_in(phase.mask) if phase.mask else self._busy.get())
+
+    def _slots_in(self, mask: Buffer) -> Register:
+        bits = self._assembly.bits(self._across_slots(load(mask)), self._plan.slots)
+        return self._assembly.apply("and", bits, self._busy.get())
+
+    def _any_in(self, mask: Buffer) -> Register:
+        return self._assembly.cast(self._slots_in(mask), torch.bool)
 
     def _phase(self, phase: Phase, slots: Register) -> None:
         assembly, memory = self._assembly, self._memory
         if phase.across_slots:
-            for store in phase.body:
+            for store in assembly.sequence(phase.body):
                 assert isinstance(store, Store)
                 memory.set(store.buffer, literal(0), self._across_slots(store.value))
         elif self._plan.slots == 1:

@@ -14,6 +14,7 @@ from neuroevo.compiler.program import (
     While,
     expressions,
     extent,
+    loop_axes,
     power_of_two,
     reads,
     row_major,
@@ -72,7 +73,7 @@ class Placement:
 
     def tile(self, statement: Store | Reduce) -> Layout:
         """Over a reduction's or a memory write's axes. Where it is shorter, they are looped."""
-        axes, kept = _axes(statement), len(statement.axes)
+        axes, kept = loop_axes(statement), len(statement.axes)
         covering = [a for a in _accesses(statement) if len(axes) > 1 and a.axes == set(axes)]
         for access in sorted(covering, key=lambda access: -_elements(access.payload)):
             if self.in_registers(access.payload) and _covers(access, axes):
@@ -115,7 +116,7 @@ class Placement:
     def _read_by_tiles(self, statement: Store | Reduce) -> set[Buffer]:
         if isinstance(statement, Store) and self.in_registers(statement.buffer):
             return set()
-        pairs = zip(_axes(statement), self.tile(statement).shape, strict=True)
+        pairs = zip(loop_axes(statement), self.tile(statement).shape, strict=True)
         looped = {axis for axis, size in pairs if size < axis.size}
         read = {access.payload for access in _accesses(statement) if access.axes & looped}
         return {buffer for buffer in read & self._registers if _elements(buffer) > MAX_TILED}
@@ -136,7 +137,7 @@ def _weights(program: Program, work: list[Store | Reduce]) -> list[Buffer]:
         access.payload
         for statement in work
         for access in _loads(statement)
-        if not (isinstance(statement, Reduce) and _covers(access, _axes(statement)))
+        if not (isinstance(statement, Reduce) and _covers(access, loop_axes(statement)))
     }
     return [
         s.buffer
@@ -163,7 +164,7 @@ def _finite_flags(work: list[Store | Reduce], matrices: set[Buffer]) -> dict[Buf
 def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) -> int:
     """As few as hold the weights, since each warp repeats all that is not a large array."""
     plays = any(isinstance(statement, While) for statement in statements(program.body))
-    largest = 0 if plays else max((extent(_axes(statement)) for statement in work), default=0)
+    largest = 0 if plays else max((extent(loop_axes(statement)) for statement in work), default=0)
     for warps in WARPS:
         held = sum(
             _register_layout(b, warps).registers(b.shape) * b.dtype.itemsize // 4 for b in weights
@@ -175,10 +176,6 @@ def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) 
 
 def _elements(buffer: Buffer) -> int:
     return math.prod(padded(buffer.shape))
-
-
-def _axes(statement: Store | Reduce) -> tuple[Expr, ...]:
-    return statement.axes + (statement.over if isinstance(statement, Reduce) else ())
 
 
 def _loads(statement: Store | Reduce) -> list[Expr]:
