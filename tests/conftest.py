@@ -3,6 +3,8 @@ import os
 import pytest
 import torch
 
+os.environ.setdefault("NEUROEVO_VERIFY", "1")  # after every pass of the compiler
+
 # Triton reads this on import. With no GPU, its kernels run in the interpreter on CPU tensors.
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")

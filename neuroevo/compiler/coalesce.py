@@ -47,19 +47,23 @@ def _copies(block: Block, depth: int) -> list[tuple[int, Buffer, Buffer]]:
     return [copy for copy in found if copy[1].space == "local"]
 
 
-def _live_before(block: Block, live: frozenset[Buffer], conflicts: Conflicts) -> frozenset[Buffer]:
+def _live_before(
+    block: Block, live: frozenset[Buffer], conflicts: Conflicts | None
+) -> frozenset[Buffer]:
     for statement in reversed(block):
         read = frozenset(buffer for buffer in reads(statement) if buffer.shape)
         if isinstance(statement, While):
-            live |= read
-            while (wider := live | _live_before(statement.body, live, conflicts)) != live:
-                live = wider
+            # What a round reads before writing it is live all through the loop.
+            live |= read | _live_before(statement.body, frozenset(), None)
+            if conflicts is not None:
+                _live_before(statement.body, live, conflicts)
         elif isinstance(statement, If):
             live = read.union(*(_live_before(side, live, conflicts) for side in blocks(statement)))
         else:
             written = [buffer for buffer in writes(statement) if buffer.shape]
-            for buffer in written:
-                conflicts[buffer] |= _clobbered(statement, live).union(written) - {buffer}
+            if conflicts is not None:
+                for buffer in written:
+                    conflicts[buffer] |= _clobbered(statement, live).union(written) - {buffer}
             whole = isinstance(statement, Reduce) or statement.whole
             live = live.difference(written if whole else ()) | read
     return live

@@ -30,6 +30,8 @@ class Flow:
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
         self._builder = tracer.builder
+        self._position: tuple[int, ...] = (0,)  # how many loops have begun, at each depth
+        self._carried: dict[tuple[int, ...], set[Slot]] = {}  # by the loop at each position
 
     def branch(self, test: Tensor, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
         builder, condition = self._builder, self._test(test)
@@ -55,19 +57,20 @@ class Flow:
         going = builder.buffer((), torch.bool)
         builder.emit(assign(going, self._test(condition(carry))))
         # What the body leaves alone is not carried. A wrong guess at that costs another trace.
-        guess = self.rehearse(lambda: body(carry))
-        pairs = zip(tree_leaves(carry), tree_leaves(guess), strict=False)
-        still = {n for n, (old, new) in enumerate(pairs) if old is new}
-        changing = {slot: part for slot, part in first.items() if slot[0] not in still}
+        position = (*self._position[:-1], self._position[-1] + 1)
+        if (guess := self._carried.get(position)) is None:
+            guess = self._guess_changing(body, carry, first)
+        changing = {slot: part for slot, part in first.items() if slot in guess}
         while True:
+            self._position = (*position, 0)
             with builder.scope(is_loop=True) as block:
                 carried = self._buffers(changing)
                 before = first | _loads(carried)
                 result = body(self._tree(carry, before))
                 _require_alike(carry, result, "the values before and after a step")
                 after = self._parts(result)
-                if any(after[slot] is not before[slot] for slot in first if slot[0] in still):
-                    changing, still = first, set()
+                if any(after[slot] is not before[slot] for slot in first.keys() - guess):
+                    changing, guess = first, set(first)
                     continue
                 changing = {s: part for s, part in changing.items() if after[s] is not before[s]}
                 if len(changing) < len(carried):
@@ -75,6 +78,8 @@ class Flow:
                 builder.emit(assign(going, self._test(condition(result))))
                 self._fill(carried, self._copies({slot: after[slot] for slot in carried}))
                 break
+        # Kept for when an outer loop is traced again, or nested loops would take exponential time.
+        self._position, self._carried[position] = position, set(carried)
         self._fill(carried, first)
         builder.emit(While(load(going), block))
         return self._tree(carry, first | self._copies(_loads(carried)))
@@ -84,6 +89,15 @@ class Flow:
         with suppress(Exception), self._tracer.dry_run(), compiled_by(EveryPath()):
             return function()
         return None
+
+    def _guess_changing(
+        self, body: Callable[[T], T], carry: T, parts: dict[Slot, Expr]
+    ) -> set[Slot]:
+        pairs = zip(
+            tree_leaves(carry), tree_leaves(self.rehearse(lambda: body(carry))), strict=False
+        )
+        still = {n for n, (old, new) in enumerate(pairs) if old is new}
+        return {slot for slot in parts if slot[0] not in still}
 
     def _test(self, test: Tensor) -> Expr:
         if not isinstance(test, Tensor) or test.shape or test.dtype != torch.bool:

@@ -1,9 +1,13 @@
 """Makes a traced program lean: less stored, fewer loops, nothing unused."""
 
+import os
+import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from neuroevo.compiler.coalesce import coalesce
 from neuroevo.compiler.expr import Buffer, Expr, rewrite, span, substitute, walk
+from neuroevo.compiler.printing import Printer
 from neuroevo.compiler.program import (
     Block,
     Program,
@@ -14,27 +18,52 @@ from neuroevo.compiler.program import (
     blocks,
     expressions,
     extent,
+    loop_axes,
     map_expressions,
+    read_in,
     reads,
     statements,
     writes,
 )
+from neuroevo.compiler.verifier import verify
 
 MAX_TERMS = 12  # more accumulators than this spill out of the registers
 MAX_INLINED_DEPTH = 200
+MAX_DISTANCE = 200  # in statements, between reductions that merge; it keeps the search linear
 
 
 def optimise(program: Program) -> None:
+    printing = bool(os.environ.get("NEUROEVO_DEBUG"))
+    printer, last = Printer(program), ""
+    for stage in _passes(program):
+        if printing:
+            text = printer.program()
+            print(
+                f"# after {stage}" + (": no change" if text == last else f"\n{text}"),
+                file=sys.stderr,
+            )
+            last = text
+        if printing or os.environ.get("NEUROEVO_VERIFY"):
+            verify(program, printer, stage)
+
+
+def _passes(program: Program) -> Iterator[str]:
+    """Runs them, and names each as it ends."""
+    yield "tracing"
     _prune(program.body, _needed(program))
+    used = read_in(program.body)
+    program.constants = {b: table for b, table in program.constants.items() if b in used}
+    yield "pruning"
     # Each round can leave more arrays with one reader, and more reductions side by side.
     length = None
     while length != (length := sum(1 for _ in statements(program.body))):
         _inline(program.body)
+        yield "inlining"
         for block in all_blocks(program.body):
             _merge_reductions(block)
+        yield "merging reductions"
     coalesce(program.body)
-    used = {buffer for statement in statements(program.body) for buffer in reads(statement)}
-    program.constants = {b: table for b, table in program.constants.items() if b in used}
+    yield "coalescing"
 
 
 def _needed(program: Program) -> set[Buffer]:
@@ -98,7 +127,7 @@ def _absorb(reader: Statement, producer: Store) -> bool:
     """Inlines `producer`, unless that would compute any element twice or scatter its reads."""
     if not isinstance(reader, Store | Reduce):
         return False
-    axes = reader.axes + (reader.over if isinstance(reader, Reduce) else ())
+    axes = loop_axes(reader)
     loads = [
         e for e in walk(*expressions(reader)) if e.op == "load" and e.payload is producer.buffer
     ]
@@ -131,7 +160,7 @@ def _gather_siblings(block: Block, position: int, first: Reduce) -> int:
     dependent: Block = []
     read, written = set(reads(first)), set(writes(first))
     work = _work(first)
-    for offset, statement in enumerate(block[position + 1 :], position + 1):
+    for offset, statement in enumerate(block[position + 1 : position + MAX_DISTANCE], position + 1):
         if blocks(statement) or len(first.terms) >= MAX_TERMS:
             break
         own_reads, own_writes = reads(statement), writes(statement)

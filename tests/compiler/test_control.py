@@ -155,6 +155,22 @@ def test_a_loop_is_traced_once():
     assert traced.count(True) == 1
 
 
+def test_nested_loops_are_not_traced_exponentially_often():
+    traced = []
+
+    def nest(point, depth=8):
+        def body(_, old):
+            traced.append(isinstance(native_compiler(), Flow))
+            # A dry run sees a new tensor, and only the trace that half of it is unchanged.
+            return torch.stack([(nest(old, depth - 1) if depth else old)[0] + 1, old[1]])
+
+        return repeat(point[1].long(), body, point)
+
+    kernel = compile_kernel(nest, [torch.ones(2)], "llvm")
+    assert traced.count(True) <= 9 * 9
+    assert kernel(torch.tensor([[[0.0, 2.0]]])).tolist() == [[[2**10 - 2, 2]]]
+
+
 def test_put_in_a_loop_copies_no_table():
     def fill(table, n):
         return repeat(
