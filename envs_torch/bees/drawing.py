@@ -189,7 +189,8 @@ def _gauge(state: BeesState) -> Iterator[Shape]:
     yield Text((left, top), f"{delivered} delivered", 22, color=HONEY)
     yield Text((left + 170, top), f"{collected} of {meadow.FLOWERS} collected", 22, color=PAPER)
     moves_left = int(state.day - state.move)
-    yield Text((left + width - 170, top), f"{moves_left} moves left", 22, color="#a39b87")
+    moves = "1 move" if moves_left == 1 else f"{moves_left} moves"
+    yield Text((left + width - 170, top), f"{moves} left", 22, color="#a39b87")
     for amount, color in ((meadow.FLOWERS, "#38332a"), (collected, "#a39b87"), (delivered, HONEY)):
         if amount:
             yield Box((left, top + 38), (width * amount / meadow.FLOWERS, 20), 4, color=color)

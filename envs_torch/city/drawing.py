@@ -15,6 +15,7 @@ from envs_torch.geometry import direction, length, to_world, unit
 from envs_torch.scene import Box, Disc, Line, Polygon, Scene, Shape, Text
 
 GROUND, KERB, ASPHALT, INK = "#111a1c", "#46546a", "#252f3e", "#e6edf7"
+PLATE = f"{GROUND}e0"
 ROOFS = "#3b4763", "#454a6b", "#364d63"
 ROUTE, GOAL, LASER, COST, COP = "#4cc9f0", "#3ecf8e", "#ff4d6d", "#ffb347", "#5b8cff"
 ROAD_WIDTH = 14.0
@@ -83,9 +84,9 @@ class Picture:
             yield Disc(self._places[node], 8.5 * self._zoom, color=GROUND)
         if self._small:
             for (name, _, _), (x, y) in zip(self._city.nodes, self._places, strict=True):
-                yield Text(
-                    (x - 2.5 * len(name), y - 24), name, 10, color="#aab6c8", overlay="names"
-                )
+                half = 2.9 * len(name) + 2  # on a plate, or a bright route would drown it
+                yield Box((x - half, y - 27), (2 * half, 14), 3, color=PLATE, overlay="names")
+                yield Text((x - 2.6 * len(name), y - 26.5), name, 10, color=INK, overlay="names")
 
     def _extra_costs(self, extra_costs: Tensor) -> Iterator[Shape]:
         """The dearer a road, the wider its stripe."""

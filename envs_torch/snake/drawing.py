@@ -38,10 +38,10 @@ def draw(state: SnakeState, size: int, ray_lengths: Tensor) -> Scene:
 
     gauge, width, height = (margin + 0.55 * size, 0.05 * size), 0.45 * size, 0.03 * size
     charge = max(int(state.energy), 0) / MAX_ENERGY
+    meals = int(state.length) - 1
+    caption = "1 meal" if meals == 1 else f"{meals} meals"
     shapes += [
-        Text(
-            (margin, 0.035 * size), f"{int(state.length) - 1} meals", 0.06 * size, color="#e6edf7"
-        ),
+        Text((margin, 0.035 * size), caption, 0.06 * size, color="#e6edf7"),
         Box(gauge, (width, height), color="#2a374d", overlay="energy"),
         Box(gauge, (width * charge, height), color="#ffd166", overlay="energy"),
     ]

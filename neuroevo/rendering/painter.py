@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
@@ -26,16 +26,12 @@ class Painter:
         self.oversampling = 3 if pixels <= SMALL else 2
         self._scale = self.oversampling * pixels / float(max(size))
         width, height = (max(1, round(float(side * pixels / max(size)))) for side in size)
-        self._size = self.oversampling * width, self.oversampling * height
+        self.large_size = self.oversampling * width, self.oversampling * height
         self._hidden = hidden
-        self.colors: Counter[str] = Counter()  # how often each was drawn
+        self.overlays: set[str] = set()  # that it has met
         self._trails: dict[str, list[Pixel]] = defaultdict(list)
         self._backdrops: dict[Any, _Backdrop] = defaultdict(_Backdrop)
         self._tile = lru_cache(KEPT_TILES)(self._layered)
-
-    @property
-    def has_trails(self) -> bool:
-        return bool(self._trails)
 
     def follow(self, scene: FlatScene) -> None:
         """Extends the trails, also through a scene that is not painted."""
@@ -52,7 +48,7 @@ class Painter:
     def paint_large(self, scene: FlatScene) -> Image.Image:
         """The picture before it is scaled down by `oversampling`."""
         self.follow(scene)
-        return self._layered(self._size, scene.background, scene.shapes)
+        return self._layered(self.large_size, scene.background, scene.shapes)
 
     def _layered(
         self, size: tuple[int, int], background: str, shapes: Sequence[FlatShape]
@@ -65,6 +61,8 @@ class Painter:
     def _drawn(self, image: Image.Image, shapes: Sequence[FlatShape]) -> Image.Image:
         pen = ImageDraw.Draw(image, "RGBA")
         for shape in shapes:
+            if shape[2]:
+                self.overlays.add(shape[2])
             if shape[2] not in self._hidden:
                 self._draw(image, pen, shape)
         return image
@@ -72,7 +70,6 @@ class Painter:
     def _draw(self, image: Image.Image, pen: ImageDraw.ImageDraw, shape: FlatShape) -> None:
         kind, name, _, content, *lengths = shape
         color, scale = rgba(name), self._scale
-        self.colors[name] += 1
         if kind == "polygon":
             if len(corners := self._pixels(lengths)) > 2:
                 pen.polygon(corners, color)

@@ -4,20 +4,26 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_map
 
 from envs_torch import World
 from envs_torch.scene import Scene
 from neuroevo import text
-from neuroevo.engines import Engine, Progress
+from neuroevo.engines import Engine, Progress, Scores
 from neuroevo.engines.hardware import Engines
 from neuroevo.subjects import Subject, inline
 from neuroevo.subjects.evaluation import Trial, judging_engine
 
 FUSED_BOOKMARK_STEPS = 128
+BATCHED_BOOKMARK_STEPS = 8
+SMALL_FIELD = 32  # numbers
+RECENT_STEPS = 8  # that are kept besides, so that the next one costs little
 
 
 @dataclass(frozen=True)
@@ -50,17 +56,23 @@ class Replay:
 class Recording(Sequence[Any]):
     """The states of the last episode of `keys`, on the CPU, as far as `run_on` has played it.
 
-    A fused kernel replays a hundred steps faster than Python can store them, so only bookmarks are
-    kept. The batched engine's states are all kept.
+    Given rows of genomes, each is a member that plays the episode by itself. A fused kernel replays
+    a hundred steps faster than Python can store them, so only bookmarks are kept. Of a lone genome
+    on the batched engine, all states are.
     """
 
-    def __init__(self, engine: Engine, genome: Tensor, keys: Tensor) -> None:
+    def __init__(self, engine: Engine, genomes: Tensor, keys: Tensor) -> None:
         turn = (len(keys) - 1) % len(engine.games)
         self.game, self._runner = engine.games[turn], engine.runners[turn]
-        self._teams = genome.to(engine.device).expand(1, *self.game.team_shape)
-        self._spacing = FUSED_BOOKMARK_STEPS if engine.name == "fused" else 1
+        rows = torch.atleast_2d(genomes).to(engine.device)
+        *agents, _ = self.game.team_shape
+        self._teams = rows[:, None].expand(-1, *agents, -1) if agents else rows
+        batched = 1 if len(rows) == 1 else BATCHED_BOOKMARK_STEPS
+        self._spacing = FUSED_BOOKMARK_STEPS if engine.name == "fused" else batched
         start = engine.reset(keys[-1 - turn :]).starts[turn]
         self._bookmarks = [self.game.begin(self._teams, *start)]
+        self._recent: dict[int, Progress] = {}  # by step
+        self._leaves = lru_cache(RECENT_STEPS)(self._state_leaves)
         self.steps = 0
         self.ended = False
 
@@ -70,22 +82,51 @@ class Recording(Sequence[Any]):
         while not self.ended and time.perf_counter() < deadline:
             mark = self._runner.advance(self._teams, self._bookmarks[-1], self._spacing)
             self._bookmarks.append(mark)
-            self.ended = int(mark.steps) < self.steps + self._spacing
-            self.steps = int(mark.steps)
+            reached = int(mark.steps.max())
+            self.steps, self.ended = reached, reached < self.steps + self._spacing
+
+    def scores(self) -> Scores:
+        """`[members, 1]`, once it has ended."""
+        return tree_map(Tensor.cpu, self._runner.finish(self._teams, self._bookmarks[-1]))
 
     def moment(self, step: int) -> Progress:
-        bookmark, beyond = divmod(step, self._spacing)
-        progress = self._bookmarks[bookmark]
-        if beyond:
-            progress = self._runner.advance(self._teams, progress, beyond)
-        return tree_map(lambda leaf: leaf[0, 0].cpu(), progress)
+        """The first member's."""
+        return tree_map(lambda leaf: leaf[0, 0].cpu(), self._progress(step))
+
+    def state(self, step: int, member: int = 0) -> Any:
+        leaves, structure = self._leaves(step)
+        return structure.unflatten([leaf[member].cpu() for leaf in leaves])
+
+    def numbers(self, step: int) -> np.ndarray:
+        """`[members, numbers]`: the fields of their states that are not large."""
+        rows = [
+            leaf.reshape(len(leaf), -1)
+            for leaf in self._leaves(step)[0]
+            if leaf[0].numel() <= SMALL_FIELD
+        ]
+        return np.hstack([np.empty((len(self._teams), 0)), *(row.cpu().double() for row in rows)])
+
+    def _state_leaves(self, step: int) -> tuple[list[Tensor], TreeSpec]:
+        leaves, structure = tree_flatten(self._progress(step).state)
+        return [leaf[:, 0] for leaf in leaves], structure
+
+    def _progress(self, step: int) -> Progress:
+        if self.ended and step == self.steps:
+            return self._bookmarks[-1]
+        marked = step - step % self._spacing
+        known = max((near for near in self._recent if marked <= near <= step), default=marked)
+        progress = self._recent.get(known) or self._bookmarks[step // self._spacing]
+        if known < step:
+            progress = self._runner.advance(self._teams, progress, step - known)
+            self._recent = dict([*self._recent.items(), (step, progress)][-RECENT_STEPS:])
+        return progress
 
     def __len__(self) -> int:
         return self.steps + 1
 
     def __getitem__(self, index: Any) -> Any:
         step = range(len(self))[index]
-        return [self[one] for one in step] if isinstance(step, range) else self.moment(step).state
+        return [self[one] for one in step] if isinstance(step, range) else self.state(step)
 
 
 def record_episode(subject: Subject, trial: Trial, engines: Engines, episode: int = 1) -> Replay:

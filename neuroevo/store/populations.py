@@ -48,10 +48,15 @@ class _Record(NamedTuple):
         return self.start + _record_bytes(self.genomes, self.genes)
 
 
+def even_rows(rows: int, most: int) -> Tensor:
+    """The first, the last, and others at even steps."""
+    count = min(rows, most)
+    return torch.arange(count) * (rows - 1) // max(1, count - 1)
+
+
 def sample_of(generation: int, genomes: Tensor, fitness: Tensor, count: int) -> Sample:
     fitness = fitness.cpu()
-    ranking = fitness.argsort(descending=True, stable=True)
-    rows = ranking[torch.arange(count) * (len(ranking) - 1) // max(1, count - 1)]
+    rows = fitness.argsort(descending=True, stable=True)[even_rows(len(fitness), count)]
     kept = genomes.index_select(0, rows.to(genomes.device)).cpu()
     return Sample(generation, len(genomes), kept, fitness[rows])
 

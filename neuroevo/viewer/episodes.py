@@ -17,11 +17,16 @@ from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.rendering.flat import flat_scene
+from neuroevo.rendering.population import PopulationPicture, Tiled
 from neuroevo.rendering.replay import Recording, Replay
+from neuroevo.rendering.time_lapse import Segment
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, judging_engine
 from neuroevo.viewer.activations import ActivationReader, Group, figures
 from neuroevo.viewer.chunks import ScenePacker
+
+RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
+FLEETING_SECONDS = 1
 
 
 class Episode(ABC):
@@ -40,8 +45,14 @@ class Episode(ABC):
     def run_on(self, seconds: float) -> None:  # noqa: B027
         """Plays further, for about this long, if it can without a person."""
 
-    def chunk(self, steps: Sequence[int], agent: int = 0) -> dict[str, Any]:
-        """The frames at these steps, and how far the episode has got."""
+    def is_fleeting(self) -> bool:
+        """Whether it is over before a person could follow it."""
+        self.run_on(RUN_ON_SECONDS)
+        pace = self.game.world.scene(self.moment(0).state).steps_per_second
+        return self.ended and self.steps < min(pace * FLEETING_SECONDS, self.game.world.max_steps)
+
+    def chunk(self, steps: Sequence[int], agent: int = 0, stride: int = 1) -> dict[str, Any]:
+        """The frames at these steps, and how far the episode has got. `stride` is their spacing."""
         packer, frames = ScenePacker(), []
         groups: list[Group] = []
         for step in steps:
@@ -92,6 +103,48 @@ class SubjectEpisode(Episode):
     def replay(self) -> Replay:
         self.run_on(math.inf)
         return Replay(self.game.world, self._recording)
+
+
+class PopulationEpisode(Episode):
+    """A generation's genomes at once. `rows` are their places in the generation's sample."""
+
+    ended = True
+
+    def __init__(
+        self, picture: PopulationPicture, rows: Sequence[int] = (), excerpt: Segment | None = None
+    ) -> None:
+        self._picture, self._rows, self._generation = picture, rows, picture.generation
+        self.game = picture.generation.recording.game
+        self.steps = excerpt.last if excerpt else picture.generation.steps
+        self._pace = (excerpt or picture.first).steps_per_second
+
+    def moment(self, step: int) -> Progress:
+        return self._generation.recording.moment(step)
+
+    def chunk(self, steps: Sequence[int], agent: int = 0, stride: int = 1) -> dict[str, Any]:
+        packer, frames = ScenePacker(), []
+        for step in steps:
+            scene = self._picture.scene(step, stride)
+            spots = scene.agent_spots if self._rows else ()  # which are for a click
+            packed = packer.pack(scene._replace(steps_per_second=self._pace, agent_spots=spots))
+            playing = len(self._generation.running(step))
+            frames.append({"step": step, "values": [], "playing": playing, **packed})
+        return {"frames": frames, "layout": [], **packer.tables(), **self.extent()}
+
+    def extent(self) -> dict[str, Any]:
+        generation = self._generation
+        members = {
+            "count": len(generation),
+            "rows": self._rows,
+            "leader": generation.leader,
+            "tiles": isinstance(self._picture, Tiled),
+        }
+        return super().extent() | {"members": members}
+
+    @cached_property
+    def _final_fitness(self) -> float | str:
+        best = torch.tensor(self._generation.fitness[self._generation.leader])
+        return Group("figures", "", (), best).numbers()[0]
 
 
 class PersonEpisode(Episode):

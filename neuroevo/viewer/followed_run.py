@@ -1,12 +1,17 @@
 """A run folder that may still be training, and the genomes that it has saved."""
 
+from dataclasses import replace
 from typing import Any
 
+from torch import Tensor
+
 from neuroevo.config.catalog import Catalog
+from neuroevo.policies import Policy
 from neuroevo.rules import rules_digest
 from neuroevo.schema import plain
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject, read_subject
+from neuroevo.subjects.fitting import fit_genome
 from neuroevo.subjects.subject import Stored
 
 
@@ -20,6 +25,10 @@ class FollowedRun:
 
     def read(self, generation: int | None) -> Stored:
         return read_subject(str(self.folder.path), self._catalog, generation)
+
+    def fit(self, policy: Policy, genome: Tensor) -> Tensor:
+        """One of the run's genomes, for a policy that overrides may have changed."""
+        return fit_genome(replace(self._first, genome=genome, folded=None), policy)
 
     def newly_saved(self) -> Stored | None:
         """The champion, once for each time that the run writes it."""

@@ -9,6 +9,7 @@ from typing import Any
 from neuroevo.errors import UserError
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import kept_generations
+from neuroevo.store.populations import sampled_generations
 
 CURVES = {"fitness_mean": "mean", "fitness_best": "best", "fitness_validation": "validation"}
 MAX_POINTS = 400
@@ -40,6 +41,7 @@ class History:
         return {
             "generations": kept[-1] if kept else 0,
             "stride": kept.step,
+            "sampled": self._sampled(),
             "state": status.get("state"),
             "silent": self._silence(recent) if running else None,
             "curves": _columns(header, sample, CURVES),
@@ -52,6 +54,12 @@ class History:
             return kept_generations(self.folder.champions)
         except (FileNotFoundError, UserError):  # the champion plays without that file
             return range(0)
+
+    def _sampled(self) -> list[int]:
+        try:
+            return sampled_generations(self.folder.population)
+        except UserError:  # of a newer format, which the population view will say
+            return []
 
     def _silence(self, recent: dict[str, list[float | None]]) -> float | None:
         if (written := self._last_written()) != self._written:  # whatever the writer's clock says

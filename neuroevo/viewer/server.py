@@ -8,7 +8,7 @@ import threading
 import webbrowser
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 from aiohttp import WSMsgType, web
@@ -32,7 +32,13 @@ HEADERS = {
 class Viewer:
     """A server that runs in the background until `close`, or the end of a `with` block."""
 
-    def __init__(self, watched: WatchedSubjects, opening: Choice, port: int, browser: bool) -> None:
+    def __init__(
+        self, watched: WatchedSubjects, opening: Choice, port: int, browser: bool, chosen: bool
+    ) -> None:
+        """Unless the episode was `chosen`, the page may pass over one that ends at once."""
+        self._manners = {"lasting": not chosen, "touring": opening.generation is None}
+        if opening.population and opening.generation is None and not watched.is_training(0):
+            opening = replace(opening, generation=1)
         opening = watched.available(opening)
         self._watched, self._opening = watched, opening
         self._described = watched.describe_all(opening)
@@ -89,7 +95,9 @@ class Viewer:
                 self._described = await self._loop.run_in_executor(
                     self._worker, self._watched.describe_all, self._opening
                 )
-        document = write_document(self._described | {"opening": asdict(self._opening)})
+        document = write_document(
+            self._described | self._manners | {"opening": asdict(self._opening)}
+        )
         return web.Response(text=document, content_type="text/html", headers=HEADERS)
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from neuroevo.errors import UserError
 from neuroevo.schema import build
-from neuroevo.viewer.episodes import Episode, PersonEpisode
+from neuroevo.viewer.episodes import RUN_ON_SECONDS, Episode, PersonEpisode
 from neuroevo.viewer.watched import Choice, WatchedSubjects
 
-RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
 MAX_FRAMES = 64
 
 
@@ -19,6 +18,8 @@ class Request:
     pane: Literal[0, 1] = 0
     choice: Choice = field(default_factory=Choice)
     steps: tuple[int, ...] = ()
+    stride: int = 1  # between the steps on show
+    lasting: bool = False  # whether an episode that is over at once may be passed over
     agent: int = 0
     moves: tuple[tuple[str, ...], ...] = ()  # the keys of each step
 
@@ -43,7 +44,11 @@ class Session:
     def _open(self, request: Request) -> Any:
         self._watched.follow_runs()
         choice = self._watched.available(request.choice)
-        return self._insert(self._watched.subject_episode(choice), replace(request, choice=choice))
+        episode = self._watched.episode(choice)
+        if request.lasting and episode.is_fleeting():
+            choice = self._watched.lasting(choice)
+            episode = self._watched.episode(choice)
+        return self._insert(episode, replace(request, choice=choice))
 
     def _join(self, request: Request) -> Any:
         return self._insert(self._watched.person_episode(request.choice), request)
@@ -92,4 +97,6 @@ class Session:
 def _chunk(episode: Episode, request: Request) -> dict[str, Any]:
     episode.run_on(RUN_ON_SECONDS)
     steps = [step for step in request.steps[:MAX_FRAMES] if 0 <= step <= episode.steps]
-    return episode.chunk(steps, request.agent % (episode.game.world.agents or 1))
+    return episode.chunk(
+        steps, request.agent % (episode.game.world.agents or 1), max(1, request.stride)
+    )

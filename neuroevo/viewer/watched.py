@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -12,8 +13,9 @@ from envs_torch.settings import expand, require_range
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.populations import even_rows
 from neuroevo.subjects import Subject
-from neuroevo.subjects.evaluation import MAX_EPISODES, Trial
+from neuroevo.subjects.evaluation import MAX_EPISODES, Trial, judging_engine, play_alone
 from neuroevo.subjects.fitting import fit_genome
 from neuroevo.subjects.subject import Stored
 from neuroevo.viewer.common_world import (
@@ -22,11 +24,16 @@ from neuroevo.viewer.common_world import (
     in_world_of,
     judged_settings,
 )
-from neuroevo.viewer.episodes import Episode, PersonEpisode, SubjectEpisode
+from neuroevo.viewer.episodes import Episode, PersonEpisode, PopulationEpisode, SubjectEpisode
 from neuroevo.viewer.followed_run import FollowedRun
 from neuroevo.viewer.history import History
+from neuroevo.viewer.overlays import overlay_names
+from neuroevo.viewer.populations import Layout, Populations, Shown
 
 Loader = Callable[[Sequence[Any], int | None], tuple[list[Subject], Trial]]
+
+OPENING_EPISODES = 5
+FLEETING = 0.1  # of a later episode's steps
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,9 @@ class Choice:
     place: str | None = None  # one of the world's `places`
     episode: int = 1
     off: tuple[str, ...] = ()  # input groups
+    population: bool = False  # whether the generation plays, and not only its best genome
+    layout: Layout = "auto"  # of a population
+    member: int | None = None  # who plays alone: a place in the generation's sample
 
     def __post_init__(self) -> None:
         require_range(self, "episode", low=1, high=MAX_EPISODES)
@@ -71,6 +81,10 @@ class WatchedSubjects:
         self._own_rules = {n: run.was_scored_like(subjects[n]) for n, run in runs.items()}
         self._own_settings = [judged_settings(one.world) for one in own]
         self._runs, self._subjects, self._trial, self._engines = runs, subjects, trial, Engines()
+        self._populations = {
+            number: Populations(run.folder, partial(run.fit, subjects[number].policy))
+            for number, run in runs.items()
+        }
         self.version += 1
 
     def follow_runs(self) -> None:
@@ -83,11 +97,28 @@ class WatchedSubjects:
 
     def available(self, choice: Choice) -> Choice:
         """A long run of large genomes keeps only some generations: the last up to the one asked."""
+        if choice.population:
+            sample = self.populations(choice.subject).sample(choice.generation)
+            return replace(choice, generation=sample.generation)
         if choice.generation is None or choice.subject not in self._histories:
             return choice
         kept = self._histories[choice.subject].kept()
         nearest = choice.generation - (choice.generation - 1) % kept.step
         return replace(choice, generation=nearest) if nearest in kept else choice
+
+    def lasting(self, choice: Choice) -> Choice:
+        """The first episode that is not over far sooner than one of the next few."""
+        subject = self._subject(choice)
+        engine = judging_engine(subject, self._trial, self._engines)
+        episodes = engine.reset(replace(self._trial, episodes=OPENING_EPISODES).keys)
+        steps = play_alone(engine, subject.genome[None], episodes).steps[0]
+        return replace(choice, episode=1 + int((steps >= FLEETING * steps.max()).int().argmax()))
+
+    def populations(self, subject: int) -> Populations:
+        if subject not in self._populations:
+            label = self._subject(Choice(subject)).label
+            raise UserError(f"Only a run folder has a population, and {label} is none.")
+        return self._populations[subject]
 
     def describe_all(self, opening: Choice) -> dict[str, Any]:
         others = (Choice(number, episode=opening.episode) for number in range(1, len(self)))
@@ -110,6 +141,8 @@ class WatchedSubjects:
             "places": list(world.places),
             "changedByPlaces": changed_by_places(subject.world),
             "switches": list(world.inputs),
+            "overlays": overlay_names(world, poster.moment(0).state),
+            "judgedApart": subject.world.genome_per_agent,
             "controls": controls
             and {
                 "keys": dict(controls.keys),
@@ -126,6 +159,8 @@ class WatchedSubjects:
         # Room for what has yet to be sensed is empty, and is as large as the subject's own senses.
         start = [leaf for leaf in tree_leaves(episode.moment(0).state) if leaf.any()]
         return {
+            "standing": self._standing(choice),
+            "episode": choice.episode,
             "place": next((name for name, other in world.places.items() if other == world), None),
             "generation": choice.generation,
             "start": _digest(*start),
@@ -139,6 +174,20 @@ class WatchedSubjects:
         champion, own_rules = _identity(self._subjects[subject]), self._own_rules[subject]
         return self._histories[subject].read() | {"champion": champion, "ownRules": own_rules}
 
+    def is_training(self, subject: int) -> bool:
+        history = self.history(subject)
+        return bool(history and history["state"] == "running" and not history["silent"])
+
+    def episode(self, choice: Choice) -> Episode:
+        if choice.population and choice.member is None:
+            return PopulationEpisode(*self.population(choice))
+        return self.subject_episode(choice)
+
+    def population(self, choice: Choice) -> Shown:
+        engine = judging_engine(self._subject(choice), self._trial, self._engines)
+        keys = replace(self._trial, episodes=choice.episode).keys
+        return self.populations(choice.subject).show(choice.generation, choice.layout, engine, keys)
+
     def subject_episode(self, choice: Choice) -> SubjectEpisode:
         subject = self._subject(choice)
         return SubjectEpisode(subject, self._trial, self._engines, choice.episode, choice.off)
@@ -146,6 +195,20 @@ class WatchedSubjects:
     def person_episode(self, choice: Choice) -> PersonEpisode:
         rival = self._uncompiled(self._subject(choice), choice)
         return PersonEpisode(rival.game.world, rival.moment(0))
+
+    def _standing(self, choice: Choice) -> dict[str, Any] | None:
+        """The size of the generation on show, and its member's rank in training."""
+        if not choice.population:
+            return None
+        populations = self.populations(choice.subject)
+        sample = populations.sample(choice.generation)
+        ranks = even_rows(sample.population, len(sample.genomes)) + 1
+        return {
+            "population": sample.population,
+            "kept": len(sample.genomes),
+            "rank": None if choice.member is None else int(ranks[choice.member]),
+            "caveat": populations.caveat(),
+        }
 
     def _uncompiled(self, subject: Subject, choice: Choice) -> SubjectEpisode:
         eager = replace(self._trial, device="cpu", engine="batched", compile=False)
@@ -156,7 +219,12 @@ class WatchedSubjects:
         if not 0 <= number < len(self):
             raise UserError(f"There is no subject {number}.")
         subject = self._subjects[number]
-        if choice.generation is not None:
+        if choice.population:
+            genomes = self.populations(number).sample(choice.generation).genomes
+            if not 0 <= (choice.member or 0) < len(genomes):
+                raise UserError(f"This generation's sample has no genome {choice.member}.")
+            subject = replace(subject, genome=genomes[choice.member or 0])
+        elif choice.generation is not None:
             if number not in self._runs:
                 raise UserError(f"Only a run folder has generations, and {subject.label} is none.")
             subject = _with_genome(subject, self._runs[number].read(choice.generation))

@@ -105,7 +105,7 @@ def test_it_draws_every_shape_and_follows_the_keys_and_the_mouse(page, watch):
     expect_pixel(page, 75, 5, [0, 255, 255])
     expect_pixel(page, 45, 40, [0, 128, 0])  # the trail, through frames that were never on show
 
-    press(page, "1")
+    press(page, "2")
     expect_pixel(page, 75, 5, [0, 0, 0])
     page.get_by_role("button", name="trail").click()
     expect_pixel(page, 45, 40, [0, 0, 0])
@@ -136,7 +136,7 @@ def test_generations_compare_and_the_chart_follows_the_run(page, watch, tmp_path
     expect_result(page, score(tmp_path, env=Walk), pane=0)
     neuroevo.resume(tmp_path, "stop.generations=5", env=Walk, progress=False)
     expect(page.locator("#run-state")).to_have_text("5 generations, finished")
-    press(page, "ArrowLeft", "ArrowLeft")  # round to the champion, then to the last
+    press(page, "Shift+ArrowRight", "ArrowLeft")  # on to the champion, then back to the last
     expect(page.locator(".generation").nth(1)).to_have_value("5")
     expect_result(page, score(tmp_path, env=Walk, generation=5), pane=1)
     page.locator("#chart canvas").click()

@@ -1,4 +1,4 @@
-"""Draw one of the episodes that eval scores, as a GIF or an offline HTML page."""
+"""Draw one of the episodes that eval scores, or a run's time-lapse, as a GIF, a video or a page."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,10 +7,16 @@ from neuroevo.cli.arguments import add_seed, add_subject, given, one_subject, wh
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".gif or .html")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".gif, .mp4 or .html")
     parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
     add_seed(parser)
-    parser.add_argument("--size", type=whole_number, metavar="PIXELS", help="a GIF's longer side")
+    parser.add_argument(
+        "--population", action="store_true", help="a time-lapse of a run's generations"
+    )
+    parser.add_argument(
+        "--layout", choices=("overlay", "tiles"), help="of a population; by default, what fits"
+    )
+    parser.add_argument("--size", type=whole_number, metavar="PIXELS", help="a clip's longer side")
     parser.add_argument(
         "--frames", type=whole_number, metavar="N", help="at most; a longer episode is sped up"
     )
@@ -19,10 +25,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from neuroevo import api, text
+    from neuroevo.rendering.time_lapse import TimeLapse
 
     subject, overrides = one_subject(arguments.words)
-    options = given(arguments, "episode", "seed", "generation", "by", "config_dir")
+    options = given(
+        arguments, "episode", "seed", "generation", "by", "population", "layout", "config_dir"
+    )
     picture = given(arguments, "size", "frames", "hide")
     replay = api.replay(subject, arguments.output, *overrides, picture=picture, **options)
-    steps, fitness = len(replay.states) - 1, text.number(replay.fitness)
-    print(f"Wrote {arguments.output}: {steps:,} steps, fitness {fitness}")
+    if isinstance(replay, TimeLapse):
+        print(f"Wrote {arguments.output}: {replay.caption()}")
+        return
+    steps, fitness = text.plural(len(replay.states) - 1, "step"), text.number(replay.fitness)
+    print(f"Wrote {arguments.output}: {steps}, fitness {fitness}")

@@ -14,18 +14,22 @@ function span(...curves) {
 export const lastGeneration = ({ generations, curves }) => Math.max(1, generations, curves.generation.at(-1) ?? 1);
 
 export class Chart {
-  /** `onPick(generation)` is called on a click. */
-  constructor(element, onPick) {
+  /** A click calls `onPick` with the generation that `nearest` gives for its place. */
+  constructor(element, nearest, onPick) {
     this.element = element;
     this.canvas = find("canvas", element);
-    this.canvas.onclick = (event) => onPick(this.#generationAt(event));
-    this.canvas.onpointermove = (event) => (this.canvas.title = `Watch generation ${this.#generationAt(event)}`);
+    this.canvas.onclick = (event) => onPick(nearest(this.#generationAt(event)));
+    this.canvas.onpointermove = (event) => {
+      const generation = nearest(this.#generationAt(event));
+      this.canvas.title = generation ? `Watch generation ${generation}` : "Watch the champion";
+    };
     new ResizeObserver(() => this.#draw()).observe(this.canvas);
   }
 
-  show(history, marks) {
+  /** `judgedApart` says that the world trains on another score than it is judged by. */
+  show(history, marks, judgedApart) {
     if (history === this.history && `${marks}` === `${this.marks}`) return;
-    Object.assign(this, { history, marks });
+    Object.assign(this, { history, marks, judgedApart });
     this.element.hidden = !history;
     this.#draw();
   }
@@ -48,7 +52,7 @@ export class Chart {
 
     // A world may train on another score than it is judged by, which then gets an axis of its own.
     const [training, judged] = [span(curves.mean, curves.best), span(curves.validation)];
-    const apart = judged[1] < training[0] / 2 && judged[0] >= 0;
+    const apart = this.judgedApart || (judged[1] < training[0] / 2 && judged[0] >= 0);
     const axis = apart ? training : span(curves.mean, curves.best, curves.validation);
     const axes = { mean: axis, best: axis, validation: apart ? judged : axis };
     Object.assign(pen, { fillStyle: COLORS.quiet, textAlign: "right" });

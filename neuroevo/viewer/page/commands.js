@@ -1,6 +1,7 @@
 // Everything that a key or a button can do.
 
-import { clamp, find } from "viewer/dom.js";
+import { clamp, find, keyRows } from "viewer/dom.js";
+import { gameKeys } from "viewer/person.js";
 
 const MAX_EPISODE = 1_000_000;
 const SEEK_SHARE = 0.05;
@@ -23,10 +24,13 @@ function jumpTo(playback, step) {
   playback.seek(step);
 }
 
-function toggleHelp() {
+export function toggleHelp(playback) {
   const help = find("#help");
-  if (help.open) help.close();
-  else help.showModal();
+  if (help.open) return help.close();
+  playback.pauseGame();
+  find("#game-keys").hidden = !playback.person;
+  find("#game-keys dl").replaceChildren(...keyRows(gameKeys(playback.person?.controls)));
+  help.showModal();
 }
 
 const leap = (event) => (event.shiftKey ? 10 : 1);
@@ -44,61 +48,18 @@ export const COMMANDS = {
   faster: command(["ArrowUp"], "Slower or faster", (t) => t.changeSpeed(1)),
   earlier: command(["ArrowLeft"], "Generation (Shift: by ten)", (t, e) => t.active.moveGeneration(-leap(e))),
   later: command(["ArrowRight"], "Generation (Shift: by ten)", (t, e) => t.active.moveGeneration(leap(e))),
+  population: command(["g"], "The whole population, or one genome", (t) => t.active.togglePopulation(), true),
+  back: command(["Escape"], "Back to the population", (t) => t.active.leaveMember(), true),
+  layout: command(["o"], "Overlay the population, or tile it", (t) => t.active.toggleLayout(), true),
+  tour: command(["s"], "Go on to the next generation by itself", (t) => (t.touring = !t.touring)),
   previousEpisode: command(["b"], "Previous or next episode", (t) => goToEpisode(t, t.episodeNumber - 1), true),
   nextEpisode: command(["n"], "Previous or next episode", (t) => goToEpisode(t, t.episodeNumber + 1), true),
   place: command(["f"], "Next field", nextPlace, true),
-  agent: command(["a"], "Next agent (or click one)", (t) => t.active.followAgent(t.active.agent + 1), true),
+  agent: command(["a"], "Next agent or genome (or click one)", (t) => t.active.followNext(), true),
   compare: command(["c"], "Compare side by side", (t) => t.toggleComparison()),
   otherPane: command(["x"], "Choose the other side", (t) => t.activate(t.panes.find((p) => p !== t.active) ?? t.active)),
   thinking: command(["t"], "Show what it is thinking", (t) => (t.thinking = !t.thinking)),
   join: command(["y"], "Play it yourself", (t) => t.toggleGame(), true),
   reload: command(["r"], "Reload files, such as a map", (t) => t.reload(), true),
-  help: command(["?"], "These keys", toggleHelp),
+  help: command(["?"], "These keys", (t) => toggleHelp(t)),
 };
-
-/** A key's name as worlds and `COMMANDS` spell it. */
-const keyName = ({ key }) => (key === " " ? "Space" : key.length === 1 ? key.toLowerCase() : key);
-
-function belongsToControl({ target, key }) {
-  if (target.matches("select, input[type=number]")) return true;
-  if (target.matches("input[type=range]")) return /^(Arrow|Page|Home|End)/.test(key);
-  return target.matches("button, input") && (key === " " || key === "Enter");
-}
-
-function actionFor(playback, commands, overlays, event) {
-  const key = keyName(event);
-  if (playback.person && !find("#help").open) {
-    if (key === "Escape") return () => playback.toggleGame();
-    if (key === "Enter") return () => playback.restart();
-    // Also after the game, when a late press must not change the speed or the generation.
-    if (playback.person.uses(key)) {
-      return () => {
-        playback.person.press(key, event.repeat);
-        playback.playing ||= playback.inGame;
-      };
-    }
-  }
-  if (/^[1-9]$/.test(key) && overlays[key - 1]) return () => playback.toggleOverlay(overlays[key - 1]);
-  const found = commands.find(({ keys }) => keys.includes(key));
-  return found && (() => found.run(playback, event));
-}
-
-/** `overlays` lists the overlays' names in the order of their number keys. */
-export function listenToKeys(playback, commands, overlays) {
-  addEventListener("keydown", (event) => {
-    if (!event.key || event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
-    const action = actionFor(playback, commands, overlays, event);
-    if (action) event.preventDefault();
-    action?.();
-  });
-  addEventListener("keyup", (event) => event.key && playback.person?.release(keyName(event)));
-  addEventListener("blur", () => {
-    playback.person?.releaseAll();
-    if (playback.inGame && playback.person.started) playback.playing = false;
-  });
-  // A control that the mouse has used hands the keys back.
-  addEventListener("click", ({ detail, target }) => {
-    if (detail && !target.matches("select, option, input[type=number]")) document.activeElement.blur();
-  });
-  addEventListener("change", ({ target }) => target.matches("select, input[type=number]") && target.blur());
-}

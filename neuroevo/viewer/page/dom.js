@@ -45,6 +45,8 @@ export function figure(value) {
   return (Math.abs(value) >= 1000 ? whole : precise).format(value + 0);
 }
 
+export const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 const KEY_CAPS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
 
 export const keyCap = (key) => KEY_CAPS[key] ?? (key.length === 1 ? key.toUpperCase() : key);

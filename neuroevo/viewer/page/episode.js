@@ -3,6 +3,7 @@
 import { notify } from "viewer/dom.js";
 
 const FRAMES_PER_SECOND = 40; // at least, if the server can draw as many
+const CROWD_FRAMES_PER_SECOND = 30;
 const FRAMES_AHEAD = 48;
 const FRAMES_KEPT = 400;
 const TRAIL_POINTS_PER_SECOND = 30;
@@ -30,8 +31,8 @@ export class Episode {
 
   /** `ask(request)` speaks for this episode's pane. A person's episode grows only by their moves. */
   constructor(ask, firstChunk, byPerson = false) {
-    const { place, start, champion, fromGeneration, grid = 1 } = firstChunk;
-    Object.assign(this, { ask, byPerson, place, start, champion, fromGeneration, grid });
+    const { place, start, champion, fromGeneration, standing, members, grid = 1 } = firstChunk;
+    Object.assign(this, { ask, byPerson, place, start, champion, fromGeneration, standing, members, grid });
     this.pace = firstChunk.frames[0].pace;
     this.add(firstChunk);
   }
@@ -58,7 +59,7 @@ export class Episode {
   /** The steps between frames, when the episode runs at `rate` steps a second. */
   stride(rate) {
     const affordable = Math.ceil(1.1 * rate * this.#secondsPerFrame);
-    const steps = Math.max(1, Math.floor(rate / FRAMES_PER_SECOND), affordable);
+    const steps = Math.max(1, Math.floor(rate / (this.members ? CROWD_FRAMES_PER_SECOND : FRAMES_PER_SECOND)), affordable);
     return this.grid * Math.ceil(steps / this.grid);
   }
 
@@ -84,7 +85,7 @@ export class Episode {
     const [began, agent, wasEnded] = [performance.now(), this.agent, this.ended];
     this.#busy = true;
     try {
-      const chunk = await this.ask({ ask: "frames", steps, agent });
+      const chunk = await this.ask({ ask: "frames", steps, agent, stride });
       if (agent === this.agent) this.add(chunk);
       if (wasEnded && steps.length === batch) {
         const seconds = (performance.now() - began) / 1000 / chunk.frames.length;

@@ -5,6 +5,7 @@ import { COLORS, SMALL_FONT, clamp, figure, fitCanvas, keyRows, make, update, wo
 const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
 const ROW = 14; // as in style.css
 const CROWDED = 30; // rows of inputs, headings included, from which the panel widens
+const MANY_FIGURES = 12; // more are set small, and scroll
 const NUMBER_WIDTH = 36;
 const HEADINGS = { inputs: "Inputs", hidden: "Hidden units", outputs: "Next outputs" };
 
@@ -90,7 +91,7 @@ class Figures {
   constructor({ names }) {
     this.cells = names.map(() => make("dd", {}, figure(NaN)));
     const tiles = names.map((name, n) => make("div", {}, make("dt", { title: name }, words(name)), this.cells[n]));
-    this.element = make("dl", { className: "figures" }, ...tiles);
+    this.element = make("dl", { className: names.length > MANY_FIGURES ? "figures many" : "figures" }, ...tiles);
   }
 
   show(values) {
@@ -126,6 +127,7 @@ export class Inspector {
 
   #build(layout) {
     const { keys, agent } = this.settings;
+    const focused = this.element.contains(document.activeElement) && document.activeElement.name;
     this.#parts = layout.map((group) =>
       group.section === "figures" ? new Figures(group) : new Bars(group, this.#switchFor(group)),
     );
@@ -139,6 +141,7 @@ export class Inspector {
     }
     if (keys) blocks.push(block("keys", "Your keys", make("dl", {}, ...keyRows(keys))));
     this.element.replaceChildren(...blocks);
+    [...this.element.querySelectorAll("input")].find(({ name }) => name === focused)?.focus();
     const inputs = layout.filter(({ section, size }) => section === "inputs" && size <= MAX_ROWS);
     this.element.classList.toggle("crowded", inputs.reduce((rows, { size }) => rows + size + 1.5, 0) > CROWDED);
     this.element.style.setProperty("--strips", Math.max(1, this.#parts.filter((part) => part.dense).length));
@@ -150,6 +153,7 @@ export class Inspector {
     return make("input", {
       type: "checkbox",
       role: "switch",
+      name: title,
       title: "Play this episode with or without these inputs",
       checked: !off.includes(title),
       onchange: () => this.onSwitch(title),

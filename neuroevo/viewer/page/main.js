@@ -1,3 +1,4 @@
+import { keepAddress, readAddress } from "viewer/address.js";
 import { OfflineFile, Server } from "viewer/backends.js";
 import { Toolbars } from "viewer/toolbars.js";
 import { find } from "viewer/dom.js";
@@ -7,8 +8,9 @@ const FOLLOW_MS = 1000;
 
 const manifest = JSON.parse(find("#manifest").textContent);
 const backend = manifest.recordings ? new OfflineFile(manifest.recordings) : new Server();
-const playback = new Playback(backend, manifest);
+const playback = new Playback(backend, manifest, readAddress());
 const toolbars = new Toolbars(playback);
+keepAddress(playback);
 
 let before;
 requestAnimationFrame(function tick(now) {

@@ -29,6 +29,17 @@ function trace(pen, shape, first) {
   return count;
 }
 
+function tile(pen, [, runs, x, y, width, height], drawRuns) {
+  pen.save();
+  pen.translate(x, y);
+  pen.beginPath();
+  pen.rect(0, 0, width, height);
+  pen.clip();
+  pen.fill();
+  drawRuns(runs);
+  pen.restore();
+}
+
 const DRAW = {
   disc: (pen, shape) => dot(pen, shape[2], shape[3], shape[4]),
   box(pen, shape) {
@@ -84,14 +95,17 @@ export class Painter {
     pen.setTransform(scale, 0, 0, scale, 0, 0);
     pen.lineCap = pen.lineJoin = "round";
     let fill;
-    this.trails.beginFrame();
-    eachShape(frame, (shape, style) => {
+    const draw = (shape, style) => {
       const [kind, color, overlay] = style;
       if (hidden.has(overlay)) return;
       if (kind === "trail") return this.trails.draw(pen, style, episode, frame.step, scale);
       if (color !== fill) pen.fillStyle = fill = color;
-      DRAW[kind](pen, shape, color);
-    });
+      if (kind !== "tile") return DRAW[kind](pen, shape, color);
+      tile(pen, shape, (runs) => eachShape({ ...frame, runs }, draw));
+      fill = color;
+    };
+    this.trails.beginFrame();
+    eachShape(frame, draw);
     if (frame.agents[agent]) this.#ring(pen, ...frame.agents[agent]);
   }
 
@@ -99,10 +113,11 @@ export class Painter {
     this.canvas.width = 0;
   }
 
-  /** The agent nearest to a click, or -1. */
-  agentAt(frame, { offsetX, offsetY }) {
-    const gaps = frame.agents.map(([x, y]) => Math.hypot(x - offsetX / this.zoom, y - offsetY / this.zoom));
-    return gaps.indexOf(Math.min(2 * RING, ...gaps));
+  /** The agent nearest to the pointer, or -1. Unless any will do, it must be close. */
+  agentAt(frame, { offsetX, offsetY }, any) {
+    const gap = ([x, y]) => (x === null ? NaN : Math.hypot(x - offsetX / this.zoom, y - offsetY / this.zoom));
+    const gaps = frame.agents.map(gap);
+    return gaps.indexOf(Math.min(any ? Infinity : 2 * RING, ...gaps.filter(Number.isFinite)));
   }
 
   #ring(pen, x, y) {

@@ -1,17 +1,36 @@
 // One player on show: its heading, its picture and its inspector.
 
-import { figure, find, notify, update, words } from "viewer/dom.js";
+import { clamp, figure, find, notify, update, words } from "viewer/dom.js";
+import { nearestGeneration, placeOf, shownGenerations } from "viewer/generations.js";
 import { images } from "viewer/images.js";
 import { Inspector } from "viewer/inspector.js";
 import { Painter } from "viewer/painter.js";
 import { Episode } from "viewer/episode.js";
+import { gameKeys } from "viewer/person.js";
 
 const PATIENCE_MS = 400; // before it says that it is busy
-const GAME_KEYS = [["Enter", "play again"], ["p", "pause"], ["Escape", "leave"]];
+
+/** Without the folders that all share, which would push what tells them apart out of sight. */
+function shortNames(labels) {
+  const [first] = labels;
+  const folders = [...first.matchAll(/[/\\](?=.)/g)].map(({ index }) => first.slice(0, index + 1));
+  const shared = folders.findLast((folder) => labels.every((label) => label.startsWith(folder) && label !== folder));
+  return labels.map((label) => label.slice(shared?.length ?? 0));
+}
+
+export const NO_SELECTION = {
+  subject: 0,
+  generation: null,
+  off: [],
+  person: false,
+  population: false,
+  layout: "auto",
+  member: null, // of the population, who then plays alone
+};
 
 export class Pane {
   /** What it shows. The episode and the place are the playback's, and the same in every pane. */
-  selection = { subject: 0, generation: null, off: [], person: false };
+  selection = { ...NO_SELECTION };
   agent = 0;
   episode = null;
   opening = false;
@@ -24,7 +43,7 @@ export class Pane {
   constructor(playback, number) {
     Object.assign(this, { playback, number });
     this.element = find("#pane").content.firstElementChild.cloneNode(true);
-    const parts = ["subject", "generations", "generation", "caption", "result", "picture", "banner"];
+    const parts = ["subject", "generations", "generation", "caption", "result", "picture", "banner", "back"];
     this.parts = Object.fromEntries(parts.map((name) => [name, find(`.${name}`, this.element)]));
     this.painter = new Painter(find("canvas", this.element));
     this.inspector = new Inspector(find(".inspector", this.element), (group) => this.#switch(group));
@@ -36,10 +55,20 @@ export class Pane {
     return this.playback.subjects[this.selection.subject];
   }
 
+  /** Whether it shows a generation's genomes at once. */
+  get crowded() {
+    return this.selection.population && this.selection.member === null;
+  }
+
+  get generations() {
+    return shownGenerations(this.playback.backend, this.subject.history, this.selection.population);
+  }
+
   /** Whether its run has saved another champion since the episode opened. */
   get outdated() {
     const { episode, selection, subject } = this;
-    return Boolean(episode && subject.history && !selection.person) && episode.champion !== subject.history.champion;
+    if (selection.person || selection.population) return false;
+    return Boolean(episode && subject.history) && episode.champion !== subject.history.champion;
   }
 
   /** Shows a frame that came with the page, until the episode is ready. */
@@ -49,14 +78,14 @@ export class Pane {
   }
 
   /** Opens the chosen episode. Of calls that come while one is under way, the last counts. */
-  async open() {
+  async open(lasting = false) {
     const { agents, places, switches } = this.subject;
     this.selection.off = this.selection.off.filter((group) => switches.includes(group));
     if (this.agent >= agents) this.agent = 0;
-    const { subject, generation, off, person } = this.selection;
+    const { subject, generation, off, person, population, layout, member } = this.selection;
     const place = places.includes(this.playback.place) ? this.playback.place : null;
-    const choice = { subject, generation, off, place, episode: this.playback.episodeNumber };
-    this.#request = { ask: person ? "join" : "open", choice, steps: [0], agent: this.agent };
+    const choice = { subject, generation, off, place, population, layout, member, episode: this.playback.episodeNumber };
+    this.#request = { ask: person ? "join" : "open", choice, steps: [0], agent: this.agent, lasting };
     this.#close();
     this.#name();
     if (this.opening) return;
@@ -69,6 +98,7 @@ export class Pane {
         const reply = await ask(request);
         if (request !== this.#request) continue;
         this.episode = Object.assign(new Episode(ask, reply, request.ask === "join"), { agent: request.agent });
+        if (request.lasting) this.playback.passOverTo(reply.episode);
         // A run may hold only some generations, and then an earlier one plays.
         if (reply.generation !== this.selection.generation) {
           this.selection.generation = reply.generation;
@@ -93,30 +123,58 @@ export class Pane {
     this.#label();
   }
 
-  /** Moves through a run's generations. Its champion comes after the last, and then the first. */
+  /** Moves through a run's generations, as far as there are any. Its champion comes last. */
   moveGeneration(by) {
-    const { backend } = this.playback;
-    const [{ generation }, last] = [this.selection, this.subject.history?.generations];
-    if (!last) return notify("Only a run folder has generations.");
-    const { stride } = this.subject.history;
-    const kept = Math.ceil(last / stride);
-    const count = backend.live ? kept + 1 : backend.generations.length;
-    const place = generation === null ? kept : Math.floor((generation - 1) / stride);
-    const now = backend.live ? place : backend.generations.indexOf(generation);
-    const next = (((now + by) % count) + count) % count;
-    this.pickGeneration(backend.live ? (next < kept ? 1 + next * stride : null) : backend.generations[next]);
+    if (!this.subject.history) return notify("Only a run folder has generations.");
+    const { generations, selection } = this;
+    const place = clamp(placeOf(generations, selection.generation) + by, 0, generations.length - 1);
+    const generation = generations.at(place);
+    if (generation !== undefined && generation !== selection.generation) this.pickGeneration(generation);
   }
 
   /** Takes the nearest generation that there is. */
   pickGeneration(wanted) {
-    const { backend } = this.playback;
-    const held = backend.live ? null : backend.generations;
-    let generation = wanted && Math.min(Math.max(1, Math.round(wanted)), this.subject.history.generations);
-    if (held && !held.includes(generation)) {
-      const gap = (other) => Math.abs((other ?? Infinity) - (generation ?? Infinity));
-      generation = held.reduce((best, other) => (gap(other) <= gap(best) ? other : best));
-    }
-    this.playback.select(this, { generation: generation || null });
+    this.playback.select(this, { generation: this.nearestGeneration(wanted), member: null });
+  }
+
+  nearestGeneration(wanted) {
+    return nearestGeneration(this.generations, wanted && Math.max(1, Math.round(wanted)));
+  }
+
+  /** The generation that a tour goes on to: the next, or in a run that is training the newest. */
+  nextOfTour() {
+    if (!this.crowded) return null;
+    const { history } = this.subject;
+    const later = this.generations.filter((generation) => generation > this.selection.generation);
+    return later.at(history.state === "running" && !history.silent ? -1 : 0) ?? null;
+  }
+
+  togglePopulation() {
+    if (!this.subject.history) return notify("Only a run folder has a population.");
+    if (this.selection.member !== null) return this.leaveMember();
+    this.playback.select(this, { population: !this.selection.population, off: [] });
+  }
+
+  toggleLayout() {
+    const members = this.episode?.members;
+    if (members) this.playback.select(this, { layout: members.tiles ? "overlay" : "tiles" }, true);
+  }
+
+  leaveMember() {
+    if (this.selection.member !== null) this.playback.select(this, { member: null, off: [] }, true);
+  }
+
+  /** Of a population its leader, of a team the next agent, and else the population's next genome. */
+  followNext() {
+    const { episode, selection, subject } = this;
+    if (episode?.members) this.#openMember(episode.members.leader);
+    else if (subject.agents) this.followAgent(this.agent + 1);
+    else if (episode?.standing) this.playback.select(this, { member: (selection.member + 1) % episode.standing.kept }, true);
+  }
+
+  #openMember(member) {
+    this.playback.thinking = true;
+    this.playback.select(this, { member: this.episode.members.rows[member] }, true);
   }
 
   followAgent(agent) {
@@ -137,7 +195,7 @@ export class Pane {
     if (late && this.#shown.frame && seeks !== this.#shown.seeks) this.#clear();
     const message = this.#trouble(frame) || banner;
     update(this.parts.banner, { hidden: !message, textContent: message });
-    this.#label();
+    this.#label(frame ?? this.#shown.frame);
 
     if (frame) this.#shown.seeks = seeks;
     frame ??= this.#shown.frame;
@@ -147,7 +205,7 @@ export class Pane {
     if (!changed && !this.painter.trails.areBehind(this.episode)) return;
     Object.assign(this.#shown, now);
     this.#layout = { groups: frame.layout, subject: this.selection.subject, person: this.selection.person };
-    this.painter.paint(frame, this.episode, this.room, hidden, thinking ? this.agent : null);
+    this.painter.paint(frame, this.episode, this.room, hidden, thinking && !this.crowded ? this.agent : null);
     if (thinking) this.inspector.show(frame);
     this.element.dataset.step = frame.step;
   }
@@ -170,7 +228,7 @@ export class Pane {
 
   #configureInspector() {
     const { switches, agents, controls } = this.subject;
-    const keys = this.selection.person && [...Object.entries(controls?.keys ?? {}), ...GAME_KEYS];
+    const keys = this.selection.person && gameKeys(controls);
     this.inspector.configure({ switches, off: this.selection.off, keys, agent: agents ? this.agent : null });
   }
 
@@ -178,18 +236,29 @@ export class Pane {
   #name() {
     const { parts, selection, subject } = this;
     const choosable = this.playback.subjects.length > 1 && !selection.person;
-    update(find("h2", this.element), { textContent: selection.person ? "You" : subject.label, hidden: choosable });
-    parts.subject.replaceChildren(...this.playback.subjects.map(({ label }, n) => new Option(label, n)));
-    update(parts.subject, { value: selection.subject, hidden: !choosable });
+    const names = shortNames(this.playback.subjects.map(({ label }) => label));
+    const heading = selection.person ? { textContent: "You", title: "" } : { textContent: names[selection.subject], title: subject.label };
+    update(find("h2", this.element), { ...heading, hidden: choosable });
+    parts.subject.replaceChildren(...names.map((name, n) => new Option(name, n)));
+    update(parts.subject, { value: selection.subject, title: subject.label, hidden: !choosable });
+    this.element.classList.toggle("population", this.crowded);
+    parts.back.hidden = selection.member === null;
+    parts.generation.placeholder = selection.population ? "newest" : "champion";
+    parts.result.firstChild.textContent = this.crowded ? "best fitness " : "final fitness ";
     parts.generations.hidden = !subject.history || selection.person;
     parts.generation.value = selection.generation ?? "";
   }
 
   /** The part of the heading that says what is on show. */
-  #label() {
+  #label(frame) {
     const { episode, parts, selection, subject } = this;
-    const isChampion = !selection.person && subject.history && selection.generation === null && !this.opening;
+    const isChampion = !selection.person && !selection.population && subject.history && selection.generation === null && !this.opening;
+    const { members, standing } = episode ?? {};
     const caption = [
+      members && `${frame?.playing ?? members.count} of ${members.count} playing`,
+      members && members.count < standing.population && `a sample of the ${figure(standing.population)}`,
+      members?.rows.length && "click one to see it think",
+      standing?.rank && `ranked ${figure(standing.rank)} of ${figure(standing.population)} in training`,
       selection.off.length && `without ${selection.off.map(words).join(", ")}`,
       isChampion && episode?.fromGeneration && `from generation ${figure(episode.fromGeneration)}`,
       isChampion && this.outdated && "a newer one is saved",
@@ -209,13 +278,23 @@ export class Pane {
   #listen() {
     const { element, parts, playback } = this;
     element.onpointerdown = () => playback.activate(this);
-    parts.subject.onchange = () => playback.select(this, { subject: +parts.subject.value, generation: null, off: [] });
+    parts.subject.onchange = () => {
+      const subject = +parts.subject.value;
+      const population = this.selection.population && Boolean(playback.subjects[subject].history);
+      playback.select(this, { ...NO_SELECTION, subject, population });
+    };
+    parts.back.onclick = () => this.leaveMember();
     parts.generation.onchange = () => this.pickGeneration(parts.generation.valueAsNumber || null);
     find(".earlier", element).onclick = () => this.moveGeneration(-1);
     find(".later", element).onclick = () => this.moveGeneration(1);
-    this.painter.canvas.onclick = (event) => {
-      const agent = this.#shown.frame ? this.painter.agentAt(this.#shown.frame, event) : -1;
-      if (agent >= 0) this.followAgent(agent);
+    const { canvas } = this.painter;
+    const pointedAt = (event) => (this.#shown.frame ? this.painter.agentAt(this.#shown.frame, event, this.episode.members?.tiles) : -1);
+    canvas.onpointermove = (event) => canvas.classList.toggle("clickable", playback.backend.live && pointedAt(event) >= 0);
+    // On the press, since what moves would be gone by the release.
+    canvas.onpointerdown = (event) => {
+      const agent = event.button ? -1 : pointedAt(event);
+      if (agent >= 0 && this.episode.members) this.#openMember(agent);
+      else if (agent >= 0) this.followAgent(agent);
     };
   }
 }

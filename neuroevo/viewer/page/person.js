@@ -2,6 +2,9 @@
 
 const MAX_CATCH_UP = 6; // steps in one request
 const MAX_QUEUED = 3;
+const GAME_KEYS = [["Enter", "play again"], ["p", "pause"], ["Escape", "leave"]];
+
+export const gameKeys = (controls) => [...Object.entries(controls?.keys ?? {}), ...GAME_KEYS];
 
 export class Person {
   started = false;

@@ -1,13 +1,14 @@
 // What is on show, and the one clock that every pane follows.
 
 import { clamp, figure, find, notify } from "viewer/dom.js";
-import { Pane } from "viewer/pane.js";
+import { NO_SELECTION, Pane } from "viewer/pane.js";
 import { Person } from "viewer/person.js";
 
-const SPEEDS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16];
+export const SPEEDS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16];
 const VERDICTS = { 1: "You win", 0: "A draw", [-1]: "You lose" };
 const BATCH = 8; // frames in one request
 const REST_SECONDS = 2; // on the last frame, before the episode starts again
+const TOUR_REST_SECONDS = 1;
 const LONGEST_TICK = 0.1; // seconds; the clock does not run while the tab is hidden
 
 export class Playback {
@@ -17,17 +18,30 @@ export class Playback {
   playing = true;
   speed = 1;
   thinking = true;
+  touring = true; // whether a population goes on to the next generation
+  wantedStep = null; // where the clock jumps once the episodes have got so far
   person = null;
   seeks = 0; // how often the clock has jumped
   #rested = 0;
   #allPanes;
   #beforeGame;
+  #focusBeforeGame;
 
-  constructor(backend, { subjects, version, opening, hide = [] }) {
-    Object.assign(this, { backend, subjects, version, episodeNumber: opening.episode, hidden: new Set(hide) });
+  /** `address` is what the page's address asks for, if anything. */
+  constructor(backend, { subjects, version, opening, lasting, touring = true, hide = [] }, address) {
+    Object.assign(this, { backend, subjects, version, touring, episodeNumber: opening.episode, hidden: new Set(hide) });
     this.#allPanes = [new Pane(this, 0), new Pane(this, 1)];
-    this.#arrange([{ generation: opening.generation }, { subject: 1 }].slice(0, subjects.length));
-    for (const pane of this.panes) pane.showPoster();
+    const { generation, population, layout } = opening;
+    const second = { subject: 1, population: population && Boolean(subjects[1]?.history), layout };
+    const selections = [{ generation, population, layout }, second].slice(0, subjects.length);
+    if (address && address.selections.every((selection) => this.#canShow(selection))) {
+      Object.assign(this, address.state, backend.live ? {} : { episodeNumber: opening.episode });
+      this.#arrange(address.selections, address.active);
+      this.wantedStep = address.step;
+    } else {
+      this.#arrange(selections, 0, Boolean(lasting) && subjects.length === 1 && !population);
+      for (const pane of this.panes) pane.showPoster();
+    }
   }
 
   get step() {
@@ -55,7 +69,8 @@ export class Playback {
     const slack = (episode) => (flowing ? 2 * episode.stride(rate) - 1 : 0);
     const frameOf = ({ episode }) => episode?.frameAt(this.step, slack(episode));
 
-    if (ready && this.inGame) this.#followPerson(seconds * rate);
+    if (ready && this.wantedStep !== null) this.#reachWantedStep(showing);
+    else if (ready && this.inGame) this.#followPerson(seconds * rate);
     else if (ready && this.playing && showing.every(frameOf)) this.#run(showing, seconds, rate);
     this.panes.forEach((pane, n) => pane.draw(frameOf(pane), n ? "" : this.#banner()));
     for (const { episode } of showing) {
@@ -97,11 +112,25 @@ export class Playback {
     for (const other of this.panes) other.element.classList.toggle("active", other === pane);
   }
 
-  /** Changes what a pane shows, and starts the episode again. */
-  select(pane, change) {
+  /** Changes what a pane shows, and starts the episode again unless it is to `keepStep`. */
+  select(pane, change, keepStep = false) {
+    const step = this.wantedStep ?? this.step;
     Object.assign(pane.selection, change);
-    if (this.person) this.#startGame(pane.selection);
-    else this.restart([pane]);
+    if (this.person) return this.#startGame(pane.selection);
+    this.restart([pane]);
+    if (keepStep) this.wantedStep = step;
+  }
+
+  /** The server has opened a later episode, since the first was over at once. */
+  passOverTo(episode) {
+    if (episode === this.episodeNumber) return;
+    notify(`Episode ${episode - 1} ends almost at once, so this is episode ${episode}. B goes back.`);
+    this.episodeNumber = episode;
+  }
+
+  pauseGame() {
+    this.person?.releaseAll();
+    if (this.inGame && this.person.started) this.playing = false;
   }
 
   /** `change` may set the episode and the place. */
@@ -110,32 +139,36 @@ export class Playback {
     this.restart();
   }
 
-  restart(panes = this.panes) {
+  restart(panes = this.panes, lasting = false) {
     notify("");
     this.#jump(0);
     if (this.person) Object.assign(this, { person: new Person(this.person.controls), playing: true });
-    for (const pane of this.panes) if (panes.includes(pane) || pane.outdated) pane.open();
+    for (const pane of this.panes) if (panes.includes(pane) || pane.outdated) pane.open(lasting);
   }
 
-  /** Beside one subject comes the next, or else its own first generation. */
+  /** Beside one subject comes the next, or else its own first generation. The left side stays. */
   toggleComparison() {
     if (this.person) return this.toggleGame();
-    const selection = this.active.selection;
+    const [{ selection, subject: { history } }] = this.panes;
     if (this.panes.length > 1) return this.#arrange([selection]);
     const subject = (selection.subject + 1) % this.subjects.length;
-    const young = subject === selection.subject && this.active.subject.history?.generations && selection.generation === null;
-    const first = this.backend.live ? 1 : this.backend.generations[0];
-    const fallback = this.backend.live ? null : this.backend.generations.at(-1);
-    this.#arrange([selection, { subject, generation: young ? first : fallback }], 1);
+    const population = selection.population && Boolean(this.subjects[subject].history);
+    const { generations } = subject === selection.subject && history ? this.active : { generations: [] };
+    const [first, last] = [generations.at(0), generations.at(-1)];
+    const generation = (selection.generation === first ? last : first) ?? null;
+    this.#arrange([selection, { subject, generation, population, layout: selection.layout }], 1);
   }
 
   toggleGame() {
     if (this.person) {
       this.person = null;
+      if (document.activeElement === this.panes[0].parts.picture) this.#focusBeforeGame.focus();
       return this.#arrange(...this.#beforeGame);
     }
     this.#beforeGame = [this.panes.map((pane) => pane.selection), this.active.number];
+    this.#focusBeforeGame = document.activeElement;
     this.#startGame(this.active.selection);
+    if (this.person) this.panes[0].parts.picture.focus(); // or Space and Enter would press a button
   }
 
   /** `ask` is "reload" to read the files again, or "describe" if the server has done so. */
@@ -165,8 +198,20 @@ export class Playback {
 
   #jump(step) {
     this.clock = step;
+    this.wantedStep = null;
     this.#rested = 0;
     this.seeks++;
+  }
+
+  #reachWantedStep(panes) {
+    const isReached = ({ episode }) => episode.ended || episode.failed || episode.steps >= this.wantedStep;
+    if (panes.every(isReached)) this.#jump(Math.min(this.wantedStep, this.steps));
+  }
+
+  #canShow({ subject, generation, population }) {
+    if (!this.subjects[subject]) return false;
+    if (this.backend.live) return Boolean(this.subjects[subject].history) || (generation === null && !population);
+    return this.backend.generations.includes(generation) && population === Boolean(this.backend.recordings[0].members);
   }
 
   /** Whenever an episode starts again, a run that has trained on may have a better champion. */
@@ -186,13 +231,17 @@ export class Playback {
     this.#arrange([{ subject: rival.subject, person: true }, rival], 1);
   }
 
-  #arrange(selections, active = 0) {
+  #arrange(selections, active = 0, lasting = false) {
     this.panes = this.#allPanes.slice(0, selections.length);
-    selections.forEach((selection, n) => (this.panes[n].selection = { subject: 0, generation: null, off: [], person: false, ...selection }));
-    find("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
+    selections.forEach((selection, n) => (this.panes[n].selection = { ...NO_SELECTION, ...selection }));
+    // A pane that stays is left in place, and so keeps the focus.
+    for (const pane of this.#allPanes) {
+      if (!this.panes.includes(pane)) pane.element.remove();
+      else if (!pane.element.isConnected) find("#panes").append(pane.element);
+    }
     find("#panes").classList.toggle("pair", selections.length > 1);
-    this.activate(this.panes[active]);
-    this.restart();
+    this.activate(this.panes[active] ?? this.panes[0]);
+    this.restart(this.panes, lasting);
   }
 
   #followPerson(steps) {
@@ -205,7 +254,10 @@ export class Playback {
     const unfinished = panes.filter(({ episode }) => !episode.ended).map(({ episode }) => episode.steps);
     this.clock = Math.min(this.clock + seconds * rate, this.steps, ...unfinished);
     if (this.clock < this.steps || unfinished.length || this.person) return;
-    if ((this.#rested += seconds) >= REST_SECONDS) this.seek(0);
+    const next = this.touring && this.active.nextOfTour();
+    if ((this.#rested += seconds) < (next ? TOUR_REST_SECONDS : REST_SECONDS)) return;
+    if (next) this.active.pickGeneration(next);
+    else this.seek(0);
   }
 
   #banner() {

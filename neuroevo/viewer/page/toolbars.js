@@ -1,9 +1,10 @@
 // The header and the footer, which mirror the playback's state.
 
 import { Chart, lastGeneration } from "viewer/chart.js";
-import { COMMANDS, goToEpisode, listenToKeys } from "viewer/commands.js";
+import { COMMANDS, goToEpisode } from "viewer/commands.js";
 import { comparison } from "viewer/comparison.js";
-import { figure, find, keyCap, keyRows, make, update, words } from "viewer/dom.js";
+import { counted, figure, find, keyCap, keyRows, make, update, words } from "viewer/dom.js";
+import { listenToKeys } from "viewer/keyboard.js";
 
 const OTHER_RULES = "scored under other rules than the episode on show";
 
@@ -22,10 +23,13 @@ function duration(seconds) {
 export class Toolbars {
   #overlays = [];
   #placesFor = null;
+  #episodeShown = null;
+  #placeShown = null;
 
   constructor(playback) {
     this.playback = playback;
-    this.chart = new Chart(find("#chart"), (generation) => playback.active.pickGeneration(generation));
+    const nearest = (generation) => playback.active.nearestGeneration(generation);
+    this.chart = new Chart(find("#chart"), nearest, (generation) => playback.active.pickGeneration(generation));
     for (const element of document.querySelectorAll("[data-command]")) {
       const { keys, meaning, run } = COMMANDS[element.dataset.command];
       element.title = `${element.ariaLabel ?? meaning} (${keyCap(keys[0])})`;
@@ -41,7 +45,7 @@ export class Toolbars {
     const { live } = playback.backend;
     const commands = Object.values(COMMANDS).filter(({ liveOnly }) => live || !liveOnly);
     const keys = commands.flatMap(({ keys, meaning }) => keys.map((key) => [key, meaning]));
-    find("#help dl").append(...keyRows([...keys, ["1–9", "Overlays"]]));
+    find("#help > dl").append(...keyRows([...keys, ["1–9", "Overlays"]]));
     find("#help").onclick = () => find("#help").close();
     listenToKeys(playback, commands, this.#overlays);
     document.body.classList.toggle("offline", !live);
@@ -56,7 +60,7 @@ export class Toolbars {
     const { active, panes, person } = this.playback;
     const alike = panes.filter(({ selection }) => selection.subject === active.selection.subject);
     const marks = alike.map(({ selection, episode }) => selection.generation ?? episode?.fromGeneration).filter(Boolean);
-    this.chart.show(person ? null : active.subject.history, marks);
+    this.chart.show(person ? null : active.subject.history, marks, active.subject.judgedApart);
     if (active.subject.history) this.#runState(active.subject);
   }
 
@@ -65,30 +69,39 @@ export class Toolbars {
     const { subject } = active;
     update(document, { title: `${subject.label} · neuroevo` });
     update(find("#world"), { textContent: subject.world });
-    if (document.activeElement !== find("#episode")) update(find("#episode"), { value: `${episodeNumber}` });
+    const typing = document.activeElement === find("#episode") && episodeNumber === this.#episodeShown;
+    this.#episodeShown = episodeNumber;
+    if (!typing) update(find("#episode"), { value: `${episodeNumber}` });
     if (this.#placesFor !== subject) {
       this.#placesFor = subject;
       const options = subject.places.map((name) => new Option(`Field: ${words(name)}`, name));
       find("#place").replaceChildren(new Option("Field: default", ""), ...options);
     }
     update(find("#place"), { hidden: !subject.places.length });
-    if (document.activeElement !== find("#place")) update(find("#place"), { value: place ?? "" });
+    const choosing = document.activeElement === find("#place") && place === this.#placeShown;
+    this.#placeShown = place;
+    if (!choosing) update(find("#place"), { value: place ?? "" });
     update(button("join"), { hidden: !subject.controls, textContent: person ? "Leave the game" : "Play it yourself" });
     const alone = !this.playback.backend.live && this.playback.backend.recordings.length < 2;
     update(button("compare"), { ariaPressed: `${panes.length > 1}`, hidden: alone || person !== null });
-    update(button("thinking"), { ariaPressed: `${thinking}` });
+    update(button("thinking"), { ariaPressed: `${thinking}`, hidden: panes.every((pane) => pane.crowded) });
+    update(button("population"), { ariaPressed: `${active.selection.population}`, hidden: !subject.history });
+    update(button("tour"), { ariaPressed: `${this.playback.touring}`, hidden: !active.crowded });
+    const tiles = active.episode?.members?.tiles;
+    update(button("layout"), { hidden: !active.crowded, ...(tiles === undefined ? {} : { ariaPressed: `${tiles}` }) });
     document.body.classList.toggle("no-inspector", !thinking);
   }
 
   #comparison() {
-    const { text, unlike } = comparison(this.playback);
+    const { text: sentences, unlike } = comparison(this.playback);
+    const text = [this.playback.active.episode?.standing?.caveat, sentences].filter(Boolean).join(" ");
     update(find("#comparison"), { textContent: text, hidden: !text, className: unlike ? "unlike" : "" });
   }
 
   /** The line above the chart. */
   #runState({ label, history, changedByPlaces }) {
     const { backend, place, subjects } = this.playback;
-    const parts = [`${figure(lastGeneration(history))} generations`, !backend.stopped && stateOf(history)];
+    const parts = [counted(lastGeneration(history), "generation"), !backend.stopped && stateOf(history)];
     const otherRules = !history.ownRules || changedByPlaces[place]?.length;
     const notes = [
       subjects.length > 1 && label,
@@ -111,7 +124,9 @@ export class Toolbars {
 
   #overlayButtons() {
     const { playback } = this;
-    for (const name of playback.panes.flatMap(({ episode }) => [...(episode?.overlays ?? [])])) {
+    // Only one whose name is computed, and not in the first scene, comes late.
+    const met = playback.panes.flatMap(({ episode }) => [...(episode?.overlays ?? [])]);
+    for (const name of [...playback.subjects.flatMap(({ overlays }) => overlays), ...met]) {
       if (this.#overlays.includes(name)) continue;
       const number = this.#overlays.push(name);
       const title = number < 10 ? `Overlay (${number})` : "Overlay";

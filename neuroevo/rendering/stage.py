@@ -1,0 +1,137 @@
+"""Tells a world's players from its stage, by comparing the scenes of genomes in one episode."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from neuroevo.rendering.flat import FlatScene, FlatShape
+from neuroevo.rendering.generation import Generation
+
+SOLID = "disc", "box", "polygon", "line", "image"
+MOMENTS = 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 0.9  # of the time for which two members both play
+MAX_BODY_SHAPES = 24
+MAX_THICKNESS = 0.06  # of the scene's longer side; thicker bodies would hide each other
+GAP = 0.02  # likewise; shapes that are further apart are two things
+MIN_SHARED = 2 / 3  # of the comparisons, in which nothing but one body differs
+
+Bounds = tuple[float, float, float, float]
+Style = tuple[Any, ...]  # a shape's kind and colour
+
+
+@dataclass(frozen=True)
+class Stage:
+    shared: bool  # whether members differ in their bodies alone, and so can be overlaid
+    moves: bool  # whether what they share changes with time, as where the view scrolls
+    bodies: dict[Style, float]  # how often shapes of each style differed, from 0 to 1
+    scenery: frozenset[Style]  # the styles of shapes that never did
+    fixtures: frozenset[FlatShape]  # shapes that members had in common
+
+    def body(self, shapes: Iterable[FlatShape]) -> list[FlatShape]:
+        """Those of a scene's shapes that are known to show the player."""
+        return [
+            shape
+            for shape in shapes
+            if shape[:2] in self.bodies and shape[2] is None and shape not in self.fixtures
+        ]
+
+    def prominence(self, shape: FlatShape) -> tuple[bool, float]:
+        """The player itself always differs, unlike a goal that it has moved."""
+        left, top, right, bottom = bounds_of(shape)
+        return self.bodies.get(shape[:2], 0) > 0.7, right - left + bottom - top
+
+
+class Reference:
+    """One member's scene, against which others are held."""
+
+    def __init__(self, scene: FlatScene) -> None:
+        self.shapes = set(solid_shapes(scene))
+        self._anchors = {key for one in self.shapes if one[0] == "box" for key in _anchors(one)}
+
+    def differing(self, scene: FlatScene) -> list[FlatShape]:
+        """A box that differs in one edge alone is a gauge, and does not count."""
+        return [
+            shape
+            for shape in solid_shapes(scene)
+            if shape not in self.shapes
+            and (shape[0] != "box" or self._anchors.isdisjoint(_anchors(shape)))
+            and len(shape) > 5
+            and math.isfinite(sum(shape[4:]))
+        ]
+
+
+def find_stage(generation: Generation) -> Stage:
+    """Compares each member with the leader at a few moments."""
+    leader, bodies, comparisons, alike = generation.leader, Counter[Style](), 0, 0
+    common: list[set[FlatShape]] = []
+    for member in generation.ranking[1:]:
+        both = min(generation.ends[leader], generation.ends[member])
+        for step in sorted({math.ceil(share * both) for share in MOMENTS}):
+            reference = Reference(generation.scene(leader, step))
+            scene = generation.scene(member, step)
+            if own := reference.differing(scene):
+                comparisons += 1
+                if _is_one_body(own, max(scene.size)):
+                    alike += 1
+                    bodies.update({shape[:2] for shape in own})
+                    common.append(reference.shapes.intersection(solid_shapes(scene)))
+    fixtures = frozenset[FlatShape]().union(*common)
+    lasting = fixtures.intersection(*common)
+    passing = [shapes - lasting for shapes in common]
+    return Stage(
+        shared=alike >= MIN_SHARED * comparisons,
+        moves=2 * sum(len(shapes) > 1 for shapes in passing) > len(passing)
+        and len(fixtures) > 2 * max(map(len, common)),
+        bodies={style: count / alike for style, count in bodies.items()},
+        scenery=frozenset(shape[:2] for shape in fixtures).difference(bodies),
+        fixtures=fixtures,
+    )
+
+
+def solid_shapes(scene: FlatScene) -> list[FlatShape]:
+    """Those that are no overlay, text or trail."""
+    return [shape for shape in scene.shapes if shape[2] is None and shape[0] in SOLID]
+
+
+def bounds_of(shape: FlatShape) -> Bounds:
+    kind = shape[0]
+    if kind == "disc":
+        x, y, radius = shape[4:]
+        return x - radius, y - radius, x + radius, y + radius
+    if kind in ("box", "image"):
+        x, y, width, height = shape[4:8]
+        return min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)
+    first, edge = (5, shape[4] / 2) if kind == "line" else (4, 0)
+    xs, ys = shape[first::2] or [math.nan], shape[first + 1 :: 2] or [math.nan]
+    return min(xs) - edge, min(ys) - edge, max(xs) + edge, max(ys) + edge
+
+
+def centre_of(shape: FlatShape) -> tuple[float, float]:
+    left, top, right, bottom = bounds_of(shape)
+    return (left + right) / 2, (top + bottom) / 2
+
+
+def _anchors(box: FlatShape) -> Iterator[tuple[float | None, ...]]:
+    edges = [round(edge, 6) for edge in bounds_of(box)]
+    return ((*edges[:n], None, *edges[n + 1 :]) for n in range(4))
+
+
+def _is_one_body(shapes: Sequence[FlatShape], side: float) -> bool:
+    if len(shapes) > MAX_BODY_SHAPES or max(map(_thickness, shapes)) > MAX_THICKNESS * side:
+        return False
+    first, *apart = map(bounds_of, shapes)
+    joined = [first]
+    for one in joined:  # which grows
+        joined += [other for other in apart if _gap(one, other) <= GAP * side]
+        apart = [other for other in apart if _gap(one, other) > GAP * side]
+    return not apart
+
+
+def _thickness(shape: FlatShape) -> float:
+    left, top, right, bottom = bounds_of(shape)
+    return float(shape[4]) if shape[0] == "line" else min(right - left, bottom - top) / 2
+
+
+def _gap(one: Bounds, other: Bounds) -> float:
+    return max(one[0] - other[2], other[0] - one[2], one[1] - other[3], other[1] - one[3])
