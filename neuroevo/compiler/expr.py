@@ -217,6 +217,14 @@ def iteration(expr: Expr) -> tuple[list[Expr], Expr, Expr]:
     return names, test, following
 
 
+def polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
+    """The constant term comes first."""
+    *lower, total = map(x.like, coefficients)
+    for coefficient in reversed(lower):
+        total = x + coefficient if total is x.like(1) else total.fma(x, coefficient)
+    return total
+
+
 def flat_index(indices: Sequence[Expr], strides: Sequence[int], offset: int = 0) -> Expr:
     return sum((i * stride for i, stride in zip(indices, strides, strict=True)), const(0)) + offset
 

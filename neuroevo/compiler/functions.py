@@ -1,23 +1,23 @@
-"""Elementary functions of float32, as polynomials that vectorise on every target."""
+"""Elementary functions, as polynomials that vectorise on every target. These are for float32."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
 
 import numpy as np
 import torch
 from numpy.polynomial import Chebyshev, Polynomial
 
+from neuroevo.compiler import float64
 from neuroevo.compiler.bounds import bounds
 from neuroevo.compiler.errors import FusionError
-from neuroevo.compiler.expr import INDEX, Expr, iterate, select
-from neuroevo.compiler.rounding import sign_bit
+from neuroevo.compiler.expr import INDEX, Expr, iterate, polynomial, select
+from neuroevo.compiler.rounding import copysign, sign_bit
 
 LN2 = math.log(2)
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
 ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the low bits
 LARGE_ANGLE = 2.0**26  # beyond it, float64 holds too few digits of pi
-_TURNS = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E4107F9458EAF7AEF158  # 2**256 / (2 pi)
 # tanh(x) / x as a constant plus a ratio of polynomials in x²: the minimax fit up to x = 9.02.
 # Beyond that it makes tanh exceed 1.
 _TANH_CONSTANT = 0.017180758
@@ -37,20 +37,13 @@ def _approximate(
     function: Callable[[float], float], x: Expr, low: float, high: float, degree: int
 ) -> Expr:
     """The near-minimax polynomial of `function` on [low, high], at `x`."""
-    return _polynomial(_fit(function, low, high, degree), _single(x))
+    return polynomial(_fit(function, low, high, degree), x)
 
 
-def _single(x: Expr) -> Expr:
-    if x.dtype != torch.float32:
-        raise FusionError("exp, log, pow, tanh and trigonometry fuse in float32 only")
-    return x
-
-
-def _polynomial(coefficients: Sequence[float], x: Expr) -> Expr:
-    *lower, total = map(x.like, coefficients)
-    for coefficient in reversed(lower):
-        total = x + coefficient if total is x.like(1) else total.fma(x, coefficient)
-    return total
+def _or_float64(single: Callable[[Expr], Expr]) -> Callable[[Expr], Expr]:
+    """Hands a float64 to the function of the same name for that type."""
+    double = getattr(float64, single.__name__)
+    return wraps(single)(lambda x: (double if x.dtype == torch.float64 else single)(x))
 
 
 # What is left of each function beyond its first terms, which are added exactly.
@@ -91,12 +84,14 @@ def _two_to(power: Expr) -> Expr:
     return ((power + 127) << 23).bitcast(torch.float32)
 
 
+@_or_float64
 def exp(x: Expr) -> Expr:
     power, fraction = _exp_parts(x.clamp(-104, 89))
     half = power >> 1  # two factors reach the subnormals and infinity
     return (fraction + 1) * _two_to(half) * _two_to(power - half)
 
 
+@_or_float64
 def exp2(x: Expr) -> Expr:
     """Exact at whole numbers."""
     x = x.clamp(-151, 129)
@@ -110,13 +105,15 @@ def _small_expm1(x: Expr) -> Expr:
     return _two_to(power).fma(fraction, _two_to(power) - 1)
 
 
+@_or_float64
 def expm1(x: Expr) -> Expr:
     return select(abs(x) < 20, _small_expm1(x), exp(x) - 1)
 
 
+@_or_float64
 def tanh(x: Expr) -> Expr:
-    square = (_single(x) * x).apply("min", 100)
-    above, below = (_polynomial(coefficients, square) for coefficients in _TANH_RATIO)
+    square = (x * x).apply("min", 100)
+    above, below = (polynomial(coefficients, square) for coefficients in _TANH_RATIO)
     return (x * (above / below + _TANH_CONSTANT)).clamp(-1, 1)
 
 
@@ -124,15 +121,18 @@ def sigmoid(x: Expr) -> Expr:
     return 1 / (exp(-x) + 1)
 
 
+@_or_float64
 def erf(x: Expr) -> Expr:
     x = x.clamp(-4, 4)
     return tanh(x * _approximate(_erf_as_tanh, x * x, 0, 16, 12))
 
 
+@_or_float64
 def log(x: Expr) -> Expr:
     return _logarithm(x, lambda power, rest: power.fma(LN2, rest))
 
 
+@_or_float64
 def log2(x: Expr) -> Expr:
     """Exact at powers of two."""
     return _logarithm(x, lambda power, rest: rest.fma(1 / LN2, power))
@@ -148,31 +148,27 @@ def _logarithm(x: Expr, combine: Callable[[Expr, Expr], Expr]) -> Expr:
     square = ratio * ratio
     near_one = (ratio * square).fma(_approximate(_log_tail, square, 0, 0.03, 2), ratio) * 2
     finite = combine(select(subnormal, power - 23, power).to(x.dtype), near_one)
-    special = select(x.eq(0), -math.inf, select(x < 0, math.nan, x))
-    return select((x > 0) & (x < math.inf), finite, special)
+    return float64.logarithm(x, finite)
 
 
 def _wide_log2(x: Expr) -> Expr:
     """Of a float32, as a float64 that is good to twelve digits."""
-    wide = _single(x).to(torch.float64)
-    bits = wide.bitcast(torch.int64)
-    power = (bits - int(np.float64(0.5**0.5).view(np.int64))) >> 52
-    mantissa = (bits - (power << 52)).bitcast(torch.float64)
+    wide = x.to(torch.float64)
+    power, mantissa = float64.split(wide)
     ratio = (mantissa - 1) / (mantissa + 1)
-    series = _polynomial([2 / (LN2 * n) for n in range(1, 16, 2)], ratio * ratio)
-    finite = ratio.fma(series, power.to(INDEX).to(torch.float64))
-    special = select(x.eq(0), -math.inf, select(x < 0, math.nan, wide))
-    return select((x > 0) & (x < math.inf), finite, special)
+    series = polynomial([2 / (LN2 * n) for n in range(1, 16, 2)], ratio * ratio)
+    return float64.logarithm(wide, ratio.fma(series, power))
 
 
 def _wide_exp2(x: Expr) -> Expr:
     """Of a float64, good to twelve digits wherever a float32 can hold the result."""
     x = x.clamp(-200, 200)
     whole = (x + 0.5).apply("floor")
-    series = _polynomial([LN2**n / math.factorial(n) for n in range(11)], x - whole)
-    return series * ((whole.to(INDEX).to(torch.int64) + 1023) << 52).bitcast(torch.float64)
+    series = polynomial([LN2**n / math.factorial(n) for n in range(11)], x - whole)
+    return series * float64.two_to(whole)
 
 
+@_or_float64
 def log10(x: Expr) -> Expr:
     """Exact at powers of ten."""
     return (_wide_log2(x) * math.log10(2)).to(x.dtype)
@@ -185,14 +181,15 @@ def log1p(x: Expr) -> Expr:
 
 def _within_a_few_turns(angle: Expr) -> tuple[Expr, Expr]:
     """After Payne and Hanek. A float32 times 28 bits of 1 / (2 pi) is exact in float64."""
-    turns = angle.like(0)
+    turns, digits = angle.like(0), int(2**256 / (2 * float64.pi()))
     for shift in range(228, 32, -28):
-        product = angle * ((_TURNS >> shift) % 2**28 * 2.0 ** (shift - 256))
+        product = angle * ((digits >> shift) % 2**28 * 2.0 ** (shift - 256))
         turns += product - product.apply("floor")
     return abs(angle) > LARGE_ANGLE, turns * math.tau
 
 
-def _sine(x: Expr, quarter_turns: int) -> Expr:
+def _quadrant(x: Expr) -> tuple[Expr, Expr, Expr]:
+    """The nearest number of quarter turns, and the sine and cosine of the rest."""
     wide = x.to(torch.float64)  # keeps the remainder accurate for large angles
     if max(map(abs, bounds(x))) > LARGE_ANGLE:
         wide = iterate(_within_a_few_turns, wide)
@@ -201,6 +198,11 @@ def _sine(x: Expr, quarter_turns: int) -> Expr:
     square, limit = rest * rest, (math.pi / 4) ** 2
     sine = (rest * square).fma(_approximate(_sin_tail, square, 0, limit, 2), rest)
     cosine = square.fma(_approximate(_cos_tail, square, 0, limit, 3), 1)
+    return quarters, sine, cosine
+
+
+def _sine(x: Expr, quarter_turns: int) -> Expr:
+    quarters, sine, cosine = (float64.quadrant if x.dtype == torch.float64 else _quadrant)(x)
     quadrant = quarters.to(INDEX) + quarter_turns
     value = select((quadrant & 1).eq(0), sine, cosine)
     return select((quadrant & 2).eq(0), value, -value)
@@ -214,16 +216,48 @@ def cos(x: Expr) -> Expr:
     return _sine(x, 1)
 
 
+def _small_atan(slope: Expr) -> Expr:
+    square = slope * slope
+    return (slope * square).fma(_approximate(_atan_tail, square, 0, 1, 8), slope)
+
+
 def atan2(y: Expr, x: Expr) -> Expr:
     rise, run = abs(y), abs(x)
     steep = rise > run
     slope = select(steep, run, rise) / select(steep, rise, run)
     slope = select(rise.eq(run), rise.ne(0).to(x.dtype), slope)
-    square = slope * slope
-    angle = (slope * square).fma(_approximate(_atan_tail, square, 0, 1, 8), slope)
+    angle = (float64.small_atan if x.dtype == torch.float64 else _small_atan)(slope)
     angle = select(steep, math.pi / 2 - angle, angle)
     angle = select(sign_bit(x), math.pi - angle, angle)
     return select(sign_bit(y), -angle, angle)
+
+
+def _half_exp(x: Expr) -> Expr:
+    root = exp(abs(x) * 0.5)  # exp itself would overflow first
+    return root * 0.5 * root
+
+
+def sinh(x: Expr) -> Expr:
+    grown = expm1(abs(x))
+    return copysign(select(abs(x) < 20, (grown + grown / (grown + 1)) * 0.5, _half_exp(x)), x)
+
+
+def cosh(x: Expr) -> Expr:
+    return _half_exp(x) + 0.25 / _half_exp(x)
+
+
+def asinh(x: Expr) -> Expr:
+    near = log1p(abs(x) + x * x / ((x * x + 1).apply("sqrt") + 1))
+    return copysign(select(abs(x) < 1e9, near, log(abs(x)) + LN2), x)
+
+
+def acosh(x: Expr) -> Expr:
+    near = log1p(x - 1 + (x - 1).apply("sqrt") * (x + 1).apply("sqrt"))
+    return select(x < 1e9, near, log(x) + LN2)
+
+
+def atanh(x: Expr) -> Expr:
+    return copysign(log1p(abs(x) * 2 / (1 - abs(x))) * 0.5, x)
 
 
 def hypot(x: Expr, y: Expr) -> Expr:
@@ -248,8 +282,10 @@ def power(base: Expr, exponent: Expr) -> Expr:
         raise FusionError("an integer's power fuses only with a constant exponent from 0 to 16")
     if base is base.like(2):
         return exp2(exponent)
-    # In float64, so that 7.0 ** 2.0 is 49 and not just below it.
-    size = _wide_exp2(exponent.to(torch.float64) * _wide_log2(abs(base))).to(base.dtype)
+    if base.dtype == torch.float64:
+        size = float64.positive_power(abs(base), exponent)
+    else:  # in float64, so that 7.0 ** 2.0 is 49 and not just below it
+        size = _wide_exp2(exponent.to(torch.float64) * _wide_log2(abs(base))).to(base.dtype)
     size = select(exponent.eq(0) | abs(base).eq(1), 1, size)
     whole = exponent.apply("floor").eq(exponent)
     odd = whole & (exponent * 0.5).apply("floor").ne(exponent * 0.5)

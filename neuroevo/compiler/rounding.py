@@ -70,6 +70,11 @@ def floored_quotient(a: Expr, b: Expr) -> Expr:
     return select(b.eq(0), a / b, select(whole.eq(0), copysign(whole, a / b), rounded))
 
 
+def high_half(x: Expr) -> Expr:
+    """The first 26 bits of a float64."""
+    return (x.bitcast(torch.int64) & -(2**27)).bitcast(torch.float64)
+
+
 def _overshot(rest: Expr, b: Expr) -> Expr:
     return rest.ne(0) & ((rest < 0) ^ (b < 0))
 
@@ -79,7 +84,7 @@ def _small_remainder(size: Expr, unit: Expr, were_single: bool = False) -> Expr:
     times = floor(size / unit)
     if were_single:
         return select(times.eq(0), size, size - times * unit)
-    high = (unit.bitcast(torch.int64) & -(2**27)).bitcast(torch.float64)
+    high = high_half(unit)
     rest = size - times * high - times * (unit - high)
     return select(times.eq(0), size, select(rest < 0, rest + unit, rest))
 

@@ -95,6 +95,8 @@ class Tracer(TorchDispatchMode):
         name = op.overloadpacket.__name__
         if name == "_assert_async":
             return self._assert(*args, **kwargs)
+        if name == "_linalg_check_errors":  # an assertion too
+            return self._decompose(DECOMPOSITIONS[name], args, kwargs)
         tensors = _tensors([*args, *kwargs.values()])
         if name in _SHAPE_ONLY or not any(self._binding(tensor) for tensor in tensors):
             return self._run_constant(op, name, args, kwargs)

@@ -25,7 +25,7 @@ class BrokenProgramError(AssertionError):
 
 
 def verify(program: Program, printer: Printer, stage: str) -> None:
-    outputs = set(program.outputs)
+    outputs = {buffer for buffer in program.outputs if all(buffer.shape)}
 
     def check(block: Block, defined: set[Buffer]) -> set[Buffer]:
         """Gives what the block is sure to add to `defined`, which it leaves as it was."""

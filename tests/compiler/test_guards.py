@@ -83,6 +83,22 @@ def test_an_assertion_fails_only_where_it_is_reached(target):
             kernel(T([[1, i]], device=device_of(target)))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("invert", [torch.inverse, lambda a: torch.linalg.solve(a, a[0])])
+def test_a_singular_matrix_is_reported_unless_it_is_avoided(invert, target):
+    def inverted(a):
+        return invert(a)
+
+    def careful(a):
+        return branch(a.det() != 0, lambda: inverted(a).sum(), lambda: a[0, 0])
+
+    singular, regular = T([[1.0, 2], [2, 4]]), T([[0.0, 2], [1, 4]])
+    assert_fuses(careful, [(singular,), (regular,)], target)
+    with pytest.raises(AuthorError, match=r"singular matrix\n  at .*test_guards.py"):
+        compile_kernel(inverted, [regular], target)(singular[None, None].to(device_of(target)))
+
+
 def test_the_first_fault_is_the_one_that_is_named():
     def twice(x, i):
         first = x[i[None]]

@@ -86,6 +86,38 @@ def pairwise(a, b):
     return (delta * near[..., None]).sum(1), distance.amin(1), near.sum(1), distance.argmin(0)
 
 
+def systems(a, b):
+    a = a.roll(1, 0)  # so that rows must be swapped
+    solved = torch.linalg.solve(a, b), torch.linalg.solve(a, b[:, 0]), torch.linalg.inv(a)
+    return *solved, torch.linalg.solve(a, b.T, left=False), a.det(), *a.slogdet()
+
+
+def convolutions(x, w):
+    return (
+        F.conv2d(x[None], w, w[:, 0, 0, 0], padding=1),
+        F.conv2d(x, w[:2, :1, :2], stride=(1, 2), padding=(1, 2), dilation=(1, 2), groups=2),
+        F.conv1d(x[:, 0], w[..., 0], padding="same"),
+        F.conv2d(x[:1], torch.ones(1, 1, 5, 5), padding=2),
+    )
+
+
+def pools(x, y):
+    return (
+        *F.max_pool2d(x[None], 3, 2, 1, ceil_mode=True, return_indices=True),
+        *(F.max_pool2d(x[None], 2), F.max_pool1d(x, 2), F.avg_pool1d(y, 2)),
+        F.avg_pool2d(y[None], 3, 2, 1, ceil_mode=True, count_include_pad=False),
+    )
+
+
+def sampled(picture, points):
+    kinds = ("bilinear", "zeros"), ("nearest", "border"), ("bilinear", "reflection")
+    return [F.grid_sample(picture, points, *kind, align_corners=False) for kind in kinds]
+
+
+ELEMENTARY = (
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sigmoid", "erf", "sin", "cos"),
+    *("tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
 # name: (function, its arguments for sizes n and m)
 CASES = {
     "arithmetic": (
@@ -176,6 +208,42 @@ CASES = {
         lambda x: (x * 0.1 + 1e-12, x.abs().sqrt(), x.sum(0), x.amax(1), x / 3, x.floor()),
         lambda n, m: (floats(n, m).double(),),
     ),
+    "float64 functions": (
+        lambda x, y: (x.tanh(), x.sin(), x.log10(), x**y, x.atan2(y)),
+        lambda n, m: (awkward(n, m).double(), ties(m).double()),
+    ),
+    "hyperbolic": (
+        lambda x: (x.sinh(), x.cosh(), x.asinh(), x.acosh(), x.atanh()),
+        lambda n, m: (awkward(n, m),),
+    ),
+    "distances": (
+        lambda a, b: [
+            *(torch.cdist(a, b, p) for p in (2, 1, math.inf)),
+            torch.cdist(a, b.repeat(26, 1)[:26]),
+        ],
+        lambda n, m: (floats(n, 2).round(), floats(m, 2).round()),
+    ),
+    "linear systems": (
+        systems,
+        lambda n, m: (floats(k := min(n, 6), k) / 9 + 2 * torch.eye(k), floats(k, min(m, 5))),
+    ),
+    "searches": (
+        lambda edges, x: (
+            *(torch.searchsorted(edges, x), torch.searchsorted(edges[0], x[0, 0], side="right")),
+            *(torch.bucketize(x, edges[0], right=True), torch.bucketize(x, SPECIAL[[3, 0, 4]])),
+        ),
+        lambda n, m: (floats(n, m).round().sort().values, ties(n, 5)),
+    ),
+    "medians": (
+        lambda x: (x[:3, :3].median(), *x.median(0), *x.nanmedian(1, True), x.sign().cumprod(0)),
+        lambda n, m: (ties(n, min(m, 9)),),
+    ),
+    "convolutions": (
+        convolutions,
+        lambda n, m: (floats(2, min(n, 9), m).round(), floats(5, 2, 3, 3).round()),
+    ),
+    "pools": (pools, lambda n, m: (ties(n, m), floats(n, m))),
+    "sampling": (sampled, lambda n, m: (floats(1, 2, n, m) / 20, floats(1, 5, 1, 2) / 3)),
     "views": (
         lambda x: (
             *(x.T, x[1:], x[:, ::2], x[-1], x[None, :, 0], x.flatten(), x.T.reshape(-1)[1::3]),
@@ -283,11 +351,16 @@ CASES = {
 }
 # Unrolled, within one vector, and of several vectors with or without a tail.
 SIZES = [(2, 3, 4), (5, 7, 8, 13, 16), (17, 32, 45, 70)]
+KINDS = (0, 2), (2, 1), (1, 0)  # of the two sizes
+SLOW = "float64 functions", "hyperbolic", "convolutions", "pools", "sampling", "medians"
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("kinds", [(0, 2), (2, 1), (1, 0)], ids=str)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [(name, kinds) for name in CASES for kinds in KINDS[2 if name in SLOW else 0 :]],
+    ids=str,
+)
 def test_op_matches_eager(name, kinds, target):
     function, arguments = CASES[name]
     seed = zlib.crc32(f"{name}{kinds}".encode())
@@ -344,6 +417,21 @@ def test_function_is_accurate_to_a_few_roundings(name, low, high):
     x = torch.linspace(low, high, 20_000, dtype=torch.float64).float()
     fused = compile_kernel(getattr(torch, name), [x], "llvm")(x[None, None])[0, 0]
     torch.testing.assert_close(fused.double(), getattr(torch, name)(x.double()), rtol=5e-7, atol=0)
+
+
+@pytest.mark.parametrize("name", ELEMENTARY)
+def test_float64_function_is_accurate_to_a_few_roundings(name):
+    torch.manual_seed(0)
+    near = torch.randn(3, 2000, dtype=torch.float64) * torch.tensor([[0.5], [3], [300]])
+    x = torch.cat([*near, of_any_size(2000, dtype=torch.float64), SPECIAL, near[0] * 1e-310])
+    fused = compile_kernel(getattr(torch, name), [x], "llvm")(x[None, None])[0, 0]
+    expected = getattr(torch, name)(x)
+    if name in ("sin", "cos", "tan"):  # a large angle is itself rounded, once it is within a turn
+        large = x.abs() > 2**26
+        slope = 1 + expected**2
+        assert ((fused - expected).abs() < 1e-15 * slope)[large & x.isfinite()].all()
+        fused, expected = fused[~large], expected[~large]
+    torch.testing.assert_close(fused, expected, rtol=1.5e-15, atol=1e-322, equal_nan=True)
 
 
 @pytest.mark.parametrize("name", ["reads", "writes", "extremes", "products", "trigonometry"])

@@ -73,7 +73,6 @@ def writes_from_a_branch(x):
         (lambda x: x[x > 0], "no fixed shape"),
         (lambda x: x.nonzero(), "no op aten.nonzero"),
         (lambda x: x.half(), "no torch.float16"),
-        (lambda x: x.double().exp(), "float32 only"),
         (lambda x: branch(x > 0, lambda: x, lambda: x), "one bool tensor"),
         (
             lambda x: loop(lambda y: y[0] > 0, lambda y: y.int(), x, 3),

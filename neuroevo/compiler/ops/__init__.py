@@ -1,6 +1,14 @@
 """How each ATen op becomes expressions and statements."""
 
-from neuroevo.compiler.ops import composite, indexing, pointwise, reductions, shapes
+from neuroevo.compiler.ops import (
+    composite,
+    indexing,
+    linalg,
+    pointwise,
+    reductions,
+    shapes,
+    windows,
+)
 from neuroevo.compiler.ops.table import DECOMPOSITIONS, LOWERINGS, Call
 
 __all__ = [
@@ -9,7 +17,9 @@ __all__ = [
     "Call",
     "composite",
     "indexing",
+    "linalg",
     "pointwise",
     "reductions",
     "shapes",
+    "windows",
 ]

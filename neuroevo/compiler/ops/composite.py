@@ -1,7 +1,8 @@
 """Ops written in other torch ops."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -106,18 +107,57 @@ def _index_add(x: Tensor, dim: int, index: Tensor, new: Tensor, alpha: float = 1
     return rows.scatter_add(-1, index.long().expand(new.shape), new).movedim(-1, dim).view_as(x)
 
 
+@decomposes("searchsorted")
+def _searchsorted(
+    edges: Tensor,
+    x: Tensor | float,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """torch's own bisection, so that NaN and edges out of order give what they do there."""
+    edges, size = edges if sorter is None else edges.gather(-1, sorter), edges.shape[-1]
+    dtype = torch.result_type(edges, x)
+    x = x.to(dtype) if isinstance(x, Tensor) else torch.tensor(x, dtype=dtype)
+    values = torch.atleast_1d(x)
+    low, high = (torch.full(values.shape, end, dtype=torch.int32) for end in (0, size))
+    for _ in range(size.bit_length()):
+        middle = ((low + high) >> 1).clamp(0, size - 1)
+        edge = (edges[middle] if edges.dim() == 1 else edges.gather(-1, middle.long())).to(dtype)
+        beyond = edge > values if right or side == "right" else edge >= values
+        going = low < high
+        low, high = torch.where(going & ~beyond, middle + 1, low), torch.where(beyond, middle, high)
+    return low.view(x.shape).to(torch.int32 if out_int32 else torch.int64)
+
+
+@decomposes("bucketize")
+def _bucketize(x: Tensor | float, edges: Tensor, **options: Any) -> Tensor:
+    return _searchsorted(edges, x, **options)
+
+
 # The rest compare all pairs along an axis. That vectorises, and suits the short axes of worlds.
 def _counting(x: Tensor) -> Tensor:
     return torch.arange(x.shape[-1], dtype=torch.int32)
 
 
-@decomposes("cumsum")
-def _cumsum(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
+def _cumulative(
+    reduce: Callable[..., Tensor],
+    identity: int,
+    x: Tensor,
+    dim: int,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
     if not x.dim():
-        return x.sum(dtype=dtype)
+        return reduce(x, dtype=dtype)
     x = x.movedim(dim, -1)
     earlier = _counting(x)[:, None] <= _counting(x)
-    return torch.where(earlier, x[..., None], x.new_zeros(())).sum(-2, dtype=dtype).movedim(-1, dim)
+    terms = torch.where(earlier, x[..., None], x.new_full((), identity))
+    return reduce(terms, -2, dtype=dtype).movedim(-1, dim)
+
+
+DECOMPOSITIONS["cumsum"] = partial(_cumulative, torch.sum, 0)
+DECOMPOSITIONS["cumprod"] = partial(_cumulative, torch.prod, 1)
 
 
 @decomposes("sort")
@@ -150,3 +190,21 @@ def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[
         return _sort(x)
     parts = (part.narrow(dim, k - 1, 1) for part in _sort(x, dim))
     return tuple(part if keepdim else part.squeeze(dim) for part in parts)
+
+
+def _median(skips_nan: bool, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The lower of two middles. NaN sorts last, and the first one wins unless they are skipped."""
+    if dim is None:
+        return _median(skips_nan, x.flatten(), 0)[0]
+    if not x.dim():
+        return _sort(x)
+    size, numbers = x.shape[dim], (~x.isnan()).sum(dim, keepdim=True)
+    if skips_nan:
+        place = (torch.where(numbers == 0, size, numbers) - 1) >> 1
+    else:
+        place = torch.where(numbers < size, numbers, (size - 1) // 2)
+    parts = (part.gather(dim, place.clamp(0, size - 1)) for part in _sort(x, dim))
+    return tuple(part if keepdim else part.squeeze(dim) for part in parts)
+
+
+DECOMPOSITIONS.update(median=partial(_median, False), nanmedian=partial(_median, True))
