@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 from envs_torch.settings import expand
 from neuroevo.config.classes import import_class, search_also
 from neuroevo.errors import UserError
-from neuroevo.policies.module import as_policy
+
+WRAPPED = ("MAKE", "FUNCTION", "KIND")  # a module's class, a plain function, an EvoTorch searcher
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def source_of_class(kind: type) -> Source | None:
     found = getattr(module, kind.__name__, None)
     # A module that trains as it is imported is a script too.
     importing = getattr(getattr(module, "__spec__", None), "_initializing", False)
-    if importing or not isinstance(found, type) or as_policy(found) is not kind:
+    wrapped = [getattr(kind, name, None) for name in WRAPPED]
+    if importing or found is None or not any(found is one for one in (kind, *wrapped)):
         return None
     return source_of_name(f"{kind.__module__}:{kind.__name__}")
 

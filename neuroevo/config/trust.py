@@ -7,10 +7,12 @@ a digest of what was written, so it vouches for that content and not for the fol
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from pprint import pformat
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -54,7 +56,8 @@ def own_parts(layer: Layer) -> dict[str, str]:
 
 def digest_of(content: Any, genome: Tensor | None = None) -> str:
     genes = b"" if genome is None else genome.float().numpy(force=True).tobytes()
-    return hashlib.sha256(repr(content).encode() + genes).hexdigest()
+    text = pformat(content, width=sys.maxsize)  # which sorts keys, as an editor of YAML may
+    return hashlib.sha256(text.encode() + genes).hexdigest()
 
 
 def remember(

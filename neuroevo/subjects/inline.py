@@ -34,6 +34,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def scores(summary: Mapping[str, Any]) -> str:
     """`summary` has the form of `eval --json`."""
     named = {"fitness": summary["fitness"], **summary["metrics"]}
+    if summary["episodes"] == 1:  # as for a plain function, where there is no spread to show
+        return line(", ".join(f"{name} {text.score(stats)}" for name, stats in named.items()))
     header = text.plural(summary["episodes"], "unseen episode"), "mean ± 95%", "min", "max"
     rows = [
         [name, text.score(stats), text.number(stats.get("min")), text.number(stats.get("max"))]
@@ -83,7 +85,7 @@ def _label(x: int, y: int, words: str, anchor: str = "start", color: str = "#888
 
 
 def _row(tag: str, cells: Sequence[str]) -> str:
-    left = 'style="text-align:left"'
+    left = 'style="text-align:left;padding-right:1em"'
     return (
         f"<tr>{''.join(f'<{tag} {left}>{html.escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
     )

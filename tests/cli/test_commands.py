@@ -105,7 +105,7 @@ def test_list_names_the_parts_and_shows_the_settings(cli):
         ("eval . search.population=3", "not a setting of this command"),
         ("eval . --episodes 0", "episodes must be from 1"),
         ("eval champion:nobody", "There is no champion:nobody"),
-        ("export . -o a.zip", ".pt, .pt2 or .onnx"),
+        ("export . -o a.zip", ".pt, .pt2, .onnx or .py"),
         ("replay . -o a.gif --size 1", "--size must be from 16"),
     ],
 )
