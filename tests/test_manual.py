@@ -22,11 +22,11 @@ PAGES = {
     for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 }
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# test_your_own_world.py runs that page at full length, and the changelog shows old commands too.
+# Two pages run at full length in tests of their own, and the changelog shows old commands too.
 RUNNABLE = [
     name
     for name, text in PAGES.items()
-    if BLOCK.search(text) and not re.search("own-world|CHANGELOG", name)
+    if BLOCK.search(text) and not re.search("own-world|other-libraries|CHANGELOG", name)
 ]
 FILE_NAME = re.compile(r"# (\S+\.(?:py|yaml))\n")
 SMALLER = {
@@ -64,11 +64,11 @@ def desk(tmp_path, monkeypatch):
         Path(name).write_text("S..#\n##.#\n##.F\n", encoding="utf-8")
 
     def after_one(self):
-        self.began = getattr(self, "began", self._evolution.generation)
-        return "stop.generations" if self._evolution.generation > self.began else None
+        self.began = getattr(self, "began", self.evolution.generation)
+        return "stop.generations" if self.evolution.generation > self.began else None
 
     built, get = Engines(), Engines.get
-    monkeypatch.setattr(Training, "_limit_reached", after_one)
+    monkeypatch.setattr(Training, "limit_reached", after_one)
     monkeypatch.setattr(Engines, "get", lambda _, *asked, **more: get(built, *asked, **more))
     monkeypatch.setattr(Viewer, "wait", Viewer.close)
     monkeypatch.setattr(webbrowser, "open", lambda url: True)

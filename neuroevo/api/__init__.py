@@ -4,19 +4,26 @@ Overrides are written as on the command line (`"search.population=100"`), as key
 (`search={"population": 100}`), or both. `env`, `policy` and `search` may be classes or objects.
 """
 
+from neuroevo.api.functions import maximize, minimize
+from neuroevo.api.scoring import problem, scorer
 from neuroevo.api.subjects import ablate, compare, evaluate, export, load, report
-from neuroevo.api.training import resume, sweep, train
+from neuroevo.api.training import evolve, resume, sweep, train
 from neuroevo.api.watching import replay, watch
 
 __all__ = [
     "ablate",
     "compare",
     "evaluate",
+    "evolve",
     "export",
     "load",
+    "maximize",
+    "minimize",
+    "problem",
     "replay",
     "report",
     "resume",
+    "scorer",
     "sweep",
     "train",
     "watch",

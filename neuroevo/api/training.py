@@ -1,6 +1,7 @@
 """Starting and resuming runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any
 
@@ -8,34 +9,77 @@ from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import ConfigDirs, PathLike, dotted, open_catalog, to_path
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
+from neuroevo.engines.hardware import Engines
+from neuroevo.runs import loop, shards
+from neuroevo.runs.config import compose
 from neuroevo.runs.display import Display, words_to_repeat
-from neuroevo.runs.jobs import Run, resume_run, start_run
-from neuroevo.runs.shards import hosted
-from neuroevo.runs.venue import Venue
+from neuroevo.runs.generation import Generation
+from neuroevo.runs.jobs import carry_on, new_run, train_alone
+from neuroevo.runs.results import Run, Sweep
+from neuroevo.runs.resuming import resumed_config
+from neuroevo.runs.training import Training
+from neuroevo.schema import typed
 from neuroevo.store.folder import RunFolder
-from neuroevo.sweeps.start import Sweep, resume_sweep, start_sweep
+from neuroevo.sweeps.start import resume_sweep, start_sweep
 
 
 def train(
     *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
 ) -> Run:
-    """Evolves a champion."""
-    catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
-    out = words.pop("out", None)
-    out = None if out is None else to_path(out, "out")
+    """Evolves a champion. With `replace=True`, it takes the place of a run that `out` holds."""
+    catalog = open_catalog(config_dir)
     display = _display(progress, overrides, catalog)
-    return hosted(partial(start_run, user_layer(words, catalog), out, catalog, display), catalog)
+    starting = _new_run(overrides, settings, catalog, display)
+
+    def work() -> Run:
+        with starting as job, display.offering_resume(job.folder):
+            train_alone(job, display)
+        return Run.read(job.folder)
+
+    return shards.on_all_processes(work, catalog)
+
+
+def evolve(
+    *overrides: str, config_dir: ConfigDirs = (), progress: bool = False, **settings: Any
+) -> Iterator[Generation]:
+    """`train`, a generation at a time. Leaving the loop finishes the run there."""
+    catalog = open_catalog(config_dir)
+    starting = _new_run(overrides, settings, catalog, _display(progress, overrides, catalog))
+
+    def generations() -> Iterator[Generation]:
+        if shards.is_follower():
+            shards.follow(catalog)
+            return
+        with shards.leading() as results, starting as job:
+            results.append(None)
+            try:
+                with closing(loop.generations([job])) as steps:
+                    for _ in steps:
+                        yield Generation(job)
+            finally:
+                if job.error:
+                    raise job.error
+
+    return generations()
 
 
 def sweep(
-    *overrides: str, config_dir: ConfigDirs = (), progress: bool = True, **settings: Any
+    *overrides: str,
+    over: Mapping[str, Sequence[Any]] | None = None,
+    config_dir: ConfigDirs = (),
+    progress: bool = True,
+    **settings: Any,
 ) -> Sweep:
-    """Trains each combination of the values in overrides such as `"seed=0,1,2"`."""
+    """Trains each combination of the values in `over`, and in overrides such as `"seed=0,1,2"`.
+
+    The values of `env`, `policy` and `search` may be names, classes or objects.
+    """
     catalog, settings = open_catalog(config_dir), dotted(settings)
     if settings.get("out") is not None:
         settings["out"] = to_path(settings["out"], "out")
     display = _display(progress, overrides, catalog)
-    return hosted(partial(start_sweep, overrides, settings, catalog, display), catalog)
+    work = partial(start_sweep, overrides, over or {}, settings, catalog, display)
+    return shards.on_all_processes(work, catalog)
 
 
 def resume(
@@ -49,13 +93,24 @@ def resume(
     catalog, folder = open_catalog(config_dir), RunFolder(to_path(path, "path"))
     display, settings = _display(progress, overrides, catalog), dotted(settings)
 
-    def carry_on(venue: Venue) -> Run | Sweep:
+    def work() -> Run | Sweep:
         if folder.sweep.exists():
-            return resume_sweep(folder, overrides, settings, catalog, display, venue)
+            return resume_sweep(folder, overrides, settings, catalog, display)
         user = user_layer(grammar.parse(overrides) | settings, catalog)
-        return resume_run(folder, user, catalog, display, venue)
+        config = resumed_config(folder, user, catalog)
+        with display.offering_resume(folder):
+            return carry_on(folder, config, catalog, Engines(), display)
 
-    return hosted(carry_on, catalog)
+    return shards.on_all_processes(work, catalog)
+
+
+def _new_run(
+    overrides: Sequence[str], settings: dict[str, Any], catalog: Catalog, display: Display
+) -> AbstractContextManager[Training]:
+    words = grammar.parse(overrides) | dotted(settings)
+    out, replace = words.pop("out", None), typed(words.pop("replace", False), bool, "replace")
+    config = compose(user_layer(words, catalog), catalog)
+    return new_run(config, None if out is None else to_path(out, "out"), replace, catalog, display)
 
 
 def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:

@@ -11,8 +11,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from envs_torch.settings import expand
+from neuroevo.engines.function_world import function_world
 from neuroevo.errors import UserError
 from neuroevo.policies.module import as_policy
+from neuroevo.search.evotorch_classes import as_search, is_evotorch_class
 
 BASES = {
     "env": "envs_torch:World",
@@ -77,8 +79,16 @@ def refuse_environment(part: str, found: Any) -> None:
         )
 
 
+def as_part(part: str, found: Any) -> Any:
+    """A plain function as a world, and one of EvoTorch's searchers as a search."""
+    if part == "env" and callable(found) and not (isinstance(found, type) or is_dataclass(found)):
+        return function_world(found)
+    return as_search(found) if part == "search" and is_evotorch_class(found) else found
+
+
 def check_class(part: str, found: Any) -> type:
     refuse_environment(part, found)
+    found = as_part(part, found)
     base = resolve_name(BASES[part])
     if part == "policy" and isinstance(found, type):
         found = as_policy(found)

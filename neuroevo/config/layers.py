@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from envs_torch import World
 from neuroevo.config.catalog import PARTS, Catalog, identity
-from neuroevo.config.classes import refuse_environment
+from neuroevo.config.classes import as_part, refuse_environment
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.module import as_policy
@@ -44,6 +44,7 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
         if key in PARTS and not isinstance(value, Mapping):
             value = as_policy(value) if key == "policy" else value
             refuse_environment(key, value)
+            value = as_part(key, value)
             if isinstance(value, str | type):
                 value = {"name": value}
             elif is_dataclass(value):

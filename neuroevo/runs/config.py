@@ -13,6 +13,7 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Hardware
 from neuroevo.errors import UserError
 from neuroevo.policies import Policy
@@ -31,11 +32,13 @@ class Stop:
     """Totals for the whole run. The first that is reached ends it."""
 
     generations: int | None = None
+    steps: int | None = None  # of training episodes; for a function, its evaluations
     seconds: float | None = None
     fitness: float | None = None  # of the champion on the validation episodes
 
     def __post_init__(self) -> None:
-        for name, low in (("generations", 1), ("seconds", 0), ("fitness", -float("inf"))):
+        lows = {"generations": 1, "steps": 1, "seconds": 0, "fitness": -float("inf")}
+        for name, low in lows.items():
             if getattr(self, name) is not None:
                 require_range(self, name, low=low)
 
@@ -77,6 +80,10 @@ class Config:
     policy: Policy
     search: Search
     run: RunSettings
+
+    @property
+    def sign(self) -> int:
+        return sign_of(self.world)
 
     def to_layer(self) -> Layer:
         parts = dict(zip(PARTS, (self.world, self.policy, self.search), strict=True))

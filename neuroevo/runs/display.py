@@ -146,6 +146,9 @@ class Sideline(Display):
     def note(self, message: str) -> None:
         self._display.note(message)
 
+    def note_signal(self, number: int) -> None:
+        self._display.note_signal(number)
+
     @contextmanager
     def progress(
         self, config: Config, engine: Engine, steps: int, seconds: float
@@ -169,5 +172,5 @@ def resume_command(path: Path, *words: str) -> str:
 
 
 def _share_done(stop: Stop, row: Row) -> float:
-    limits = (row["generation"], stop.generations), (row["seconds"], stop.seconds)
-    return min(1.0, max((total / limit for total, limit in limits if limit), default=0.0))
+    limits = {"generation": stop.generations, "steps": stop.steps, "seconds": stop.seconds}
+    return min(1.0, max((row[key] / limit for key, limit in limits.items() if limit), default=0.0))

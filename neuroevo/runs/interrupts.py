@@ -25,7 +25,7 @@ class Interrupted(KeyboardInterrupt):
 def deferred_signals(on_first: Callable[[int], None] | None = None) -> Iterator[list[int]]:
     """The signals received so far. A second one stops at once, at the last checkpoint.
 
-    Inside another such block, also in a job that runs in lockstep, the list is shared.
+    Inside another such block, the list is shared.
     """
     if (shared := _deferred.get(None)) is not None:
         yield shared

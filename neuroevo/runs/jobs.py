@@ -1,18 +1,21 @@
-"""Starts a run, or carries one on from its folder."""
+"""Makes a run ready for the loop: a new one, or one from its folder."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from torch import Tensor
 
 from neuroevo.config.catalog import Catalog, identity
-from neuroevo.config.layers import Layer
-from neuroevo.runs.config import Config, compose
+from neuroevo.engines.hardware import Engines
+from neuroevo.runs import loop
+from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
 from neuroevo.runs.results import Run
-from neuroevo.runs.resuming import has_ended, resumed_config
+from neuroevo.runs.resuming import has_ended
 from neuroevo.runs.training import Training
-from neuroevo.runs.venue import Venue
+from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import read_subject, starting_point
 
@@ -27,44 +30,52 @@ def folder_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.")
 
 
-def start_run(
-    user: Layer, out: Path | None, catalog: Catalog, display: Display, venue: Venue
-) -> Run:
-    config = compose(user, catalog)
-    if out:
+@contextmanager
+def new_run(
+    config: Config, out: Path | None, replace: bool, catalog: Catalog, display: Display
+) -> Iterator[Training]:
+    """With its folder locked. Nothing is written, or replaced, until the run is known to start."""
+    if out and not replace:
         RunFolder(out).require_unused()
     start = starting_genome(config, catalog)
-    training = Training(config, venue, start)
+    job = Training(config, Engines(), display, start)
     name = folder_name(identity(config.names["env"]))
-    folder = RunFolder(out) if out else RunFolder.create(Path("runs"), name)
-    with folder.locked():
-        folder.require_unused()
-        with display.offering_resume(folder):
-            folder.write_start(start)
-            training.run(folder, display)
-    return Run.read(folder)
+    job.folder = RunFolder(out) if out else RunFolder.create(Path("runs"), name)
+    with job.folder.locked():
+        if replace:
+            clear(job.folder)
+        job.folder.require_unused()
+        job.folder.write_start(start)
+        yield job
 
 
-def resume_run(
-    folder: RunFolder, user: Layer, catalog: Catalog, display: Display, venue: Venue
-) -> Run:
-    config = resumed_config(folder, user, catalog)
-    with display.offering_resume(folder):
-        return carry_on(folder, config, catalog, venue, display)
-
-
-def carry_on(
-    folder: RunFolder, config: Config, catalog: Catalog, venue: Venue, display: Display
-) -> Run:
-    """Trains from the last checkpoint, or from the start if there is none."""
+@contextmanager
+def stored_run(
+    folder: RunFolder, config: Config, catalog: Catalog, engines: Engines, display: Display
+) -> Iterator[Training | None]:
+    """At its last checkpoint, or its start if there is none. None if nothing is left to do."""
     with folder.locked():
         ended, checkpoint = has_ended(folder, config), folder.read_checkpoint()
         start = folder.read_start() if config.run.init and not checkpoint else None
         if start is None and not checkpoint:
             start = starting_genome(config, catalog)
-        training = Training(config, venue, start, checkpoint)
-        if ended and not training.rescored:
+        job = Training(config, engines, display, start, checkpoint)
+        job.folder = folder
+        if ended := ended and not job.rescored:
             display.note(f"{folder.path} has finished already. A higher stop.* trains it further.")
-        else:
-            training.run(folder, display)
+        yield None if ended else job
+
+
+def train_alone(job: Training, display: Display) -> None:
+    loop.train([job], display.note_signal)
+    if job.error:
+        raise job.error
+
+
+def carry_on(
+    folder: RunFolder, config: Config, catalog: Catalog, engines: Engines, display: Display
+) -> Run:
+    with stored_run(folder, config, catalog, engines, display) as job:
+        if job:
+            train_alone(job, display)
     return Run.read(folder)

@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
+import torch
+
+from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
 from neuroevo.rules import score_stamp
 from neuroevo.runs.config import Validation
-from neuroevo.runs.selection import Contender, Selection, distinct
+from neuroevo.runs.evaluator import Evaluator
+from neuroevo.runs.judge import Contender, Judge, distinct
 from neuroevo.schema import build
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
@@ -33,10 +37,12 @@ def top_subjects(
         available = len(distinct(entrants, len(entrants)))
         raise UserError(f"--top must be from 1 to the run's {available} distinct genomes.")
     engine = judging_engine(champion, hardware, Engines())
-    selection = Selection(build(Validation, config["validation"]), engine, config["seed"])
-    ranked = sorted(selection.validate(candidates)[0], key=lambda contender: -contender.fitness)
+    validation, sign = build(Validation, config["validation"]), sign_of(champion.world)
+    evaluator = Evaluator(engine, validation.episodes, torch.get_num_threads(), sign)
+    validated = Judge(validation, evaluator, config["seed"]).validate(candidates).validated
+    ranked = sorted(validated, key=lambda contender: -contender.fitness)
     seed, stamp = config["seed"], score_stamp(champion.world)
     return [
-        replace(champion, genome=contender.genome, origin=contender.origin(seed, **stamp))
+        replace(champion, genome=contender.genome, origin=contender.origin(seed, sign, **stamp))
         for contender in ranked[:top]
     ]

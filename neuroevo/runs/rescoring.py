@@ -24,7 +24,7 @@ def rescore(
     evolution: Evolution, checkpoint: dict[str, Any], now: dict[str, str], changed: Collection[str]
 ) -> dict[str, Any] | None:
     """The record of it, if any score was stale. `changed` has the keys of changed settings."""
-    selection = evolution.selection
+    judge, sign = evolution.judge, evolution.config.sign
     differing = {name for name in now if checkpoint.get(name, now[name]) != now[name]}
     causes = [f"{key} has changed" for key in changed if key.startswith("env.")]
     if "code" in differing:
@@ -34,15 +34,14 @@ def rescore(
     if "policy_code" in differing:
         causes.append("the policy's code has changed")
     measures = [f"{key} has changed" for key in changed if key in MEASURES]
-    if not causes and "validation.episodes" not in changed and not selection.scores_hold():
+    if not causes and "validation.episodes" not in changed and not judge.scores_hold():
         causes.append("the champion's score does not repeat")
-    assert selection.champion
-    before = selection.champion.finite_fitness
+    before = evolution.champion.score(sign)
     with torch_threads(1):
         if causes or measures or "rules" not in checkpoint:  # it may be older than the digests
-            evolution.rescore_search(rules_changed=bool(causes))
+            evolution.rescore_search()
         if not causes + measures:
             return None
-        evolution.rescore_champion()
-    after = selection.champion.finite_fitness
+        judge.rescore(evolution.favourites())
+    after = evolution.champion.score(sign)
     return {"because": causes + measures, "validation_before": before, "validation": after}

@@ -68,7 +68,8 @@ def has_finished(folder: RunFolder, config: Config) -> bool:
 def has_ended(folder: RunFolder, config: Config) -> bool:
     """Whether it has reached its limit under these settings, and left all its files."""
     status = folder.read_status()
-    checkpoint = status.get("state") == "finished" and folder.read_checkpoint()
+    at_limit = status.get("state") == "finished" and status.get("stopped_by") != "break"
+    checkpoint = at_limit and folder.read_checkpoint()
     if not checkpoint or checkpoint["generation"] != status.get("generation"):
         return False
     changed = changed_settings(checkpoint["config"], config.to_layer())

@@ -1,6 +1,7 @@
-"""Trains until a limit is reached, logging each generation and saving as it goes."""
+"""One job's folder as the loop runs: its limits, logs, checkpoints and closing test."""
 
 import time
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -9,19 +10,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neuroevo.engines.hardware import torch_threads
-from neuroevo.environment_pool import reusing_environments
-from neuroevo.lockstep import clock
+from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.painter import encode_png
 from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
-from neuroevo.runs.interrupts import Interrupted, uninterrupted
+from neuroevo.runs.evolution import Evolution
+from neuroevo.runs.judge import Contender
 from neuroevo.runs.rescoring import digests_of, rescore
 from neuroevo.runs.resuming import changed_settings
-from neuroevo.runs.selection import Contender
-from neuroevo.runs.venue import Venue
+from neuroevo.runs.summary import Summary
 from neuroevo.schema import flatten
 from neuroevo.storage import write_tensors, write_yaml
 from neuroevo.store.folder import RunFolder
@@ -36,176 +35,170 @@ OVERTIME_SHARE = 0.05  # of stop.seconds; a generation that would end later is n
 
 
 class Training:
-    """Building one compiles and writes nothing. `run` needs the folder's lock."""
+    """Building one compiles and writes nothing. Give it a locked `folder` before it opens."""
+
+    folder: RunFolder
 
     def __init__(
         self,
         config: Config,
-        venue: Venue,
+        engines: Engines,
+        display: Display,
         start: Tensor | None = None,
         checkpoint: dict[str, Any] | None = None,
     ) -> None:
-        self._venue = venue
-        self._evolution = evolution = venue.evolution(config, start)
+        self._engines, self._display = engines, display
+        self.evolution = evolution = Evolution(config, engines, start)
         # A resumed run keeps its kernel, but not a fallback whose cause may have gone.
-        if evolution.engine.name == evolution.judge.name == "fused":
+        if evolution.engine.name == evolution.judge.evaluator.engine.name == "fused":
             config = replace(config, run=replace(config.run, engine="fused"))
-        self._config = config
-        self._digests = digests_of(config)
-        self._seconds = 0.0
+        self._config, self._digests = config, digests_of(config)
+        self.seconds = 0.0  # of the loop's work for this job
+        self.pace = 0.0  # the seconds that the last population took to play
+        self.is_open = False
+        self.error: BaseException | None = None
+        self.rescored: dict[str, Any] | None = None  # why and how, if the stored scores were stale
+        self._files = ExitStack()
         self._lengths: dict[str, Any] = {"champions": 0, "events": {}}
         self._changes: list[dict[str, Any]] = []
-        self._saved_generation = 0
         self._exported: Contender | None = None
-        self.rescored: dict[str, Any] | None = None  # why and how, if the stored scores were stale
         if checkpoint:
             self._restore(checkpoint)
+        self._saved_generation, self._logged_seconds = evolution.generation, self.seconds
 
-    @reusing_environments()
-    def run(self, folder: RunFolder, display: Display) -> None:
-        self._folder, layer = folder, self._config.to_layer()
-        # A sweep must stop too, even if this run finishes.
-        with uninterrupted(display.note_signal) as signals:
-            generation = self._evolution.generation
-            require_logs(folder, self._lengths, generation)
-            if self.rescored:
-                display.note_rescoring(folder, self.rescored)
-            for finding in self._evolution.findings:
-                display.note(f"check: {finding}")
-            write_yaml(folder.config, layer)
-            self._journal = Journal(folder, self._lengths, generation, flatten(layer))
-            try:
-                with self._journal:
-                    self._write_status("running")
-                    self._train(display, signals)
-            except KeyboardInterrupt:
-                if folder.read_status().get("state") != "finished":
-                    self._write_status("interrupted")
-                raise
-            except Exception as error:
-                self._write_status("failed", error=f"{type(error).__name__}: {error}")
-                raise
-
-    def _train(self, display: Display, signals: list[int]) -> None:
-        totals = self._evolution.steps, self._seconds
-        with display.progress(self._config, self._evolution.engine, *totals), torch_threads(1):
-            self._evolve(display, signals)
-            self._save()
-            champion = self._closing_round()
-        self._export(champion)
-        self._journal.conclude(champion.fitness)
-        if not self._limit_reached():
-            raise Interrupted(signals[0])
-        self._finish(champion)
-
-    def _closing_round(self) -> Contender:
-        try:
-            return self._evolution.final_champion()
-        except Exception:
-            assert self._evolution.selection.champion
-            self._export(self._evolution.selection.champion)
-            raise
-
-    def _evolve(self, display: Display, signals: list[int]) -> None:
-        evolution = self._evolution
-        zero = clock() - self._seconds
+    def open(self) -> None:
+        evolution, display, layer = self.evolution, self._display, self._config.to_layer()
+        require_logs(self.folder, self._lengths, evolution.generation)
+        if self.rescored:
+            display.note_rescoring(self.folder, self.rescored)
+        if reason := evolution.searcher.restart_reason:
+            display.note(f"The search starts again from the champion, since {reason}.")
+        for finding in evolution.findings:
+            display.note(f"check: {finding}")
+        write_yaml(self.folder.config, layer)
+        journal = Journal(self.folder, self._lengths, evolution.generation, flatten(layer))
+        self._journal, self.is_open = self._files.enter_context(journal), True
+        self._write_status("running")
+        totals = evolution.steps, self.seconds
+        self._files.enter_context(display.progress(self._config, evolution.engine, *totals))
         # A save is due by the wall clock, once the run's own clock has paid for the last one.
-        due, paid = time.monotonic() + CHECKPOINT_SECONDS, 0.0
-        while not self._limit_reached():
-            row, leader = evolution.advance()
-            row["seconds"] = self._seconds = clock() - zero
-            self._journal.add(row, leader)
-            self._journal.add_population(evolution.generation, *evolution.scored)
-            display.update(row)
-            if signals:
-                break
-            if self._seconds >= paid and (began := time.monotonic()) >= due:
-                self._save()
-                assert evolution.selection.champion
-                self._export(evolution.selection.champion)
-                self._write_status("running")
-                due = began + CHECKPOINT_SECONDS
-                paid = self._seconds + (time.monotonic() - began) / CHECKPOINT_SHARE
+        self._save_due, self._save_paid = time.monotonic() + CHECKPOINT_SECONDS, 0.0
 
-    def _limit_reached(self) -> str | None:
-        stop, champion = self._config.run.stop, self._evolution.selection.champion
-        if champion is None:
+    def limit_reached(self) -> str | None:
+        stop, evolution, sign = self._config.run.stop, self.evolution, self._config.sign
+        if not evolution.generation:
             return None
-        if stop.generations is not None and self._evolution.generation >= stop.generations:
+        if stop.generations is not None and evolution.generation >= stop.generations:
             return "stop.generations"
-        if stop.fitness is not None and champion.fitness >= stop.fitness:
+        if stop.steps is not None and evolution.steps >= stop.steps:
+            return "stop.steps"
+        if stop.fitness is not None and evolution.champion.fitness >= sign * stop.fitness:
             return "stop.fitness"
         if stop.seconds is not None:
-            next_end = self._seconds + self._evolution.pace
-            if self._seconds >= stop.seconds or next_end > (1 + OVERTIME_SHARE) * stop.seconds:
+            late = self._logged_seconds + self.pace > (1 + OVERTIME_SHARE) * stop.seconds
+            if self._logged_seconds >= stop.seconds or late:
                 return "stop.seconds"
         return None
 
-    def _save(self) -> None:
+    def log(self, summary: Summary, genomes: Tensor, fitness: Tensor) -> None:
+        row, self._logged_seconds = self.evolution.row(summary, self.seconds), self.seconds
+        self._journal.add(row, summary.leader)
+        self._journal.add_population(self.evolution.generation, genomes, fitness)
+        self._display.update(row)
+        if self.seconds >= self._save_paid and (began := time.monotonic()) >= self._save_due:
+            self.save()
+            self._save_due = began + CHECKPOINT_SECONDS
+            self._save_paid = self.seconds + (time.monotonic() - began) / CHECKPOINT_SHARE
+
+    def save(self) -> None:
         """The logs reach the disk first, so a checkpoint never counts a row that is not there."""
-        generation = self._evolution.generation
+        evolution, generation = self.evolution, self.evolution.generation
         if generation != self._saved_generation:
-            scenes = self._evolution.pictures().items()
+            scenes = evolution.searcher.pictures().items()
             self._journal.add_images({tag: encode_png(one) for tag, one in scenes}, generation)
         checkpoint = {
             "config": self._config.to_layer(),
             "changes": self._changes,
             **self._digests,
-            "seconds": self._seconds,
-            "pace": self._evolution.pace,
+            "seconds": self._logged_seconds,
+            "pace": self.pace,
             "lengths": self._journal.sync(),
-            **self._evolution.state_dict(),
+            **evolution.state_dict(),
         }
-        write_tensors(self._folder.checkpoint, checkpoint)
+        write_tensors(self.folder.checkpoint, checkpoint)
         self._saved_generation = generation
+        self._export(evolution.champion)
+        self._write_status("running")
+
+    def conclude(self, champion: Contender, cause: str | None) -> None:
+        """With the closing round's champion. A run with no `cause` to stop was interrupted."""
+        self._export(champion)
+        self._journal.conclude(self._config.sign * champion.fitness)
+        if cause := self.limit_reached() or cause:
+            self._finish(champion, cause)
+        self.close(None if cause else KeyboardInterrupt())
+
+    def close(self, error: BaseException | None) -> None:
+        was_open, self.is_open = self.is_open, False
+        if isinstance(error, Exception):
+            self.error = self.error or error
+        with suppress(*[OSError] * bool(error)):  # a full disk must not hide its own news
+            self._files.close()
+        if not was_open or not error or self.folder.read_status().get("state") == "finished":
+            return
+        if isinstance(error, Exception):
+            self._write_status("failed", error=f"{type(error).__name__}: {error}")
+        else:
+            self._write_status("interrupted")
 
     def _export(self, champion: Contender) -> None:
         if champion is not self._exported:
-            write_pt(self._subject(champion), self._folder.best)
+            write_pt(self._subject(champion), self.folder.best)
             self._exported = champion
 
     def _restore(self, checkpoint: dict[str, Any]) -> None:
-        self._evolution.load_state_dict(checkpoint)
-        self._seconds, self._lengths = checkpoint["seconds"], checkpoint["lengths"]
-        self._saved_generation = checkpoint["generation"]
+        with torch_threads(1):
+            self.evolution.load_state_dict(checkpoint)
+        self.seconds, self._lengths = checkpoint["seconds"], checkpoint["lengths"]
         self._changes = list(checkpoint["changes"])
         changed = changed_settings(checkpoint["config"], self._config.to_layer())
         if all(key.startswith("stop.") for key in changed):
-            self._evolution.pace = checkpoint.get("pace", 0.0)
-        self.rescored = rescore(self._evolution, checkpoint, self._digests, changed)
-        if changed or self.rescored:
+            self.pace = checkpoint.get("pace", 0.0)
+        self.rescored = rescore(self.evolution, checkpoint, self._digests, changed)
+        news = {"rescored": self.rescored, "restarted": self.evolution.searcher.restart_reason}
+        if changed or any(news.values()):
             change = {"after_generation": checkpoint["generation"], "set": changed}
-            self._changes.append(change | ({"rescored": self.rescored} if self.rescored else {}))
+            self._changes.append(change | {key: value for key, value in news.items() if value})
 
-    def _finish(self, champion: Contender) -> None:
-        run, generation, board = self._config.run, self._evolution.generation, self._journal.board
+    def _finish(self, champion: Contender, cause: str) -> None:
+        run, generation, board = self._config.run, self.evolution.generation, self._journal.board
         trial = Trial(
-            self._evolution.hardware.device, run.engine, run.compile, run.validation.episodes
+            self.evolution.hardware.device, run.engine, run.compile, run.validation.episodes
         )
-        test = evaluate_subject(self._subject(champion), trial, self._venue).summary()
+        test = evaluate_subject(self._subject(champion), trial, self._engines).summary()
         subject = self._subject(champion, test=test)
-        write_pt(subject, self._folder.best)
+        write_pt(subject, self.folder.best)
         if test["fitness"]["n"]:
             board.add_scalars({"fitness/test": test["fitness"]["mean"]}, generation)
         if run.gif:
-            gif = encode_gif(record_episode(subject, trial, self._venue), THUMBNAIL)
+            gif = encode_gif(record_episode(subject, trial, self._engines), THUMBNAIL)
             board.add_image("champion", gif, generation)
         board.sync()
-        self._write_status("finished", stopped_by=self._limit_reached(), champion=subject.origin)
+        self._write_status("finished", stopped_by=cause, champion=subject.origin)
 
     def _subject(self, champion: Contender, **scores: Any) -> Subject:
         config = self._config
         stamp = {name: self._digests[name] for name in ("rules", "code")}
-        origin = champion.origin(config.run.seed, **scores, **stamp)
-        return Subject(str(self._folder.path), config.names, config.policy, champion.genome, origin)
+        origin = champion.origin(config.run.seed, config.sign, **scores, **stamp)
+        return Subject(str(self.folder.path), config.names, config.policy, champion.genome, origin)
 
     def _write_status(self, state: str, **details: Any) -> None:
-        evolution = self._evolution
+        evolution = self.evolution
         status = {
             "state": state,
             "generation": evolution.generation,
             "steps": evolution.steps,
-            "seconds": round(self._seconds, 3),
+            "seconds": round(self._logged_seconds, 3),
             "non_finite": evolution.non_finite,
             "engine": evolution.engine.name,
             "engine_reason": evolution.engine.reason,
@@ -213,7 +206,7 @@ class Training:
             "versions": _versions(),
             "changes": self._changes,
         }
-        self._folder.write_status(status | details)
+        self.folder.write_status(status | details)
 
 
 @cache

@@ -1,19 +1,23 @@
 """Crossover and mutation, written for one child and compiled to breed all jobs' in one launch."""
 
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from envs_torch import random
+from neuroevo.blame import blaming
 from neuroevo.compiler.kernel import Kernel, target_for
 from neuroevo.engines import KernelMismatchError
 from neuroevo.engines.agreement import first_difference
 from neuroevo.engines.hardware import torch_threads
-from neuroevo.lockstep import Stage, joined, jointly
-from neuroevo.search.search import Task
+from neuroevo.search.joining import joined
+from neuroevo.search.own import as_genomes, seeded
+from neuroevo.search.search import Searcher, Task
 
 Crossover = Literal["uniform", "weighted", "one_point", "none"]
 Mutation = Literal["gaussian", "uniform_add", "uniform_replace"]
@@ -36,38 +40,97 @@ class _Method(NamedTuple):
     genes: int
     device: torch.device
     compiled: bool
+    threads: int
 
 
-class _Order(NamedTuple):
+class Order(NamedTuple):
+    """Children that are yet to be bred. Orders of one method are bred in one launch."""
+
+    method: _Method
     parents: Tensor
     lots: np.ndarray  # for each child: its two parents' rows, and its key
     odds: np.ndarray
 
 
-class Breeder:
-    def __init__(self, task: Task, crossover: Crossover, mutation: Mutation) -> None:
-        origin = task.origin
-        self._method = _Method(crossover, mutation, len(origin), origin.device, task.fused)
-        self._threads = torch.get_num_threads()
-        _kernel(self._method)  # compiling must precede the clock
+class BreedingSearcher(Searcher):
+    """Its `ask` has two halves, so that a sweep can breed all its jobs' children between them."""
 
-    def breed(
+    def ask(self, seed: int) -> Tensor:
+        return self.adopt(filled(self.plan(seed)))
+
+    @abstractmethod
+    def plan(self, seed: int) -> Order | Tensor:
+        """The next genomes, or the order for them."""
+
+    @abstractmethod
+    def adopt(self, genomes: Tensor) -> Tensor:
+        """Takes the next genomes, and gives those that are to play."""
+
+
+class Breeder:
+    """The first of `variation` and the policy that has a `cross` or a `mutate` supplies it."""
+
+    def __init__(
+        self, task: Task, crossover: Crossover, mutation: Mutation, variation: object = None
+    ) -> None:
+        origin, threads = task.origin, torch.get_num_threads()
+        self._method = _Method(crossover, mutation, len(origin), origin.device, task.fused, threads)
+        self._cross, self._mutate = (
+            getattr(variation, name, None) or getattr(task.policy, name, None)
+            for name in ("cross", "mutate")
+        )
+        _kernel(self._method._replace(threads=0))  # compiling must precede the clock
+
+    def order(
+        self,
+        parents: Tensor,
+        pairs: np.ndarray,
+        odds: Odds,
+        chance: np.random.Generator,
+        copies: int = 0,
+    ) -> Order | Tensor:
+        """A child for each column of `pairs`, which holds `[2, children]` rows of `parents`.
+
+        The first `copies` are their parent unchanged, and must have a rate of 0.
+        """
+        if not (self._cross or self._mutate):
+            return self._order(parents, pairs, odds, chance)
+        rows, own = torch.from_numpy(pairs), np.tile(np.arange(pairs.shape[1]), (2, 1))
+        rate = torch.tensor(odds.rate).float().expand(pairs.shape[1])[:, None].to(parents.device)
+        if self._cross:
+            children = _varied(self._cross, chance, parents[rows[0]], parents[rows[1]])
+        else:
+            [children] = breed([self._order(parents, pairs, odds._replace(rate=0.0), chance)])
+        if self._mutate:
+            children = _varied(self._mutate, chance, children, rate)
+        else:
+            [children] = breed([self._order(children, own, odds, chance)])
+        return torch.cat([parents[rows[0, :copies]], children[copies:]])
+
+    def around(
+        self, genome: Tensor, count: int, odds: Odds, chance: np.random.Generator
+    ) -> Order | Tensor:
+        """The genome itself, then mutants of it."""
+        odds = odds._replace(rate=odds.rate * (np.arange(count) > 0))
+        return self.order(genome[None], np.zeros((2, count), np.int64), odds, chance, copies=1)
+
+    def _order(
         self, parents: Tensor, pairs: np.ndarray, odds: Odds, chance: np.random.Generator
-    ) -> Tensor:
-        """A child for each column of `pairs`, which holds `[2, children]` rows of `parents`."""
+    ) -> Order:
         lots = np.empty((pairs.shape[1], 3), np.int64)
         lots[:, :2], lots[:, 2] = pairs.T, chance.bit_generator.random_raw(len(lots)).view(np.int64)
         table = np.empty((len(lots), len(odds)), np.float32)
         for column, values in enumerate(odds):
             table[:, column] = values
-        with torch_threads(self._threads):
-            order = _Order(parents, lots, table)
-            return jointly(_breed_all, self._method, order, Stage.BREED, len)
+        return Order(self._method, parents, lots, table)
 
-    def around(self, genome: Tensor, count: int, odds: Odds, chance: np.random.Generator) -> Tensor:
-        """The genome itself, then mutants of it."""
-        odds = odds._replace(rate=odds.rate * (np.arange(count) > 0))
-        return self.breed(genome[None], np.zeros((2, count), np.int64), odds, chance)
+
+def _varied(
+    operator: Callable[..., Any], chance: np.random.Generator, genomes: Tensor, other: Tensor
+) -> Tensor:
+    name = operator.__qualname__
+    with blaming(name), seeded(int(chance.integers(2**32))):
+        return as_genomes(operator(genomes, other), genomes[0], name, len(genomes))
 
 
 def scatter(
@@ -103,7 +166,17 @@ def _child(method: _Method, first: Tensor, second: Tensor, key: Tensor, odds: Te
     return torch.where(random.uniform(mutating, shape) < rate, mutant, genes)
 
 
-def _breed_all(method: _Method, orders: list[_Order]) -> tuple[Tensor, ...]:
+def filled(plan: Order | Tensor) -> Tensor:
+    return breed([plan])[0] if isinstance(plan, Order) else plan
+
+
+def breed(orders: Sequence[Order]) -> tuple[Tensor, ...]:
+    """Each order's children. They are the same in any company."""
+    with torch_threads(orders[0].method.threads):
+        return _breed(orders[0].method._replace(threads=0), orders)
+
+
+def _breed(method: _Method, orders: Sequence[Order]) -> tuple[Tensor, ...]:
     counts = [len(order.lots) for order in orders]
     all_lots = np.concatenate([order.lots for order in orders])
     offsets = np.cumsum([0, *(len(order.parents) for order in orders[:-1])])

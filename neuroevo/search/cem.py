@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from envs_torch.settings import require_range
+from neuroevo.search.evotorch_adapter import TaskProblem, algorithms
 from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch, GaussianSearcher
-from neuroevo.search.problem import TaskProblem, algorithms
 from neuroevo.search.search import Searcher, Task
 
 
@@ -46,9 +46,9 @@ class CEMSearcher(GaussianSearcher, algorithms.CEM):
         )
         self._parents = settings.parents
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+    def ask(self, seed: int) -> Tensor:
         if self.population is not None:  # EvoTorch rounds down, and one parent has no deviation
             size = len(self.population)
             parents = max(2, round(self._parents * size))
             self._distribution.parameters["parenthood_ratio"] = (parents + 0.5) / size
-        return super().advance(seed)
+        return super().ask(seed)

@@ -8,8 +8,15 @@ import torch
 from torch import Tensor
 
 from envs_torch.settings import require_range
+from neuroevo.search.evotorch_adapter import (
+    AskTell,
+    SolutionBatch,
+    TaskProblem,
+    algorithms,
+    contents,
+    to_batch,
+)
 from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch
-from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
 from neuroevo.search.search import Searcher, Task
 
 STATE = ("m", "sigma", "C", "A", "p_sigma", "p_c")
@@ -47,7 +54,7 @@ class SeparableCMAES(CMAES):
         return CMAESSearcher(self, task, separable=True)
 
 
-class CMAESSearcher(algorithms.CMAES):
+class CMAESSearcher(AskTell, algorithms.CMAES):
     """In EvoTorch's names: `m` is the centre, `C` the covariance and `A` its root."""
 
     C: Tensor
@@ -81,12 +88,10 @@ class CMAESSearcher(algorithms.CMAES):
     def m(self, centre: Tensor) -> None:
         self._centre = centre.view(-1)  # EvoTorch squeezes a single gene to a scalar
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
+    def ask(self, seed: int) -> Tensor:
         if len(self.population) != self.popsize:  # resumed with another size
             self._population = SolutionBatch(self.problem, self.popsize, empty=True)
-        self.problem.manual_seed(seed)
-        self.step()
-        return scored(self.population)
+        return super().ask(seed)
 
     def favourites(self) -> list[Tensor]:
         return [self.m]
@@ -95,7 +100,7 @@ class CMAESSearcher(algorithms.CMAES):
         return {"sigma": float(self.sigma * self._variances.sqrt().mean())}
 
     def state_dict(self) -> dict[str, Any]:
-        genomes, fitness = scored(self.population)
+        genomes, fitness = contents(self.population)
         state = {name: getattr(self, name) for name in STATE}
         return state | {"genomes": genomes, "fitness": fitness, "steps": self._steps_count}
 
@@ -104,9 +109,7 @@ class CMAESSearcher(algorithms.CMAES):
             setattr(self, name, state[name].to(self.problem.device))
         self._steps_count = state["steps"]
         self._population = to_batch(self.problem, state["genomes"], state["fitness"])
-
-    def rescore(self) -> None:
-        self.problem.rescore(self.population, self.popsize)
+        self.problem.played = self._population
 
     def update_C(self, zs: Tensor, ys: Tensor, weights: Tensor, h_sig: Tensor) -> None:
         """EvoTorch's update, by one matrix product where that holds a matrix for each sample."""

@@ -9,7 +9,14 @@ from torch import Tensor
 
 from envs_torch.settings import require_range
 from neuroevo.search import breeding
-from neuroevo.search.problem import SolutionBatch, TaskProblem, algorithms, scored, to_batch
+from neuroevo.search.evotorch_adapter import (
+    AskTell,
+    SolutionBatch,
+    TaskProblem,
+    algorithms,
+    contents,
+    to_batch,
+)
 from neuroevo.search.search import Search, Searcher, Task
 
 
@@ -51,7 +58,7 @@ class CoSyNE(Search):
         return CoSyNESearcher(self, task)
 
 
-class CoSyNESearcher(algorithms.Cosyne):
+class CoSyNESearcher(AskTell, algorithms.Cosyne):
     """Its state is all that played last, from which each step takes the survivors afresh."""
 
     def __init__(self, settings: CoSyNE, task: Task) -> None:
@@ -69,43 +76,41 @@ class CoSyNESearcher(algorithms.Cosyne):
         self._settings, self._task = settings, task
         self._breeder = breeding.Breeder(task, "none", "gaussian") if task.trained else None
         self._first_generation = False
-        self._played: SolutionBatch = None
-        self.problem.before_eval_hook.append(lambda batch: setattr(self, "_played", batch))
+        self._chance = np.random.default_rng(0)
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self.problem.manual_seed(seed)
-        if self._played is None:
-            self.problem.evaluate(self._first_population(np.random.default_rng(seed)))
-        else:
-            genomes, fitness = scored(self._played)
-            ranking = fitness.argsort(descending=True, stable=True)
-            # A population that has grown on resuming is filled up with copies.
-            kept = ranking[torch.arange(self._settings.survivors) % len(ranking)]
-            self._population = to_batch(self.problem, genomes[kept], fitness[kept])
-            self.step()
-        return scored(self._played)
+    def ask(self, seed: int) -> Tensor:
+        self._chance = np.random.default_rng(seed)
+        return super().ask(seed)
+
+    def _step(self) -> None:
+        if self.problem.played is None:
+            self.problem.evaluate(self._first_population(self._chance))
+            return
+        genomes, fitness = contents(self.problem.played)
+        ranking = fitness.argsort(descending=True, stable=True)
+        # A population that has grown on resuming is filled up with copies.
+        kept = ranking[torch.arange(self._settings.survivors) % len(ranking)]
+        self._population = to_batch(self.problem, genomes[kept], fitness[kept])
+        super()._step()
 
     def favourites(self) -> list[Tensor]:
-        genomes, fitness = scored(self._played)
+        genomes, fitness = self.scored()
         return [genomes[fitness.argmax()]]
 
     def figures(self) -> dict[str, float]:
         return {"mutation_rate": self._settings.mutation_rate}
 
     def state_dict(self) -> dict[str, Any]:
-        return dict(zip(("genomes", "fitness"), scored(self._played), strict=True))
+        return dict(zip(("genomes", "fitness"), self.scored(), strict=True))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._played = to_batch(self.problem, state["genomes"], state["fitness"])
-
-    def rescore(self) -> None:
-        self.problem.rescore(self._played, self._settings.population)
+        self.problem.played = to_batch(self.problem, state["genomes"], state["fitness"])
 
     def _first_population(self, chance: np.random.Generator) -> SolutionBatch:
         settings, origin, count = self._settings, self._task.origin, self._settings.population
         if self._breeder:
             odds = breeding.Odds(settings.mutation_rate, settings.mutation_scale)
-            genomes = self._breeder.around(origin, count, odds, chance)
+            genomes = breeding.filled(self._breeder.around(origin, count, odds, chance))
         else:
             genomes = breeding.scatter(origin, count, True, settings.first_scale, chance)
         return to_batch(self.problem, genomes, origin.new_zeros(count))

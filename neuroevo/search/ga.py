@@ -9,14 +9,7 @@ from torch import Tensor
 
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search import breeding, mating
-from neuroevo.search.problem import (
-    SolutionBatch,
-    TaskProblem,
-    algorithms,
-    fitness_of,
-    scored_again,
-    to_batch,
-)
+from neuroevo.search.outcome import Outcome
 from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
 
@@ -25,7 +18,10 @@ TRUNCATION_SHARE = 0.1
 
 @dataclass(frozen=True)
 class GA(Search):
-    """`elites` and `parents` are counts, or shares of the population when written as 0.1 or 1.0."""
+    """`elites` and `parents` are counts, or shares of the population when written as 0.1 or 1.0.
+
+    A subclass may define `cross(first, second)` or `mutate(children, rate)` on `[P, G]` genomes.
+    """
 
     elites: int | float = 0.02  # the best, who pass on unchanged
     replay_elites: bool = True  # or they keep their scores, and only children play
@@ -52,6 +48,12 @@ class GA(Search):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for key, method in (
+            ("crossover", "cross(first, second)"),
+            ("mutation", "mutate(genes, rate)"),
+        ):
+            if callable(getattr(self, key)):
+                raise SettingError(key, f"is a name. For your own, subclass GA and define {method}")
         require_range(self, "mutation_rate", low=0, high=1)
         require_range(self, "score_memory", low=0, high=0.999)
         require_range(self, "tournament_size", low=1, high=1000)
@@ -92,29 +94,44 @@ class GA(Search):
         return round(amount)
 
 
-class GeneticSearcher(algorithms.SearchAlgorithm):
+class GeneticSearcher(breeding.BreedingSearcher):
     """The population holds the elites from best to worst, then the children.
 
-    Only the genes are on the device. All that is done to them is done jointly with other jobs.
+    Only the genes are on the device.
     """
 
     def __init__(self, settings: GA, task: Task) -> None:
-        super().__init__(TaskProblem(task))
         self._settings = settings
         self._task = task
-        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation)
+        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation, settings)
         self._schedule = SCHEDULES[settings.schedule](settings, len(task.origin))
-        self._chance = np.random.default_rng(0)
         self._genomes = task.origin.new_empty(0)
-        self._fitness = self._standing = np.empty(0, np.float32)  # the standing is what ranks
+        # The standing is what ranks.
+        self._fitness, self._standing = np.zeros((2, settings.population), np.float32)
+        self._resting = 0  # elites that keep their scores
 
-    @property
-    def population(self) -> SolutionBatch:
-        return to_batch(self.problem, self._genomes, torch.from_numpy(self._fitness))
+    def plan(self, seed: int) -> breeding.Order | Tensor:
+        settings, origin, chance = self._settings, self._task.origin, np.random.default_rng(seed)
+        if len(self._genomes):
+            return self._next_population(chance)
+        if self._task.trained:
+            odds = self._odds(settings.mutation_rate)
+            return self._breeder.around(origin, settings.population, odds, chance)
+        gaussian = settings.first_population == "gaussian"
+        return breeding.scatter(origin, settings.population, gaussian, settings.first_scale, chance)
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self._chance = np.random.default_rng(seed)
-        self.step()
+    def adopt(self, genomes: Tensor) -> Tensor:
+        self._genomes = genomes
+        return genomes[self._resting :]
+
+    def tell(self, outcome: Outcome) -> None:
+        fitness, standing, resting = self._fitness, self._standing, self._resting
+        fitness[resting:], memory = outcome.fitness.numpy(), self._settings.score_memory
+        standing[resting:] = memory * standing[resting:] + (1 - memory) * fitness[resting:]
+        self._standing = _failures_last(standing, fitness)
+        self._schedule.observe(fitness)
+
+    def scored(self) -> tuple[Tensor, Tensor]:
         return self._genomes, torch.from_numpy(self._fitness)
 
     def favourites(self) -> list[Tensor]:
@@ -126,49 +143,26 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
     def state_dict(self) -> dict[str, Any]:
         state = {
             "genomes": breeding.detached(self._genomes),
-            "fitness": torch.from_numpy(self._fitness),
-            "standing": torch.from_numpy(self._standing),
+            "fitness": torch.tensor(self._fitness),
+            "standing": torch.tensor(self._standing),
         }
         schedule = self._schedule.state
         return state | ({self._settings.schedule: schedule} if schedule else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._genomes = state["genomes"].to(self.problem.device)
+        self._genomes = state["genomes"].to(self._task.origin.device)
         self._fitness, self._standing = state["fitness"].numpy(), state["standing"].numpy()
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
 
-    def rescore(self) -> None:
-        fitness = scored_again(self._task, self._genomes, self._settings.population)[0].numpy()
+    def rescore(self, outcome: Outcome) -> None:
+        fitness = outcome.fitness.numpy()
         if not np.array_equal(fitness, self._fitness):  # or the memory of earlier ones holds too
             self._fitness, self._standing = fitness, _failures_last(fitness.copy(), fitness)
             self._schedule.state.pop("record", None)
 
-    def _step(self) -> None:
+    def _next_population(self, chance: np.random.Generator) -> breeding.Order | Tensor:
+        """Each genome inherits its first parent's standing."""
         settings = self._settings
-        if len(self._genomes):
-            self._genomes, sources, elites = self._breed()
-            fitness, standing = self._fitness[sources], self._standing[sources]
-            resting = 0 if settings.replay_elites else elites
-        else:
-            self._genomes, resting = self._first_population(), 0
-            fitness, standing = (np.zeros(settings.population, np.float32) for _ in range(2))
-        fitness[resting:] = fitness_of(self._task, self._genomes[resting:]).numpy(force=True)
-        memory = settings.score_memory
-        standing[resting:] = memory * standing[resting:] + (1 - memory) * fitness[resting:]
-        self._fitness, self._standing = fitness, _failures_last(standing, fitness)
-        self._schedule.observe(fitness)
-
-    def _first_population(self) -> Tensor:
-        settings, origin, chance = self._settings, self._task.origin, self._chance
-        if self._task.trained:
-            odds = self._odds(settings.mutation_rate)
-            return self._breeder.around(origin, settings.population, odds, chance)
-        gaussian = settings.first_population == "gaussian"
-        return breeding.scatter(origin, settings.population, gaussian, settings.first_scale, chance)
-
-    def _breed(self) -> tuple[Tensor, np.ndarray, int]:
-        """The next generation, whose standing each of them inherits, and the elites' number."""
-        settings, chance = self._settings, self._chance
         order = mating.ranking(self._standing)
         elites = min(settings.population - settings.children, len(order))
         pool, count = self._standing[order[: settings.breeders]], settings.population - elites
@@ -181,7 +175,9 @@ class GeneticSearcher(algorithms.SearchAlgorithm):
         if settings.crossover == "weighted":
             weights = mating.weights(pool[ranks])
             odds = odds._replace(mate_share=np.pad(weights[1] / weights.sum(0), (elites, 0)))
-        return self._breeder.breed(self._genomes, pairs, odds, chance), pairs[0], elites
+        self._fitness, self._standing = self._fitness[pairs[0]], self._standing[pairs[0]]
+        self._resting = 0 if settings.replay_elites else elites
+        return self._breeder.order(self._genomes, pairs, odds, chance, copies=elites)
 
     def _odds(self, rate: float | np.ndarray) -> breeding.Odds:
         return breeding.Odds(rate, self._settings.mutation_scale, self._settings.mutation_shift)

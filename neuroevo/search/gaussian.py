@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from neuroevo.search.problem import algorithms, scored, to_batch
+from neuroevo.search.evotorch_adapter import AskTell, algorithms, contents, to_batch
 from neuroevo.search.search import Search
 
 MAX_SIGMA = 1e9
@@ -23,16 +23,11 @@ class GaussianSearch(Search):
     }
 
 
-class GaussianSearcher(algorithms.distributed.gaussian.GaussianSearchAlgorithm):
+class GaussianSearcher(AskTell, algorithms.distributed.gaussian.GaussianSearchAlgorithm):
     """Makes a `Searcher` of EvoTorch's. A step learns from the last samples, then draws anew."""
 
     _distribution: Any
     _population: Any
-
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self.problem.manual_seed(seed)
-        self.step()
-        return scored(self.population)
 
     def favourites(self) -> list[Tensor]:
         return [self._distribution.mu]
@@ -41,7 +36,7 @@ class GaussianSearcher(algorithms.distributed.gaussian.GaussianSearchAlgorithm):
         return {"sigma": float(self._distribution.sigma.mean())}
 
     def state_dict(self) -> dict[str, Any]:
-        genomes, fitness = scored(self.population)
+        genomes, fitness = contents(self.population)
         return {
             "genomes": genomes,
             "fitness": fitness,
@@ -52,13 +47,11 @@ class GaussianSearcher(algorithms.distributed.gaussian.GaussianSearchAlgorithm):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         device = self.problem.device
         self._population = to_batch(self.problem, state["genomes"], state["fitness"])
+        self.problem.played = self._population
         self._first_iter = False
         self._distribution = self._distribution.modified_copy(
             mu=state["centre"].to(device), sigma=state["sigma"].to(device)
         )
-
-    def rescore(self) -> None:
-        self.problem.rescore(self._population, self._popsize)
 
     def _update_distribution(self, gradients: dict[str, Tensor]) -> None:
         super()._update_distribution(gradients)

@@ -13,7 +13,7 @@ from envs_torch.settings import SettingError, require_range
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.search import breeding, mating
 from neuroevo.search.heat_map import heat_map
-from neuroevo.search.problem import TaskProblem, algorithms, fitness_of, scored_again
+from neuroevo.search.outcome import Outcome
 from neuroevo.search.search import Search, Searcher, Task
 
 
@@ -48,21 +48,43 @@ class MapElites(Search):
         return MapElitesSearcher(self, task)
 
 
-class MapElitesSearcher(algorithms.SearchAlgorithm):
+class MapElitesSearcher(breeding.BreedingSearcher):
     """Its pool holds the latest children, then the elites that they were bred from."""
 
     def __init__(self, settings: MapElites, task: Task) -> None:
-        super().__init__(TaskProblem(task))
         self._settings = settings
         self._task = task
-        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation)
-        self._chance = np.random.default_rng(0)
+        self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation, settings)
         self._pool: dict[str, Tensor] = {}  # genomes on the device; fitness and traits on the CPU
+        self._children = task.origin.new_empty(0)
         self._axes: Sequence[str] = ()
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        self._chance = np.random.default_rng(seed)
-        self.step()
+    def plan(self, seed: int) -> breeding.Order | Tensor:
+        settings, origin, chance = self._settings, self._task.origin, np.random.default_rng(seed)
+        odds = breeding.Odds(settings.mutation_rate, settings.mutation_scale)
+        if self._pool:
+            kept = best_of_each_niche(self._pool["fitness"], self._pool["traits"], settings.bins)
+            self._pool = {name: column[kept] for name, column in self._pool.items()}
+            pairs = self._pairs(self._pool["fitness"].numpy(), chance)
+            return self._breeder.order(self._pool["genomes"], pairs, odds, chance)
+        if self._task.trained:
+            return self._breeder.around(origin, settings.population, odds, chance)
+        return breeding.scatter(origin, settings.population, False, settings.first_scale, chance)
+
+    def adopt(self, genomes: Tensor) -> Tensor:
+        self._children = genomes
+        return genomes
+
+    def tell(self, outcome: Outcome) -> None:
+        new = {
+            "genomes": self._children,
+            "fitness": outcome.fitness,
+            "traits": self._traits(outcome),
+        }
+        # Children come first and so win ties, which lets genes drift where the score is flat.
+        self._pool = new | {name: torch.cat([new[name], old]) for name, old in self._pool.items()}
+
+    def scored(self) -> tuple[Tensor, Tensor]:
         return self._pool["genomes"], self._pool["fitness"]
 
     def favourites(self) -> list[Tensor]:
@@ -82,42 +104,21 @@ class MapElitesSearcher(algorithms.SearchAlgorithm):
         return self._pool | {"genomes": breeding.detached(self._pool["genomes"])}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._pool = state | {"genomes": state["genomes"].to(self.problem.device)}
+        self._pool = state | {"genomes": state["genomes"].to(self._task.origin.device)}
 
-    def rescore(self) -> None:
-        genomes, population = self._pool["genomes"], self._settings.population
-        fitness, metrics = scored_again(self._task, genomes, population)
-        self._pool |= {"fitness": fitness, "traits": self._traits(fitness, metrics)}
+    def rescore(self, outcome: Outcome) -> None:
+        self._pool |= {"fitness": outcome.fitness, "traits": self._traits(outcome)}
 
-    def _step(self) -> None:
-        settings, origin, chance = self._settings, self._task.origin, self._chance
-        odds, elites = breeding.Odds(settings.mutation_rate, settings.mutation_scale), {}
-        if self._pool:
-            kept = best_of_each_niche(self._pool["fitness"], self._pool["traits"], settings.bins)
-            elites = {name: column[kept] for name, column in self._pool.items()}
-            pairs = self._pairs(elites["fitness"].numpy())
-            genomes = self._breeder.breed(elites["genomes"], pairs, odds, chance)
-        elif self._task.trained:
-            genomes = self._breeder.around(origin, settings.population, odds, chance)
-        else:
-            genomes = breeding.scatter(
-                origin, settings.population, False, settings.first_scale, chance
-            )
-        fitness = fitness_of(self._task, genomes).cpu()
-        traits = self._traits(fitness, self._task.metrics())
-        self._pool = {"genomes": genomes, "fitness": fitness, "traits": traits}
-        # Children come first and so win ties, which lets genes drift where the score is flat.
-        self._pool |= {name: torch.cat([self._pool[name], old]) for name, old in elites.items()}
-
-    def _pairs(self, fitness: np.ndarray) -> np.ndarray:
+    def _pairs(self, fitness: np.ndarray, chance: np.random.Generator) -> np.ndarray:
         settings, count = self._settings, self._settings.population
-        pairs = mating.select("tournament", fitness, count, settings.tournament_size, self._chance)
+        pairs = mating.select("tournament", fitness, count, settings.tournament_size, chance)
         crossed = round(settings.crossover_rate * count)
         pairs[1, crossed:] = pairs[0, crossed:]
         return pairs
 
-    def _traits(self, fitness: Tensor, metrics: dict[str, Tensor]) -> Tensor:
+    def _traits(self, outcome: Outcome) -> Tensor:
         """`[genomes, axes]` of the metrics."""
+        fitness, metrics = outcome.fitness, outcome.metrics
         self._axes = axes = self._settings.axes or list(metrics)[:2]
         for axis in axes:
             if axis not in metrics:

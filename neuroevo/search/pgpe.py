@@ -8,8 +8,8 @@ from torch import Generator, Tensor
 
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search.adam import Adam
+from neuroevo.search.evotorch_adapter import TaskProblem, algorithms, distributions
 from neuroevo.search.gaussian import GaussianSearch, GaussianSearcher
-from neuroevo.search.problem import TaskProblem, algorithms, distributions
 from neuroevo.search.search import Searcher, Task
 
 CPU_GENES, GPU_GENES = 2**17, 2**26  # of noise at once; on a CPU, it stays in the cache

@@ -1,60 +1,72 @@
 """The interface that every search implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
 from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
+from neuroevo.policies import Policy
+from neuroevo.search.outcome import Outcome
 
 
 class Task(NamedTuple):
     """What a search works on."""
 
-    fitness: Callable[[Tensor], Tensor]  # for each of `[genomes, genes]`, a number on the CPU
-    origin: Tensor  # the genome to start around, on the device to search on
+    origin: Tensor  # the `[G]` genome to start around, on the device to search on
     trained: bool = False  # whether the origin is already good
-    metrics: Callable[[], dict[str, Tensor]] = dict  # the world's, for the genomes scored last
     fused: bool = False  # whether the run compiles kernels for that device
+    policy: Policy | None = None  # which may have a `mutate` and a `cross` for its own genes
 
 
-class Searcher(Protocol):
-    """A search under way."""
+class Searcher(ABC):
+    """A search under way. One of your own needs only `ask` and `tell`, and no base class."""
 
-    def advance(self, seed: int) -> tuple[Tensor, Tensor]:
-        """Makes and scores a generation: its genomes, and their fitness, -inf if not finite.
+    restart_reason: str | None = None  # why it could not take up the state that it was given
 
-        All its randomness comes from `seed`. The next call may overwrite the tensors.
+    @abstractmethod
+    def ask(self, seed: int) -> Tensor:
+        """The `[P, G]` genomes to play next. All its randomness comes from `seed`."""
+
+    @abstractmethod
+    def tell(self, outcome: Outcome) -> None:
+        """Takes the scores of those genomes."""
+
+    @abstractmethod
+    def scored(self) -> tuple[Tensor, Tensor]:
+        """The genomes that it holds and their fitness, for the log. By default, the last asked."""
+
+    @abstractmethod
+    def rescore(self, outcome: Outcome) -> None:
+        """Takes new scores for `scored()`, after a resume in a changed world.
+
+        Without it, a search starts again from the champion.
         """
 
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """Plain tensors and numbers from which `load_state_dict` carries on exactly.
+
+        Without the two, a resume repeats every `ask` and `tell` with the stored scores.
+        """
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Takes up what `state_dict` gave."""
+
     def favourites(self) -> list[Tensor]:
-        """Genomes that deserve validation whatever the scores say, such as a centre."""
+        """`[G]` genomes that deserve validation whatever the scores say, such as a centre."""
+        return []
 
     def figures(self) -> dict[str, float]:
         """Numbers to log each generation."""
+        return {}
 
-    def state_dict(self) -> dict[str, Any]:
-        """Plain tensors from which `load_state_dict` carries on exactly."""
-
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
-
-
-@runtime_checkable
-class Rescorable(Protocol):
-    """A searcher that can carry on in a changed world. Any other starts again from the champion."""
-
-    def rescore(self) -> None:
-        """Replaces every score that it holds by playing those genomes again."""
-
-
-@runtime_checkable
-class Illustrated(Protocol):
-    """A searcher that has something to show in TensorBoard."""
-
-    def pictures(self) -> dict[str, Scene]: ...
+    def pictures(self) -> dict[str, Scene]:
+        """Scenes for TensorBoard, drawn at each checkpoint."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -82,4 +94,5 @@ class Search(ABC):
             )
 
     @abstractmethod
-    def start(self, task: Task) -> Searcher: ...
+    def start(self, task: Task) -> Searcher:
+        """Gives an object with `ask(seed)` and `tell(outcome)`."""

@@ -6,8 +6,8 @@ from typing import ClassVar
 import torch
 
 from envs_torch.settings import require_range
+from neuroevo.search.evotorch_adapter import TaskProblem, algorithms
 from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch, GaussianSearcher
-from neuroevo.search.problem import TaskProblem, algorithms
 from neuroevo.search.search import Searcher, Task
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from importlib import import_module
 from unittest.mock import patch
 
@@ -12,12 +11,19 @@ import torch
 UNUSED_EXTRAS = ("cma", "jax", "matplotlib", "pandas")
 
 
-def import_evotorch(without: Sequence[str] = ()) -> None:
-    """The parts of EvoTorch that need a package in `without` stay off for the whole process."""
+_left_out: list[str] = []
+
+
+def leave_out_extras() -> None:
+    """For a process of our own: the parts of EvoTorch that need those packages stay off."""
+    _left_out[:] = UNUSED_EXTRAS
+
+
+def import_evotorch() -> None:
     if "evotorch" in sys.modules:
         return
     os.environ.setdefault("EVOTORCH_VERBOSE_LEVEL", "-1")
-    hidden = [name for name in without if name not in sys.modules]
+    hidden = [name for name in _left_out if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         # EvoTorch scripts two one-line functions as it loads, and torch 2.16 has no `script`.

@@ -7,8 +7,8 @@ import torch
 from torch import Generator, Tensor
 
 from envs_torch.settings import require_range
+from neuroevo.search.evotorch_adapter import TaskProblem, algorithms, distributions
 from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch, GaussianSearcher
-from neuroevo.search.problem import TaskProblem, algorithms, distributions
 from neuroevo.search.search import Searcher, Task
 
 

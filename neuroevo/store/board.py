@@ -14,7 +14,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard.summary import custom_scalars, hparams
 
-from neuroevo.storage import write_atomically
+from neuroevo.storage import discard, write_atomically
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import GrowingFile, Row
 
@@ -48,7 +48,7 @@ class Board(GrowingFile):
             if path.name in lengths:
                 GrowingFile(path, lengths[path.name]).close()
             else:
-                path.unlink()
+                discard(path)
         self._earlier = lengths
         start = _record(generation + 1, session_log=SessionLog(status=SessionLog.START))
         self.write(_record(0, file_version=EVENTS_VERSION) + start)

@@ -50,7 +50,8 @@ class Job:
 
     @property
     def criterion(self) -> Criterion:
-        return self.by or Criterion()
+        minimises = self.settings.get("env.minimize") is True and "env.points" in self.settings
+        return self.by or Criterion(sign=-1 if minimises else 1)
 
     @property
     def merit(self) -> float:

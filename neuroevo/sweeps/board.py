@@ -13,7 +13,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import text
 
 from neuroevo.errors import UserError
-from neuroevo.storage import write_atomically
+from neuroevo.storage import discard, write_atomically
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.standings import Job, read_jobs
 from neuroevo.sweeps.tables import unlikeness
@@ -26,7 +26,7 @@ def write_notice(sweep: RunFolder, jobs: Sequence[Job]) -> None:
     if folder.path.is_symlink():  # in a stranger's sweep it could lead to a run of the user's
         return
     for file in folder.event_files():
-        file.unlink()
+        discard(file)
     if not sentences:
         with suppress(OSError):
             folder.path.rmdir()

@@ -14,6 +14,7 @@ from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.jobs import folder_name, starting_genome
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.storage import read_yaml, write_yaml
+from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
 
 MAX_VALUE_LENGTH = 40
@@ -33,9 +34,12 @@ class Plan(ExitStack):
     over the folder of an earlier search, whose jobs it then replays before it adds any.
     """
 
-    def __init__(self, out: Path | None, catalog: Catalog, offer: Offer, searches: bool) -> None:
+    def __init__(
+        self, out: Path | None, catalog: Catalog, offer: Offer, searches: bool, replace: bool
+    ) -> None:
         super().__init__()
         self._out, self._catalog, self._offer, self._searches = out, catalog, offer, searches
+        self._replace = replace
         self._values: dict[str, dict[str, Any]] = {}
         self._to_replay: list[RunFolder] = []
         self._folder: RunFolder | None = None
@@ -47,7 +51,7 @@ class Plan(ExitStack):
     def earlier_values(self) -> dict[str, dict[str, Any]]:
         """By job, those of the search that the folder holds."""
         path = RunFolder(self._out).sweep if self._out else None
-        listing = read_yaml(path) if path and path.exists() else {}
+        listing = read_yaml(path) if path and path.exists() and not self._replace else {}
         return listing.get("values", {}) if listing.get("searched") else {}
 
     def another_search(self, job: str) -> UserError:
@@ -65,6 +69,7 @@ class Plan(ExitStack):
         self, names: Sequence[str], values: Sequence[dict[str, Any]], configs: Sequence[Config]
     ) -> list[Pending]:
         """`values` are each job's values of the swept keys."""
+        starts = [starting_genome(config, self._catalog) for config in configs]
         sweep = self._folder = self._folder or self._open(configs[0])
         pairs = zip(names, configs, strict=True)
         jobs = [Pending(RunFolder(sweep.path / name), config) for name, config in pairs]
@@ -84,8 +89,8 @@ class Plan(ExitStack):
         }
         listing |= {"searched": True} if self._searches else {}
         with uninterrupted():
-            for folder, config in jobs:
-                folder.write_start(starting_genome(config, self._catalog))
+            for job, start in zip(jobs, starts, strict=True):
+                job.folder.write_start(start)
             store_configs(jobs)
             write_yaml(sweep.sweep, listing)
         return jobs
@@ -93,7 +98,10 @@ class Plan(ExitStack):
     def _open(self, config: Config) -> RunFolder:
         name = f"{folder_name(identity(config.names['env']))}_sweep"
         sweep = RunFolder(self._out) if self._out else RunFolder.create(Path("runs"), name)
-        if self._searches and sweep.sweep.exists() and read_yaml(sweep.sweep).get("searched"):
+        if self._replace:
+            self.enter_context(sweep.locked())
+            clear(sweep)
+        elif self._searches and sweep.sweep.exists() and read_yaml(sweep.sweep).get("searched"):
             self.enter_context(sweep.locked())
             self._to_replay = sweep.jobs()
         else:

@@ -3,6 +3,7 @@
 import copy
 import re
 import secrets
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -23,12 +24,13 @@ from omegaconf.errors import OmegaConfBaseException
 from hydra_plugins.neuroevo_launcher import TogetherLauncher
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.files import hydra_message, quoted
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, install_command
 from neuroevo.runs.display import Display
 from neuroevo.runs.interrupts import Interrupted, uninterrupted
 from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import has_finished
-from neuroevo.runs.venue import Venue
+from neuroevo.runs.shards import processes
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.standings import Criterion
 from neuroevo.sweeps.plan import Pending
@@ -50,10 +52,8 @@ def split_overrides(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 class Hydra:
-    def __init__(
-        self, overrides: Sequence[str], catalog: Catalog, display: Display, venue: Venue
-    ) -> None:
-        self._catalog, self._display, self._venue = catalog, display, venue
+    def __init__(self, overrides: Sequence[str], catalog: Catalog, display: Display) -> None:
+        self._catalog, self._display, self._engines = catalog, display, Engines()
         self._launcher_words = [w for w in overrides if re.match(r"[+~]*hydra[./]launcher", w)]
         setup_globals()
         Plugins.instance().register(TogetherLauncher)  # its scan misses an editable install
@@ -71,8 +71,10 @@ class Hydra:
         self._sweepers_config = copy.deepcopy(self._config)
         self._context = HydraContext(loader, Callbacks(self._config))
         self._launcher = self._config.hydra.launcher._target_
-        if self._launcher != TOGETHER and not venue.SHAREABLE:
+        if self._launcher != TOGETHER and processes() > 1:
             raise UserError("torchrun starts the processes itself. Leave out hydra/launcher.")
+        if sys.platform == "win32" and "submitit" in self._launcher:
+            raise UserError("submitit does not run on Windows. Use hydra/launcher=joblib.")
         if any(re.match(r"\+*hydra\.(sweep|run)\.", word) for word in overrides):
             raise UserError("A sweep's folder is out=FOLDER, and its jobs are named by value.")
         if not self.searches and self._config.hydra.sweeper.params:
@@ -141,7 +143,7 @@ class Hydra:
 
     def _here(self, jobs: Sequence[Pending]) -> list[Run]:
         def task(_: object) -> list[Run]:
-            return train_together(jobs, self._catalog, self._display, self._venue)
+            return train_together(jobs, self._catalog, self._display, self._engines)
 
         return [done.return_value for done in self._launch(task, range(len(jobs)))]
 

@@ -11,11 +11,12 @@ from neuroevo.config.overrides import key_of
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
 from neuroevo.runs.results import Run, Sweep
-from neuroevo.runs.venue import Venue
+from neuroevo.schema import typed
 from neuroevo.storage import read_yaml
 from neuroevo.store.folder import RunFolder
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import parse_criterion
+from neuroevo.sweeps.grid import crossed, label
 from neuroevo.sweeps.plan import Plan, job_names
 from neuroevo.sweeps.plugins import Hydra, split_overrides
 from neuroevo.sweeps.resuming import reopen
@@ -28,18 +29,19 @@ MORE_TRIALS = "To carry a search on, repeat its `train -m` command with the same
 
 
 def start_sweep(
-    overrides: Sequence[str], settings: Words, catalog: Catalog, display: Display, venue: Venue
+    overrides: Sequence[str], over: Any, settings: Words, catalog: Catalog, display: Display
 ) -> Sweep:
     hydras, words = split_overrides(overrides)
-    hydra = Hydra(hydras, catalog, display, venue)
-    typed = set(map(key_of, words))
-    words = [*(word for word in hydra.params if key_of(word) not in typed), *words]
+    hydra = Hydra(hydras, catalog, display)
+    said = set(map(key_of, words))
+    words = [*(word for word in hydra.params if key_of(word) not in said), *words]
     searched = [word for word in words if hydra.searches and is_searched(word)]
-    grid, swept = grammar.parse_sweep([word for word in words if word not in searched])
-    if fixed := [key for key in (*swept, *map(key_of, searched)) if key in settings]:
+    grid, swept = crossed(*grammar.parse_sweep([w for w in words if w not in searched]), over)
+    if fixed := [key for key in (*swept, *over, *map(key_of, searched)) if key in settings]:
         raise UserError(f"{fixed[0]} is both swept and given as a keyword.")
     grid = [job | settings for job in grid]
     out, *_ = [job.pop("out", None) for job in grid]
+    replace, *_ = [typed(job.pop("replace", False), bool, "replace") for job in grid]
     by, *_ = [parse_criterion(job.pop("by", None)) for job in grid]
     if "by" in (*swept, *map(key_of, searched)):
         raise UserError("by takes one metric.")
@@ -50,13 +52,13 @@ def start_sweep(
     # Only the sweeper knows its next trials, so a search is carried on by repeating its command.
     again = [word for word in overrides if key_of(word) != "out"] if hydra.searches else None
     offer = partial(display.offering_repeat, again) if again else hydra.offering_resume
-    with Plan(expand(out) if out else None, catalog, offer, hydra.searches) as plan:
+    with Plan(expand(out) if out else None, catalog, offer, hydra.searches, replace) as plan:
         if hydra.searches:
             runs = Trials(grid, swept, by, plan, hydra, catalog, display).search(Space(searched))
         else:
             configs = [plan.check(job) for job in grid]  # all of them, before the first starts
-            values = [{key: job[key] for key in swept} for job in grid]
-            jobs = plan.add(job_names(grid, swept), values, configs)
+            values = [{key: label(key, job[key]) for key in swept} for job in grid]
+            jobs = plan.add(job_names(values, swept), values, configs)
             with noticing(RunFolder(jobs[0].folder.path.parent)):
                 runs = hydra.launch(jobs)
     return Sweep(runs[0].path.parent, runs)
@@ -68,10 +70,9 @@ def resume_sweep(
     settings: Words,
     catalog: Catalog,
     display: Display,
-    venue: Venue,
 ) -> Sweep:
     hydras, words = split_overrides(overrides)
-    hydra = Hydra(hydras, catalog, display, venue)
+    hydra = Hydra(hydras, catalog, display)
     if hydra.searches:
         raise UserError(f"resume adds no trials. {MORE_TRIALS}")
     with sweep.locked(), hydra.offering_resume(sweep):

@@ -1,21 +1,23 @@
-"""Trains a sweep's jobs in this process: in lockstep where they share a kernel, or else in turn."""
+"""Trains a sweep's jobs in this process: in one loop where they share a kernel, or else in turn."""
 
 import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from statistics import fmean
+from typing import Any
 
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Engine
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
-from neuroevo.lockstep import run_in_lockstep
+from neuroevo.runs import loop
 from neuroevo.runs.config import Config, Stop
 from neuroevo.runs.display import Display, Sideline
-from neuroevo.runs.interrupts import Interrupted, deferred_signals
-from neuroevo.runs.jobs import carry_on
+from neuroevo.runs.jobs import stored_run
 from neuroevo.runs.results import Run
-from neuroevo.runs.venue import Venue
+from neuroevo.runs.shards import processes
 from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending
 
@@ -24,34 +26,51 @@ GROUP_GENES = 2**27  # of all the group's populations, which are in memory at on
 
 
 def train_together(
-    jobs: Sequence[Pending], catalog: Catalog, display: Display, venue: Venue
+    jobs: Sequence[Pending], catalog: Catalog, display: Display, engines: Engines
 ) -> list[Run]:
     runs: dict[int, Run] = {}
     for numbers in _groups([job.config for job in jobs]):
         group, begun = [jobs[number] for number in numbers], len(runs)
-        engine = _shared_engine(group, venue) if len(group) > 1 and venue.SHAREABLE else None
+        engine = _shared_engine(group, engines) if len(group) > 1 and processes() == 1 else None
         if engine:
             display.note(f"[{begun + 1}-{begun + len(group)}/{len(jobs)}] together")
-            ended = _in_lockstep(group, engine, catalog, display, venue)
+            display.describe(engine)
+            with display.bar(_combined_stop([job.config.run.stop for job in group])):
+                ended = attempt(group, _listeners(len(group), display), catalog, engines)
             runs |= dict(zip(numbers, ended, strict=True))
         else:
             for number, job in zip(numbers, group, strict=True):
                 display.note(f"[{len(runs) + 1}/{len(jobs)}] {job.folder.path.name}")
-                runs[number] = attempt(job, catalog, display, venue)
+                [runs[number]] = attempt([job], [display], catalog, engines)
     return [runs[number] for number in range(len(jobs))]
 
 
-def attempt(job: Pending, catalog: Catalog, display: Display, venue: Venue) -> Run:
-    """A failure is a result, so that it spoils no other job."""
-    try:
-        return carry_on(job.folder, job.config, catalog, venue, display)
-    except Exception as error:
-        cause = str(error) if isinstance(error, UserError | OSError) else traceback.format_exc()
-        display.note(f"{job.folder.path.name}: {cause}")
-        return failed(job, error)
+def attempt(
+    jobs: Sequence[Pending], displays: Sequence[Display], catalog: Catalog, engines: Engines
+) -> list[Run]:
+    """Trains the jobs in one loop. A failure is a result, so that it spoils no other job."""
+    errors: dict[int, BaseException | None] = {}
+    with ExitStack() as locks:
+        ready = {}
+        for number, (job, display) in enumerate(zip(jobs, displays, strict=True)):
+            try:
+                if training := locks.enter_context(stored_run(*job, catalog, engines, display)):
+                    ready[number] = training
+            except Exception as error:
+                errors[number] = error
+        loop.train(list(ready.values()), displays[0].note_signal)
+    errors |= {number: training.error for number, training in ready.items()}
+    runs = []
+    for number, job in enumerate(jobs):
+        if fault := errors.get(number):
+            told = isinstance(fault, UserError | OSError)
+            cause = str(fault) if told else "".join(traceback.format_exception(fault))
+            displays[number].note(f"{job.folder.path.name}: {cause}")
+        runs.append(failed(job, fault) if fault else Run.read(job.folder))
+    return runs
 
 
-def failed(job: Pending, error: Exception) -> Run:
+def failed(job: Pending, error: BaseException) -> Run:
     failure = {"state": "failed", "error": f"{type(error).__name__}: {error}"}
     if job.folder.read_status().get("state") == "pending":
         job.folder.write_status(failure)
@@ -75,11 +94,11 @@ def _groups(configs: Sequence[Config]) -> Iterator[list[int]]:
         left = [number for number in left if number not in group]
 
 
-def _shared_engine(group: Sequence[Pending], venue: Venue) -> Engine | None:
+def _shared_engine(group: Sequence[Pending], built: Engines) -> Engine | None:
     """Only a fused kernel scores an episode the same whatever else is in its batch."""
     try:
         engines = [
-            venue.get(world, config.policy, config.run)
+            built.get(world, config.policy, config.run)
             for _, config in group
             for world in (config.world, config.world.for_evaluation())
         ]
@@ -88,28 +107,16 @@ def _shared_engine(group: Sequence[Pending], venue: Venue) -> Engine | None:
     return engines[0] if all(engine.name == "fused" for engine in engines) else None
 
 
-def _in_lockstep(
-    group: Sequence[Pending], engine: Engine, catalog: Catalog, display: Display, venue: Venue
-) -> list[Run]:
+def _listeners(jobs: int, display: Display) -> list[Display]:
     latest: dict[int, Row] = {}
     rows = count(1)
 
     def show(number: int, row: Row) -> None:
         latest[number] = row
-        if next(rows) % len(group) == 0:  # combining them for every row would be quadratic
+        if next(rows) % jobs == 0:  # combining them for every row would be quadratic
             display.update(_combined(list(latest.values())))
 
-    trainings = [
-        partial(attempt, job, catalog, Sideline(display, partial(show, number)), venue)
-        for number, job in enumerate(group)
-    ]
-    display.describe(engine)
-    stop = _combined_stop([job.config.run.stop for job in group])
-    with deferred_signals(display.note_signal) as signals, display.bar(stop):
-        outcomes = run_in_lockstep(trainings)
-    if signals:
-        raise Interrupted(signals[0])
-    return [outcome.result() for outcome in outcomes]
+    return [Sideline(display, partial(show, number)) for number in range(jobs)]
 
 
 def _combined(rows: Sequence[Row]) -> Row:
@@ -119,8 +126,8 @@ def _combined(rows: Sequence[Row]) -> Row:
 
 
 def _combined_stop(stops: Sequence[Stop]) -> Stop:
-    generations = [stop.generations or 0 for stop in stops]
-    seconds = [stop.seconds or 0 for stop in stops]
-    return Stop(
-        max(generations) if all(generations) else None, sum(seconds) if all(seconds) else None
-    )
+    totals: dict[str, Any] = {}
+    for name, combine in {"generations": max, "steps": sum, "seconds": sum}.items():
+        limits = [getattr(stop, name) for stop in stops]
+        totals[name] = combine(limits) if all(limits) else None  # type: ignore[operator]
+    return Stop(**totals)

@@ -16,6 +16,7 @@ from neuroevo.subjects.differences import Values, by_key, differing, is_of_world
 from neuroevo.subjects.standings import FITNESS, Criterion
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import require_known, validation_metric
+from neuroevo.sweeps.grid import label
 from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra
 from neuroevo.sweeps.space import Space
@@ -116,13 +117,13 @@ class Trials:
 
     def _add(self, drawn: Values) -> list[Pending] | UserError:
         if not drawn:
-            raise UserError("Give the sweeper a range, as in 'search.mutation_rate=interval(0,1)'.")
+            raise UserError('Give the sweeper a range, as in "search.mutation_rate=interval(0,1)".')
         self._count += 1
         try:
             configs = [self._plan.check(job | drawn) for job in self._grid]
         except UserError as error:
             return _TrialFailed(error)
-        values = [drawn | {key: job[key] for key in self._swept} for job in self._grid]
+        values = [drawn | {key: label(key, job[key]) for key in self._swept} for job in self._grid]
         rounded = [
             {key: f"{value:.3g}" if isinstance(value, float) else value for key, value in v.items()}
             for v in values
@@ -131,7 +132,7 @@ class Trials:
         return self._plan.add(names, values, configs)
 
     def _score(self, jobs: Sequence[Pending], ended: dict[Path, Run]) -> Score:
-        by, scores = self._by or Criterion(), []
+        by, scores = self._by or Criterion(sign=jobs[0].config.sign), []
         for folder, config in jobs:
             status = ended[folder.path].status
             score = status["champion"]["score"] if "champion" in status else {}

@@ -13,13 +13,12 @@ from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
 from neuroevo.config.catalog import Catalog
-from neuroevo.engines.hardware import torch_threads
+from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import resumed_config
-from neuroevo.runs.venue import Venue
-from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+from neuroevo.search.startup import leave_out_extras
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending
@@ -49,14 +48,14 @@ class Worker:
         self.at_once, self._stop = at_once, stop.absolute()
         self._threads = at_once and max(1, torch.get_num_threads() // at_once)
         self._gpus = os.environ.get(VISIBLE_GPUS)
-        self._home, self._parent = Path.cwd(), os.getpid()
+        self._directory, self._parent = Path.cwd(), os.getpid()
 
     def __call__(self, config: DictConfig) -> Run:
         folder, names = self._jobs[config.job]
         if os.getpid() != self._parent:
             # If Ctrl-C ended an idle worker, joblib would kill the others before they had saved.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-            import_evotorch(without=UNUSED_EXTRAS)
+            leave_out_extras()
         run = Run(folder.path, {"state": "interrupted", "error": "It was stopped by a signal."})
         if self._stop.exists():
             return run
@@ -70,15 +69,15 @@ class Worker:
             if not signals and self._stop.exists():
                 signals.append(signal.SIGTERM)
 
-        with chdir(self._home), self._own_share(folder.path.parent) as venue:
+        with chdir(self._directory), self._own_share(folder.path.parent) as engines:
             catalog = Catalog(self._config_dirs)
             for part, name in names.items():
                 catalog.admit(part, name)
             job = Pending(folder, resumed_config(folder, {}, catalog))
-            return attempt(job, catalog, Sideline(Display(self._quiet), heed_stop), venue)
+            return attempt([job], [Sideline(Display(self._quiet), heed_stop)], catalog, engines)[0]
 
     @contextmanager
-    def _own_share(self, sweep: Path) -> Iterator[Venue]:
+    def _own_share(self, sweep: Path) -> Iterator[Engines]:
         with ExitStack() as stack:
             gpu = 0
             if self._threads:
@@ -88,7 +87,7 @@ class Worker:
                 if torch.cuda.device_count() > 1:
                     gpu = stack.enter_context(free_slot(sweep)) % torch.cuda.device_count()
                     stack.enter_context(torch.cuda.device(gpu))
-            yield _venue(gpu, torch.get_num_threads())
+            yield _engines(gpu, torch.get_num_threads())
 
 
 @contextmanager
@@ -103,6 +102,6 @@ def free_slot(sweep: Path) -> Iterator[int]:
 
 
 @cache
-def _venue(gpu: int, threads: int) -> Venue:
+def _engines(gpu: int, threads: int) -> Engines:
     """A process that takes several jobs compiles once."""
-    return Venue()
+    return Engines()

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from neuroevo.engines import Engine
-from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+from neuroevo.search.startup import leave_out_extras
 
-import_evotorch(without=UNUSED_EXTRAS)
+leave_out_extras()
 
 from tests.runs.helpers import resume_darts, train_darts  # noqa: E402
 from tests.sweeps.helpers import sweep_darts  # noqa: E402
@@ -17,10 +17,10 @@ out, rank = Path(sys.argv[1]), os.environ["RANK"]
 played, play = [], Engine.play
 
 
-def counted(self, genomes, episodes):
+def counted(self, genomes, episodes, sets=None):
     if rank == "1" and self.world.label == "cursed":
         raise RuntimeError("the world broke")
-    scores = play(self, genomes, episodes)
+    scores = play(self, genomes, episodes, sets)
     if scores.fitness.shape[1] == 3:
         played.append(len(genomes))
     return scores

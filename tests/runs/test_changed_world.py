@@ -11,6 +11,7 @@ from neuroevo import UserError
 from neuroevo.config.catalog import Catalog
 from neuroevo.runs import training
 from neuroevo.runs.evolution import Evolution
+from neuroevo.runs.training import Training
 from neuroevo.search import Search
 from tests.runs.helpers import contents, edit, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import Darts
@@ -127,13 +128,15 @@ class Climber:
         self.task, self.population = task, population
         self.state = {"best": task.origin, "record": -torch.inf}
 
-    def advance(self, seed):
+    def ask(self, seed):
         best, generator = self.state["best"], torch.Generator().manual_seed(seed)
-        genomes = best + 0.1 * torch.randn(self.population, len(best), generator=generator)
-        fitness = self.task.fitness(genomes)
+        self.genomes = best + 0.1 * torch.randn(self.population, len(best), generator=generator)
+        return self.genomes
+
+    def tell(self, outcome):
+        genomes, fitness = self.genomes, outcome.fitness
         if fitness.max() > self.state["record"]:
             self.state = {"best": genomes[fitness.argmax()], "record": float(fitness.max())}
-        return genomes, fitness
 
     def favourites(self):
         return [self.state["best"]]
@@ -173,7 +176,7 @@ def test_a_setting_may_be_removed_from_the_world(project):
 
 @pytest.mark.parametrize(
     ("old", "new", "error"),
-    [('"x"', '"z"', UserError), ("!= -1", "!= 5", AssertionError)],
+    [('"x"', '"z"', UserError), ("!= -1", "!= 5", neuroevo.UserError)],
 )
 def test_a_refused_resume_changes_nothing(project, old, new, error):
     project.train("search=map_elites", "search.axes=[x]")
@@ -188,7 +191,7 @@ def test_a_refused_resume_changes_nothing(project, old, new, error):
 def test_a_run_that_fails_resumes_once_the_world_is_mended(project, capsys, monkeypatch, seconds):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", seconds)
     project.edit("!= -1", "!= 4")
-    with pytest.raises(AssertionError, match="a bug"):
+    with pytest.raises(neuroevo.UserError, match="a bug"):
         project.train(progress=True)
     assert "Once that is mended: neuroevo resume" in capsys.readouterr().err
     assert json.loads((project.out / "status.json").read_text())["state"] == "failed"
@@ -196,13 +199,13 @@ def test_a_run_that_fails_resumes_once_the_world_is_mended(project, capsys, monk
     assert [row["generation"] for row in rows(project.resume())] == list("12345")
 
 
-@pytest.mark.parametrize("method", ["advance", "final_champion"])
+@pytest.mark.parametrize("method", ["tell", "conclude"])
 def test_a_failure_in_the_first_generation_or_the_closing_round(tmp_path, monkeypatch, method):
     out = tmp_path / "failed"
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Evolution, method, lambda _: 1 / 0)
+        patch.setattr(Evolution if method == "tell" else Training, method, lambda *_: 1 / 0)
         train_darts(out, "stop.generations=3")
-    if method == "final_champion":
+    if method == "conclude":
         assert neuroevo.load(out, env=Darts).origin["score"]["validation"] < 0
     whole = train_darts(tmp_path / "whole", "stop.generations=3")
     assert outcome(resume_darts(out)) == outcome(whole)

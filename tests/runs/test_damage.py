@@ -170,7 +170,7 @@ def test_jobs_start_from_what_init_was_when_the_sweep_began(originals, tmp_path,
     init = shutil.copy(originals / "run/best.pt", tmp_path)
     whole = sweep_darts(tmp_path / "whole", "seed=0,1", init=init)
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(Training, "run", stop)
+        patch.setattr(Training, "open", stop)
         sweep_darts(tmp_path / "stopped", "seed=0,1", init=init)
     (tmp_path / "best.pt").unlink()
     assert outcome(resume_darts(tmp_path / "stopped").runs[1]) == outcome(whole.runs[1])
@@ -210,7 +210,7 @@ def test_a_run_from_a_gpu_opens_and_resumes_on_a_cpu(originals, run, tmp_path, m
 def test_a_resume_that_died_leaves_no_event_file_name_to_be_used_again(run, monkeypatch):
     for _ in range(2):
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(Training, "_save", lambda _: 1 / 0)
+            patch.setattr(Training, "save", lambda _: 1 / 0)
             resume_darts(run, "stop.generations=5")
     assert RunFolder(run).event_files()[-1].name == "events.out.tfevents.000003.neuroevo"
     assert [step for step, value in events(run) if value.tag == "fitness/mean"] == [1, 2, 3, 4, 5]

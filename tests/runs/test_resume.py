@@ -7,8 +7,8 @@ import torch
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from neuroevo import UserError
-from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
+from neuroevo.runs.training import Training
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.sweeps.helpers import sweep_darts
 
@@ -22,15 +22,14 @@ SEARCHES = {
 
 
 def after_generation(monkeypatch, generation, action):
-    advance = Evolution.advance
+    log = Training.log
 
-    def advance_then_act(self):
-        result = advance(self)
-        if self.generation == generation:
+    def log_then_act(self, *figures):
+        log(self, *figures)
+        if self.evolution.generation == generation:
             action()
-        return result
 
-    monkeypatch.setattr(Evolution, "advance", advance_then_act)
+    monkeypatch.setattr(Training, "log", log_then_act)
 
 
 @pytest.mark.parametrize("search", SEARCHES)

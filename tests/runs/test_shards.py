@@ -26,7 +26,7 @@ def test_two_processes_share_the_population_and_equal_one(tmp_path):
     alone = train_darts(tmp_path / "one", *THREE_TEAMS, "stop.generations=4", engine="fused")
     assert outcome(tmp_path / "run") == outcome(alone)
     assert [float(row["fitness_best"]) > 0 for row in rows(tmp_path / "edited")] == [True, False]
-    errors = ["PeerError: Process 1 failed with RuntimeError: the world broke", None]
+    errors = ["UserError: Process 1 failed with RuntimeError: the world broke", None]
     for rank, genomes in enumerate((8, 4)):
         seen = json.loads((tmp_path / f"{rank}.json").read_text())
         assert seen == {"played": [genomes] * 4, "score": alone.score, "errors": errors}

@@ -1,5 +1,6 @@
 import json
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,7 +9,8 @@ from torch import nn
 import neuroevo
 from neuroevo import UserError
 from neuroevo.engines.hardware import torch_threads
-from neuroevo.runs import evolution, training
+from neuroevo.runs import loop
+from neuroevo.runs.evaluator import Evaluator
 from neuroevo.store.folder import RunFolder
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import Darts, Spot
@@ -70,15 +72,14 @@ def test_stop_fitness_reads_the_validation_score(tmp_path):
 
 
 def test_a_generation_that_would_overrun_the_seconds_is_not_begun(tmp_path, monkeypatch):
-    now, play = [0.0], evolution.play_entries
+    now, score = [0.0], Evaluator.score
 
     def play_for_eight_seconds(*arguments):
         now[0] += 8
-        return play(*arguments)
+        return score(*arguments)
 
-    monkeypatch.setattr(evolution, "play_entries", play_for_eight_seconds)
-    for module in evolution, training:
-        monkeypatch.setattr(module, "clock", lambda: now[0])
+    monkeypatch.setattr(Evaluator, "score", play_for_eight_seconds)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: now[0]))
     assert train_darts(tmp_path, "stop.seconds=10").status["seconds"] == 8
     assert resume_darts(tmp_path, "stop.seconds=30").status["seconds"] == 24
     assert resume_darts(tmp_path, "stop.seconds=31").status["seconds"] == 32

@@ -4,7 +4,7 @@ import torch
 
 from neuroevo.engines import KernelMismatchError
 from neuroevo.search import Task, breeding, mating
-from neuroevo.search.breeding import Breeder, Odds
+from neuroevo.search.breeding import Breeder, Odds, filled
 from tests.compiler.targets import device_of, needs_triton
 
 
@@ -14,8 +14,8 @@ def chance():
 
 
 def mutants(kind, genome, count, odds, chance):
-    breeder = Breeder(Task(None, genome, fused=True), "none", kind)
-    return breeder.breed(genome[None], np.zeros((2, count), int), odds, chance)
+    breeder = Breeder(Task(genome, fused=True), "none", kind)
+    return filled(breeder.order(genome[None], np.zeros((2, count), int), odds, chance))
 
 
 @pytest.mark.parametrize("rate", [0, 1e-300, 0.001, 0.05, 0.31, 0.999, 1])
@@ -48,9 +48,8 @@ def crossed(kind, chance, share=0.5, genes=37):
     """Which genes came from the mate, having checked that each is one parent's, bit for bit."""
     parents = torch.from_numpy(chance.normal(size=(6000, genes))).float()
     pairs, odds = chance.permutation(6000).reshape(2, -1), Odds(0, 1, mate_share=share)
-    children = Breeder(Task(None, parents[0], fused=True), kind, "gaussian").breed(
-        parents, pairs, odds, chance
-    )
+    breeder = Breeder(Task(parents[0], fused=True), kind, "gaussian")
+    children = filled(breeder.order(parents, pairs, odds, chance))
     first, second = parents[torch.from_numpy(pairs)]
     assert ((children == first) | (children == second)).all()
     return (children == second).float()
@@ -84,11 +83,11 @@ def test_the_kernel_breeds_what_eager_torch_does(monkeypatch, target, crossover,
     monkeypatch.setattr(breeding, "_kernel", breeding._kernel.__wrapped__)
     monkeypatch.setattr(breeding, "EAGER_GENES", 2 * genes)
     parents = torch.randn(4, genes, device=device_of(target))
-    breeder = Breeder(Task(None, parents[0], fused=True), crossover, mutation)
+    breeder = Breeder(Task(parents[0], fused=True), crossover, mutation)
     given = parents, np.array([[3, 0, 0], [1, 2, 0]]), Odds(0.3, 2, 1)
-    compiled = breeder.breed(*given, np.random.default_rng(1))
+    compiled = filled(breeder.order(*given, np.random.default_rng(1)))
     breeder._method = breeder._method._replace(compiled=False)
-    torch.testing.assert_close(compiled, breeder.breed(*given, np.random.default_rng(1)))
+    torch.testing.assert_close(compiled, filled(breeder.order(*given, np.random.default_rng(1))))
 
 
 def test_a_wrong_kernel_is_caught_before_it_breeds(monkeypatch):
@@ -96,7 +95,7 @@ def test_a_wrong_kernel_is_caught_before_it_breeds(monkeypatch):
     call = breeding.Kernel.__call__
     monkeypatch.setattr(breeding.Kernel, "__call__", lambda *given: call(*given).flip(-1))
     with pytest.raises(KernelMismatchError):
-        Breeder(Task(None, torch.zeros(20), fused=True), "uniform", "gaussian")
+        Breeder(Task(torch.zeros(20), fused=True), "uniform", "gaussian")
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import neuroevo
-from neuroevo.search import Task
 from neuroevo.search.cmaes import CMAES, SeparableCMAES
+from neuroevo.search.evotorch_adapter import Problem, algorithms
 from neuroevo.search.memory import require_memory
-from neuroevo.search.problem import TaskProblem, algorithms
 from neuroevo.search.xnes import XNES
+from tests.search.helpers import Driven
 
 ORIGIN = torch.zeros(12)
 
@@ -18,8 +18,10 @@ def ridge(genomes):
 
 
 def side_by_side(search, original, **options):
-    ours = search.start(Task(ridge, ORIGIN))
-    problem = TaskProblem(Task(ridge, ORIGIN))
+    ours = Driven(search, ridge, ORIGIN)
+    problem = Problem(
+        "max", ridge, solution_length=len(ORIGIN), initial_bounds=(0, 0), vectorized=True, seed=0
+    )
     theirs = original(problem, popsize=search.population, center_init=ORIGIN, **options)
     for seed in range(10):
         ours.advance(seed)

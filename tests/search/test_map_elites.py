@@ -2,20 +2,16 @@ import pytest
 import torch
 
 from neuroevo.errors import UserError
-from neuroevo.search import Task
 from neuroevo.search.map_elites import MapElites, best_of_each_niche
+from tests.search.helpers import Driven
 
 
 def start(search, fitness, origin=None):
     """The metrics are the first two genes."""
-    metrics = {}
-
-    def play(genomes):
-        metrics.update(x=genomes[:, 0].clone(), y=genomes[:, 1].clone())
-        return fitness(genomes)
-
     first = torch.zeros(6) if origin is None else origin
-    return search.start(Task(play, first, origin is not None, lambda: metrics))
+    return Driven(
+        search, fitness, first, origin is not None, lambda x: {"x": x[:, 0], "y": x[:, 1]}
+    )
 
 
 def trap(genomes):

@@ -13,11 +13,11 @@ from envs_torch.swingup import SwingUp
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.policies.mlp import MLP
-from neuroevo.search import Task
 from neuroevo.search.breeding import Crossover
 from neuroevo.search.ga import GA
 from neuroevo.search.schedules import SCHEDULES
 from tests.runs.helpers import outcome, resume_darts, rows, train_darts
+from tests.search.helpers import Driven
 from tests.search.test_searchers import closeness, generations
 from tests.toy_worlds import Darts
 
@@ -37,7 +37,7 @@ def swing_up():
 def reloaded(search, searcher):
     file = io.BytesIO()
     torch.save(searcher.state_dict(), file)
-    fresh = search.start(Task(closeness, torch.zeros(10)))
+    fresh = Driven(search, closeness, torch.zeros(10))
     fresh.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
     return fresh
 
@@ -51,13 +51,13 @@ def test_it_clearly_improves_on_swing_up(search):
         scores["last"] = engine.play(genomes, engine.reset(keys))
         return scores["last"].fitness.mean(1)
 
-    def metrics():
+    def metrics(genomes):
         return {name: values.mean(1) for name, values in scores["last"].metrics.items()}
 
     def unseen(genomes):
         return engine.play(genomes, engine.reset(episode_keys(0, Stream.TEST, 16))).fitness.mean(1)
 
-    searcher = search.start(Task(fitness, engine.policy.first_genome(), metrics=metrics))
+    searcher = Driven(search, fitness, engine.policy.first_genome(), metrics=metrics)
     generation = 0
     start = float(unseen(searcher.advance(0)[0]).max())
     for generation in range(1, 80):
@@ -113,9 +113,9 @@ def test_it_replaces_every_score_that_it_holds(search, population):
     def opposite(genomes):
         return -100 - closeness(genomes)
 
-    searcher = replace(search, population=population).start(Task(opposite, torch.zeros(10)))
+    searcher = Driven(replace(search, population=population), opposite, torch.zeros(10))
     searcher.load_state_dict(generations(search, closeness, 5)[0].state_dict())
-    searcher.rescore()
+    searcher.rescore(searcher.outcome(searcher.scored()[0]))
     state = searcher.state_dict()
     for name in {"fitness", "standing"} & state.keys():
         assert torch.equal(state[name], opposite(state["genomes"]))

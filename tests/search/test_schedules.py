@@ -1,13 +1,13 @@
 import pytest
 import torch
 
-from neuroevo.search import Task
 from neuroevo.search.ga import GA
+from tests.search.helpers import Driven
 from tests.search.test_searchers import closeness
 
 
 def rates(search, fitness, count, genes=10):
-    searcher, logged = search.start(Task(fitness, torch.zeros(genes))), []
+    searcher, logged = Driven(search, fitness, torch.zeros(genes)), []
     for seed in range(count):
         searcher.advance(seed)
         logged.append(searcher.figures()["mutation_rate"])
@@ -28,10 +28,10 @@ def test_a_shake_up_comes_only_on_a_plateau_and_ends():
 
 def test_the_logged_rate_is_the_one_that_children_get():
     search = GA(500, elites=0, mutation_rate=0, first_scale=0)
-    searcher = search.start(Task(closeness, torch.zeros(50)))
+    searcher = Driven(search, closeness, torch.zeros(50))
     searcher.advance(0)
     decaying = GA(500, elites=0, mutation_rate=0.4, schedule="decay", decay_half_life=1)
-    resumed = decaying.start(Task(closeness, torch.zeros(50)))
+    resumed = Driven(decaying, closeness, torch.zeros(50))
     resumed.load_state_dict(searcher.state_dict() | {"decay": {"age": 1}})
     changed = (resumed.advance(1)[0] != 0).float().mean()
     assert resumed.figures()["mutation_rate"] == pytest.approx(0.22)

@@ -2,11 +2,12 @@ import pytest
 import torch
 
 from envs_torch.settings import SettingError
-from neuroevo.search import Task, pgpe
+from neuroevo.search import pgpe
 from neuroevo.search.adam import Adam
+from neuroevo.search.evotorch_adapter import distributions
 from neuroevo.search.ga import GA
 from neuroevo.search.pgpe import PGPE
-from neuroevo.search.problem import distributions
+from tests.search.helpers import Driven
 
 SEARCHES = [
     GA(60),
@@ -24,8 +25,8 @@ def closeness(genomes):
 
 
 def generations(search, fitness, count, origin=None):
-    searcher = search.start(
-        Task(fitness, torch.zeros(10) if origin is None else origin, origin is not None)
+    searcher = Driven(
+        search, fitness, torch.zeros(10) if origin is None else origin, origin is not None
     )
     return searcher, [[part.clone() for part in searcher.advance(seed)] for seed in range(count)]
 

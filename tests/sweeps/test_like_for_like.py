@@ -174,15 +174,15 @@ def test_a_clear_lead_is_called_best(rates, cli):
 
 
 def test_jobs_that_an_extension_never_reached_are_not_called_worse(rates, monkeypatch, cli):
-    advance = Evolution.advance
+    plan = Evolution.plan
 
     def stop_in_the_second_job(self):
-        if (self._config.run.seed, self._config.search.mutation_rate) == (1, 0):
+        if (self.config.run.seed, self.config.search.mutation_rate) == (1, 0):
             signal.raise_signal(signal.SIGINT)
-        return advance(self)
+        return plan(self)
 
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(Evolution, "advance", stop_in_the_second_job)
+        patch.setattr(Evolution, "plan", stop_in_the_second_job)
         resume_darts(rates, "stop.generations=9")
     assert "stop.generations" in notice(rates)
     resume_darts(rates / "mutation_rate-0_seed-1")

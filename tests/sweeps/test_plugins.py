@@ -33,7 +33,7 @@ def needs(plugin):
 def test_another_launcher_gives_the_same_runs(tmp_path, monkeypatch, plugin, launcher, seeds):
     if plugin:
         needs(plugin)
-        monkeypatch.delattr(Training, "run")  # so only another process can train
+        monkeypatch.delattr(Training, "open")  # so only another process can train
     monkeypatch.chdir(tmp_path)
     sweep = sweep_darts("it's é, 1", *launcher, f"seed={seeds}", env=FROM_FILE)
     monkeypatch.undo()

@@ -71,15 +71,15 @@ def test_a_range_in_the_sweepers_params_leaves_out_its_end_too(tmp_path):
 def test_a_stored_study_is_extended_and_misses_no_trial(tmp_path, storage, monkeypatch):
     out, words = tmp_path / "out", (RATE, *stored(storage))
     search(out, 2, *words)
-    advance, calls = Evolution.advance, []
+    plan, calls = Evolution.plan, []
 
     def stop_in_the_third_trial(self):
         calls.append(self)
         if len(calls) == 1:
             signal.raise_signal(signal.SIGINT)
-        return advance(self)
+        return plan(self)
 
-    monkeypatch.setattr(Evolution, "advance", stop_in_the_third_trial)
+    monkeypatch.setattr(Evolution, "plan", stop_in_the_third_trial)
     with pytest.raises(Interrupted):
         search(out, 5, *words)
     for _ in range(2):

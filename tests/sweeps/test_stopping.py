@@ -75,15 +75,15 @@ def test_a_stopped_search_ends_as_an_unbroken_one(tmp_path, monkeypatch, capsys)
     words += ["stop.generations=2", "engine=batched", "gif=false"]
     whole, parts = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "in parts")
     assert main([*words, f"out={whole.path}"]) == 0
-    advance, calls = Evolution.advance, []
+    plan, calls = Evolution.plan, []
 
     def stop_in_the_third_trial(self):
         calls.append(self)
         if len(calls) == 5:
             signal.raise_signal(signal.SIGINT)
-        return advance(self)
+        return plan(self)
 
-    monkeypatch.setattr(Evolution, "advance", stop_in_the_third_trial)
+    monkeypatch.setattr(Evolution, "plan", stop_in_the_third_trial)
     assert main([*words, f"out={parts.path}"]) == 130
     assert main(offered(capsys)) == 0
     assert len(calls) == 10  # no generation is played twice

@@ -1,6 +1,7 @@
 import math
 import signal
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,10 +11,10 @@ from neuroevo.compiler.kernel import Kernel
 from neuroevo.engines import Engine
 from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.hardware import Engines, torch_threads
-from neuroevo.runs import training
+from neuroevo.runs import loop, training
+from neuroevo.runs.evaluator import Evaluator
 from neuroevo.runs.evolution import Evolution
 from neuroevo.runs.interrupts import Interrupted
-from neuroevo.runs.venue import Venue
 from tests.runs.helpers import outcome, resume_darts, rows, train_darts
 from tests.sweeps.helpers import states, sweep_darts
 
@@ -25,7 +26,8 @@ def engines():
 
 @pytest.fixture
 def compiled_once(engines, monkeypatch):
-    monkeypatch.setattr(Venue, "get", lambda self, *asked: engines.get(*asked))
+    get = Engines.get
+    monkeypatch.setattr(Engines, "get", lambda _, *asked, **more: get(engines, *asked, **more))
 
 
 @pytest.fixture
@@ -50,14 +52,14 @@ def alone(out, *overrides):
 
 
 def when(monkeypatch, generation, seed, action):
-    advance = Evolution.advance
+    plan = Evolution.plan
 
-    def act_then_advance(self):
-        if (self.generation + 1, self._config.run.seed) == (generation, seed):
+    def act_then_plan(self):
+        if (self.generation + 1, self.config.run.seed) == (generation, seed):
             action()
-        return advance(self)
+        return plan(self)
 
-    monkeypatch.setattr(Evolution, "advance", act_then_advance)
+    monkeypatch.setattr(Evolution, "plan", act_then_plan)
 
 
 @pytest.mark.parametrize("players", [0, 2])
@@ -114,15 +116,15 @@ def test_more_jobs_give_the_device_no_more_work_to_launch(tmp_path, compiled_onc
                 ops[op] += 1
             return result
 
-    monkeypatch.setattr("neuroevo.runs.training.CHECKPOINT_SECONDS", 1e9)  # a save has ops too
+    # Each job copies its own genomes for a save, and for the few generations that are sampled.
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", math.inf)
     tallies = []
     for seeds in ("0,1", "0,1,2,3,4,5"):
         ops, tally = Counter(), Tally()
         with monkeypatch.context() as patch:
-            when(patch, 3, 0, tally.__enter__)
-            when(patch, 4, 0, lambda tally=tally: tally.__exit__(None, None, None))
-            words = f"seed={seeds}", "validation.every=9", "stop.generations=4"
+            when(patch, 33, 0, tally.__enter__)
+            when(patch, 34, 0, lambda tally=tally: tally.__exit__(None, None, None))
+            words = f"seed={seeds}", "validation.every=99", "stop.generations=34"
             fused_sweep(tmp_path / seeds, *words)
         tallies.append(ops)
     assert tallies[0] and tallies[0] == tallies[1]
@@ -160,6 +162,30 @@ def test_a_job_that_fails_midway_spoils_no_other(tmp_path, compiled_once, monkey
     assert sweep.runs[0].status["error"] == "ZeroDivisionError: division by zero"
     for seed, run in enumerate(resume_darts(sweep).runs):
         assert outcome(run) == alone(tmp_path / str(seed), f"seed={seed}")
+
+
+def test_jobs_share_the_time_of_a_launch_by_their_steps(tmp_path, compiled_once, monkeypatch):
+    now, score = [0.0], Evaluator.score
+
+    def slow(*arguments):
+        now[0] += 9
+        return score(*arguments)
+
+    monkeypatch.setattr(Evaluator, "score", slow)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    sweep = fused_sweep(tmp_path, "search.population=100,200", "stop.generations=2")
+    assert [run.status["seconds"] for run in sweep.runs] == pytest.approx([6, 12], abs=0.02)
+
+
+def test_a_job_that_breaks_a_joint_launch_fails_alone(tmp_path, compiled_once, monkeypatch):
+    score = Evaluator.score
+
+    def picky(self, populations, generation):
+        assert all(one.seed != 1 for one in populations)
+        return score(self, populations, generation)
+
+    monkeypatch.setattr(Evaluator, "score", picky)
+    assert states(fused_sweep(tmp_path, "seed=0,1,2")) == ["finished", "failed", "finished"]
 
 
 def test_ctrl_c_saves_every_job(tmp_path, compiled_once, monkeypatch):

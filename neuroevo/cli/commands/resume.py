@@ -15,8 +15,8 @@ def run(arguments: Namespace) -> int:
     from neuroevo import api
     from neuroevo.cli.summary import report
     from neuroevo.runs.display import words_to_repeat
-    from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+    from neuroevo.search.startup import leave_out_extras
 
-    import_evotorch(without=UNUSED_EXTRAS)
+    leave_out_extras()
     result = api.resume(arguments.folder, *arguments.overrides, config_dir=arguments.config_dir)
     return report(result, words_to_repeat(arguments.overrides, arguments.config_dir))

@@ -10,9 +10,9 @@ keys:
   env, policy, search, experiment    a name from `neuroevo list`
   env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
   episodes                           that each genome plays in a generation
-  stop.generations, stop.seconds, stop.fitness
+  stop.generations, stop.steps, stop.seconds, stop.fitness
   validation.episodes, validation.finalists, validation.share, validation.every
-  seed, device, engine, compile, gif, init, out
+  seed, device, engine, compile, gif, init, out, replace
   hydra/launcher, hydra/sweeper      with -m: joblib, submitit_slurm, optuna and their settings
   by                                 with a sweeper: the metric that it maximises, or -METRIC
 """
@@ -31,9 +31,9 @@ def run(arguments: Namespace) -> int:
     from neuroevo import api
     from neuroevo.cli.summary import report
     from neuroevo.runs.display import words_to_repeat
-    from neuroevo.search.startup import UNUSED_EXTRAS, import_evotorch
+    from neuroevo.search.startup import leave_out_extras
 
-    import_evotorch(without=UNUSED_EXTRAS)
+    leave_out_extras()
     start = api.sweep if arguments.multirun else api.train
     result = start(*arguments.overrides, config_dir=arguments.config_dir)
     return report(result, words_to_repeat(arguments.overrides, arguments.config_dir))

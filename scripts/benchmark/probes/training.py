@@ -19,7 +19,8 @@ import yaml
 
 import neuroevo
 from neuroevo.engines import Engine
-from neuroevo.runs.evolution import Evolution
+from neuroevo.runs import loop
+from neuroevo.runs.training import Training
 from scripts.benchmark.jobs import Reading
 from scripts.benchmark.probes.caches import empty_caches
 from scripts.benchmark.probes.timing import Read, now, timed
@@ -99,7 +100,8 @@ def _stopwatch() -> Iterator[Counter[str]]:
 
         return call
 
-    methods = (Engine, "play", "play"), (Engine, "reset", "reset"), (Evolution, "advance", "search")
+    methods = (Engine, "play", "play"), (Engine, "reset", "reset")
+    methods += (loop, "_advance", "search"), (Training, "log", "logs")
     with ExitStack() as stack:
         for owner, name, part in methods:
             stack.enter_context(patch.object(owner, name, watched(part, getattr(owner, name))))

@@ -1,18 +1,19 @@
 """A scored generation's figures and leader, for all jobs in one trip to the device."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from neuroevo.lockstep import Stage, jointly
+from neuroevo.search import Outcome
 
 DIVERSITY_SAMPLE = 32, 1024  # genomes and genes, at most
 
 
-class Survey(NamedTuple):
+class Summary(NamedTuple):
     leader: Tensor  # the best genome, on the CPU
     best: float
     mean: float  # of the finite scores, like the deviation
@@ -21,11 +22,22 @@ class Survey(NamedTuple):
     diversity: float  # the genes' mean deviation, in a sample
 
 
-def survey(genomes: Tensor, fitness: Tensor) -> Survey:
-    return jointly(_survey_all, genomes.shape, (genomes, fitness), Stage.SURVEY)
+def metric_means(outcome: Outcome) -> dict[str, float]:
+    """Over all the episodes where they are defined."""
+    if not (metrics := outcome.episode_metrics):
+        return {}
+    values = np.array([own.numpy() for own in metrics.values()], np.float64).reshape(
+        len(metrics), -1
+    )
+    undefined = np.isnan(values)
+    values[undefined] = 0
+    with np.errstate(invalid="ignore"):
+        return dict(zip(metrics, (values.sum(1) / (~undefined).sum(1)).tolist(), strict=True))
 
 
-def _survey_all(shape: torch.Size, populations: list[tuple[Tensor, Tensor]]) -> list[Survey]:
+def summarise(populations: Sequence[tuple[Tensor, Tensor]]) -> list[Summary]:
+    """Of genomes and their fitness. All the populations have one shape."""
+    shape = populations[0][0].shape
     fitness = np.array([scores.numpy(force=True) for _, scores in populations], np.float64)
     finite = np.isfinite(fitness)
     counts = finite.sum(1)
@@ -41,4 +53,4 @@ def _survey_all(shape: torch.Size, populations: list[tuple[Tensor, Tensor]]) -> 
     spread = samples.sub_(samples.mean(1, keepdim=True)).square_().mean(1).sqrt_().mean(1).float()
     columns = fitness.max(1), means, stds, shape[0] - counts, spread
     figures = zip(*(column.tolist() for column in columns), strict=True)
-    return [Survey(leader.clone(), *own) for leader, own in zip(leaders, figures, strict=True)]
+    return [Summary(leader.clone(), *own) for leader, own in zip(leaders, figures, strict=True)]
