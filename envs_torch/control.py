@@ -54,9 +54,14 @@ def native_compiler() -> Compiler | None:
     return _compiler.get()
 
 
+def is_traced() -> bool:
+    """Whether a compiler is watching, so that no work may be skipped for the values at hand."""
+    return _compiler.get() is not None
+
+
 def batch_maximum(count: Tensor) -> int | None:
     """The largest value throughout the batch, so that work can be skipped. None when traced."""
-    if torch.compiler.is_compiling() or _compiler.get() is not None:
+    if torch.compiler.is_compiling() or is_traced():
         return None
     return int(torch.func.debug_unwrap(count).max())
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from torch import Tensor
+from torch.utils._pytree import keystr, tree_flatten_with_path
 
 from envs_torch.keyboard import Controls
-from envs_torch.scene import Scene
+from envs_torch.scene import Scene, Text
 
 State = TypeVar("State")
 Reset = TypeVar("Reset", bound=Callable[..., Any])
@@ -27,11 +28,10 @@ def batch_invariant(reset: Reset) -> Reset:
 class World(ABC, Generic[State]):
     """The rules of a game: a frozen dataclass of settings, with pure functions over a state.
 
-    A state is a `NamedTuple` of tensors whose shapes and dtypes never change. Only `reset` sees a
-    batch. `observe`, `step`, `done`, `fitness` and `metrics` see one episode and are vectorised or
-    compiled by an engine, so they must not read a tensor's value in Python (use `branch`, `loop`,
-    `take` and `put`) and must make their constant tensors themselves, so that those land on the
-    engine's device. A field that `step` passes on untouched is held once for all genomes.
+    A state is a `NamedTuple`, dataclass or dict of tensors whose shapes and dtypes never change.
+    Only `reset` sees a batch. `observe`, `step`, `done`, `fitness` and `metrics` see one episode,
+    and are plain Python, which an engine vectorises or compiles. They may give Python's numbers
+    in place of tensors. A field that `step` passes on untouched is held once for all genomes.
     """
 
     @property
@@ -102,6 +102,11 @@ class World(ABC, Generic[State]):
         """Named numbers about a finished episode. NaN means not defined for this episode."""
         return {}
 
-    @abstractmethod
     def scene(self, state: State) -> Scene:
-        """A picture of one state. Plain Python: it may read tensors' values."""
+        """A picture of one state, which is never compiled. By default, its first numbers."""
+        lines = []
+        for path, leaf in tree_flatten_with_path(state)[0][:14]:
+            numbers = " ".join(f"{number:.4g}" for number in leaf.flatten()[:6].tolist())
+            lines.append(f"{keystr(path).strip('.[]')}: {numbers}{' ...' * (leaf.numel() > 6)}")
+        texts = [Text((4, 4 + 6 * n), line, 4, color="#e6edf3") for n, line in enumerate(lines)]
+        return Scene((160, 90), "#10151f", texts)

@@ -13,7 +13,7 @@ from types import FrameType
 from neuroevo.errors import UserError
 
 OUT_OF_MEMORY = "DefaultCPUAllocator|CUDA out of memory"  # as torch words it
-_PLUMBING = "blame.py", "checks", "compiler", "engines", "rendering"
+_PLUMBING = "blame.py", "checks", "compiler", "engines", "plain", "rendering"
 _ADVICE = {
     "data-dependent control flow": "Python's `if` or `while` reads a tensor. Use branch or loop.",
     "calling .item()": "Python reads a tensor's value. Use take, put or torch.where.",

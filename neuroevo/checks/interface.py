@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import is_dataclass
 from typing import Any
 
 import torch
@@ -20,7 +19,7 @@ PICTURE_PIXELS = 64
 
 def declarations(probe: Probe) -> Iterator[str]:
     world, home = probe.world, probe.policy.world
-    if not (is_dataclass(world) and world.__dataclass_params__.frozen):
+    if not getattr(getattr(world, "__dataclass_params__", None), "frozen", False):
         yield "a world must be a @dataclass(frozen=True)"
     if not isinstance(world.inputs, dict):
         yield f"inputs must be a dict of groups, not {describe(world.inputs)}"
@@ -44,9 +43,6 @@ def first_states(probe: Probe) -> Iterator[str]:
     # With two sizes of batch, no other axis can pass for the episodes' own.
     for count in (EPISODES, 1):
         states = probe.reset(probe.keys[:count])
-        if is_dataclass(states) and tree_structure(states).is_leaf():
-            yield "reset returns a dataclass. Make the state a NamedTuple of tensors."
-            return
         faults = [
             f"reset gives {name} as {describe(leaf)} for {count} episodes. "
             "Every field must be a tensor with a row for each key."

@@ -17,6 +17,7 @@ from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
+from neuroevo.plain import playable
 from neuroevo.policies import Policy
 
 T = TypeVar("T")
@@ -34,6 +35,9 @@ class Probe:
     steps: int
     genome: Tensor | None = None  # plays the first episode, in place of a random one
     engines: Engines = field(default_factory=Engines)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "world", playable(self.world))
 
     @property
     def game(self) -> Game:
@@ -95,7 +99,7 @@ class Probe:
             engine = self.engines.get(home, self.policy, self.hardware)
         except UserError as error:
             return error
-        runner = engine.runners[home.variants.index(self.world)]
+        runner = engine.runners[[self.world == one for one in home.variants].index(True)]
         return runner if isinstance(runner, FusedRunner) else None
 
     @cached_property

@@ -1,6 +1,7 @@
 """The batched engine: a game under `torch.vmap`, one torch op at a time. It is the reference."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 
 import torch
@@ -12,6 +13,7 @@ from neuroevo.blame import AuthorError, blaming
 from neuroevo.engines.game import Game, Progress, Scores
 from neuroevo.engines.step_cost import MAX_OPS, StepCost
 from neuroevo.errors import UserError
+from neuroevo.plain import playing
 
 CHUNK_BYTES = 2**30  # of genes, state and a step's temporaries
 FEW_EPISODES = 16  # whose temporaries are not worth measuring
@@ -116,7 +118,8 @@ def _step_grid(
     game: Game, teams: Tensor, progress: Progress, running: Tensor, shared: Progress
 ) -> tuple[Progress, Tensor]:
     def step(team: Tensor, before: Progress, live: Tensor) -> tuple[Progress, Tensor]:
-        after = select(live, game.step(team, before), before)
+        with nullcontext() if torch.compiler.is_compiling() else playing(live):
+            after = select(live, game.step(team, before), before)
         return after, game.running(after)
 
     progress = tree_map(lambda leaf, once: leaf[0] if once else leaf, progress, shared)

@@ -123,7 +123,7 @@ def stacked(sets: Sequence[Tree]) -> Tree:
 def _first_states(world: World, keys: Tensor, generation: int) -> Any:
     if keys.dim() == 1:
         return world.reset(keys, generation)
-    if not getattr(world.reset, "batch_invariant", False):
+    if not getattr(getattr(world, "written", world).reset, "batch_invariant", False):
         return stacked([world.reset(row, generation) for row in keys])
     states = world.reset(keys.flatten(), generation)
     return tree_map(methodcaller("unflatten", 0, keys.shape), states)

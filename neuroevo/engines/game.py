@@ -1,6 +1,6 @@
 """One episode of a policy in a world: the logic that both engines run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import World, random
+from neuroevo.plain import playable, playable_policy
 from neuroevo.policies import Policy
 
 
@@ -32,6 +33,12 @@ class Game:
 
     world: World
     policy: Policy
+    _player: Policy = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        """Whoever plays, draws or checks a game gets tensors from it, however it is written."""
+        object.__setattr__(self, "world", playable(self.world))
+        object.__setattr__(self, "_player", playable_policy(self.policy))
 
     @property
     def team_shape(self) -> tuple[int, ...]:
@@ -61,7 +68,7 @@ class Game:
         world_key = random.fold(progress.key, 2 * progress.steps)
         policy_key = random.fold(progress.key, 2 * progress.steps + 1)
         observation = self.world.observe(progress.state)
-        act = self.policy.act
+        act = self._player.act
         if self.world.agents:
             act = torch.vmap(act, in_dims=(0 if self.world.genome_per_agent else None, 0, 0, 0))
             policy_key = random.fold(policy_key, torch.arange(self.world.agents))
@@ -79,10 +86,10 @@ class Game:
 
     def _first_memory(self, team: Tensor) -> Any:
         if not self.world.agents:
-            return self.policy.start(team)
+            return self._player.start(team)
         genomes = team.expand(self.world.agents, -1)
-        memory = self.policy.start(genomes[0])
-        return torch.vmap(self.policy.start)(genomes) if tree_leaves(memory) else memory
+        memory = self._player.start(genomes[0])
+        return torch.vmap(self._player.start)(genomes) if tree_leaves(memory) else memory
 
 
 class Runner(Protocol):

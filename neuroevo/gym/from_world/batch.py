@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
+from neuroevo.plain import playable
 from neuroevo.rendering.painter import Painter
 
 PIXELS = 400
@@ -17,7 +18,7 @@ class EpisodeBatch:
     """Episodes of one of a world's variants, stepped together."""
 
     def __init__(self, world: World, keys: Tensor, limit: int | None = None) -> None:
-        self.world = world
+        self.world = playable(world)
         self._limit = min(world.max_steps, limit or world.max_steps)
         self._state, self._keys = self._start(keys)
         self._steps = torch.zeros(len(keys), dtype=torch.int32)

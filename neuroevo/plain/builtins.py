@@ -1,0 +1,140 @@
+"""Python's own functions, for arguments that differ between episodes."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from neuroevo.plain import numbers
+from neuroevo.plain.comparing import varies
+from neuroevo.plain.flow import boolean, choose, for_each, truth, uncatchable, used
+from neuroevo.plain.loops import Range
+from neuroevo.plain.merging import LEFT_OUT, Choice, merge
+from neuroevo.plain.numbers import Number, number
+from neuroevo.plain.objects import require_own_iterator
+from neuroevo.plain.run import now
+from neuroevo.plain.selection import Selection
+
+
+def _entries(items: Any) -> Iterator[tuple[Any, Any]]:
+    """Whether each passes its comprehension's filter, and its value."""
+    require_own_iterator(items)
+    for one in used(items):
+        if isinstance(one, Choice) and any(option is LEFT_OUT for option in one.options):
+            yield for_each(one, lambda option: option is not LEFT_OUT), one.without(LEFT_OUT, None)
+        elif one is not LEFT_OUT:
+            yield True, one
+
+
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    for kept, one in _entries(items):
+        start = choose(kept, lambda a=start, b=one: a + used(b), lambda a=start: a)  # type: ignore[misc]
+    return start
+
+
+def _search(wanted: bool, items: Any) -> Any:
+    """`any` or `all`. What comes after the entry that decides is made for the others alone."""
+    run, result = now(), not wanted
+    with run.changed(path=run.path), uncatchable():
+        for kept, one in _entries(items):
+            test = truth(choose(kept, partial(boolean, one), lambda: not wanted))
+            if test is wanted:
+                return wanted
+            if isinstance(test, Tensor):
+                run.path = run.path.narrowed(~test if wanted else test)
+                result = merge(test, wanted, result) if wanted else merge(test, result, wanted)
+    return result
+
+
+def _extreme(beats: Callable[[Any, Any], Any], *args: Any, key: Any = None, **default: Any) -> Any:
+    def rival(one: Any, best: Any) -> Any:
+        new = one, now().call(key, one) if key else used(one)
+        if best is None:
+            return new
+        first = choose(_is_none(best), lambda: True, lambda: beats(new[1], used(best)[1]))
+        return choose(first, lambda: new, lambda: best)
+
+    best = None
+    for kept, one in _entries(args[0] if len(args) == 1 else args):
+        best = choose(kept, partial(rival, one, best), lambda best=best: best)  # type: ignore[misc]
+    if default:
+        return choose(_is_none(best), lambda: default["default"], lambda: used(best)[0])
+    if best is None:
+        raise ValueError("min or max is taken of an empty sequence")
+    return used(best, "the result of min or max, for an empty sequence,")[0]
+
+
+def _is_none(value: Any) -> Any:
+    return for_each(value, _is_none) if isinstance(value, Choice) else value is None
+
+
+def _of_numbers(function: Any, *args: Any, **kwargs: Any) -> Any:
+    if not varies(args):
+        return function(*args, **kwargs)
+    if isinstance(first := args[0], Choice):
+        return for_each(first, lambda option: now().call(function, option, *args[1:], **kwargs))
+    return numbers.FUNCTIONS[function](*map(number, args), **kwargs)
+
+
+def _distance(a: Any, b: Any) -> Any:
+    sides = (number(x) - number(y) for x, y in zip(a, b, strict=True))
+    return _of_numbers(math.hypot, *sides)
+
+
+def _range(*bounds: Any) -> Any:
+    if not varies(bounds):
+        return range(*bounds)
+    bounds = tuple(map(number, bounds))
+    if any(numbers.kind_of(bound) is float for bound in bounds):
+        raise TypeError("'float' object cannot be interpreted as an integer")
+    return Range(*bounds)
+
+
+def _len(value: Any) -> Any:
+    if isinstance(value, Choice):
+        return for_each(value, _len)
+    return value.lengths()[0] if isinstance(value, Selection) else len(value)
+
+
+def _example(value: Any) -> Any:
+    """One of the same type."""
+    if isinstance(value, Selection):
+        return value.values
+    return value.kind() if isinstance(value, Number) else value
+
+
+def _of_type(function: Callable[..., Any], value: Any, *args: Any) -> Any:
+    if isinstance(value, Choice):
+        return for_each(value, lambda option: _of_type(function, option, *args))
+    return function(_example(value), *args)
+
+
+def _typed_tensor(kind: Any, dtype: torch.dtype, *args: Any) -> Any:
+    return torch.tensor(args[0], dtype=dtype) if varies(args) else kind(*args)
+
+
+BUILTINS: dict[Any, Callable[..., Any]] = {
+    **{function: partial(_of_numbers, function) for function in numbers.FUNCTIONS},
+    **{function: partial(_of_type, function) for function in (isinstance, type, torch.is_tensor)},
+    **{
+        kind: partial(_typed_tensor, kind, dtype)
+        for kind, dtype in (
+            (Tensor, torch.float32),
+            (torch.FloatTensor, torch.float32),
+            (torch.LongTensor, torch.int64),
+        )
+    },
+    math.dist: _distance,
+    bool: lambda value=False: boolean(value),
+    sum: _sum,
+    any: partial(_search, True),
+    all: partial(_search, False),
+    min: partial(_extreme, operator.lt),
+    max: partial(_extreme, operator.gt),
+    range: _range,
+    len: _len,
+}
