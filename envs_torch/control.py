@@ -7,6 +7,7 @@ to it, and become real loops and jumps.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -131,9 +132,20 @@ def each(function: Callable[..., T], *arguments: Any) -> T:
     return compiler.loop(lambda progress: progress[0] < count, fill, (first, blank))[1]
 
 
+def vmap_or_each(function: Callable[..., T], *arguments: Any, **named: Any) -> T:
+    """`torch.vmap`, unless a compiler finds a loop in the function that is too long to unroll."""
+    try:
+        return torch.vmap(function)(*arguments, **named)
+    except UnrollError:
+        if not native_compiler():
+            raise
+    return each(partial(function, **named), *arguments)
+
+
 def _clamped(table: Tensor, indices: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    given = (i if isinstance(i, Tensor) else torch.tensor(i, device=table.device) for i in indices)
     # The new axis stops torch from reading a 0-d index as a Python number.
-    return tuple(index.clamp(0, table.shape[axis] - 1)[None] for axis, index in enumerate(indices))
+    return tuple(index.clamp(0, table.shape[axis] - 1)[None] for axis, index in enumerate(given))
 
 
 def take(table: Tensor, *indices: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ from neuroevo.checks.probe import EPISODES, Probe, copy
 from neuroevo.compiler.flow import EveryPath
 from neuroevo.engines.agreement import first_difference
 from neuroevo.engines.watching import Watcher
+from neuroevo.plain.aliases import changes
+from neuroevo.plain.errors import surveying
 
 USE_KEYS = "Draw from envs_torch.random with the key."
 
@@ -51,8 +53,11 @@ def _side_effects(
     with blaming(name), _SideEffects(argument) as watch, outside_reads() as reads:
         function(argument)
         if name != "reset":  # a side that this moment does not take may not suit its values
-            with suppress(Exception), compiled_by(EveryPath()):
+            with suppress(Exception), surveying() as refusals, compiled_by(EveryPath()):
                 function(argument)
+            with suppress(Exception), surveying(refusals):  # both sides of each `if`
+                torch.vmap(function)(tree_map(lambda leaf: leaf[None], argument))
+            watch.faults += [one for one in refusals if one.startswith("an in-place write")]
     # `step` runs `observe` too, so a fault is named by its line rather than by its function.
     yield from watch.faults
     yield from (f"{source} is read. {USE_KEYS}{line}" for source, line in reads.items())
@@ -103,8 +108,7 @@ class _SideEffects(Watcher):
         target = kwargs.get("out", args[0] if args else None)
         written = op._schema.is_mutable and isinstance(target, Tensor) and _storage(target)
         if written and (name := self._names.get(written)):
-            advice = "Make a new tensor, with `x = x + y`, put or torch.where."
-            self.faults.append(f"an in-place write changes {name}. {advice}{current_line()}")
+            self.faults.append(changes(name) + current_line())
         return op(*args, **kwargs)
 
 

@@ -1,6 +1,7 @@
 """One episode of a policy in a world: the logic that both engines run."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import World, random
+from envs_torch.control import vmap_or_each
 from neuroevo.plain import playable, playable_policy
 from neuroevo.policies import Policy
 
@@ -68,10 +70,7 @@ class Game:
         world_key = random.fold(progress.key, 2 * progress.steps)
         policy_key = random.fold(progress.key, 2 * progress.steps + 1)
         observation = self.world.observe(progress.state)
-        act = self._player.act
-        if self.world.agents:
-            act = torch.vmap(act, in_dims=(0 if self.world.genome_per_agent else None, 0, 0, 0))
-            policy_key = random.fold(policy_key, torch.arange(self.world.agents))
+        act = self._act_as_agents if self.world.agents else self._player.act
         action, memory = act(team, observation, progress.memory, policy_key)
         state = self.world.step(progress.state, action, world_key)
         return Progress(state, memory, progress.key, progress.steps + 1)
@@ -83,6 +82,12 @@ class Game:
             {name: value.float() for name, value in metrics.items()},
             progress.steps,
         )
+
+    def _act_as_agents(self, team: Tensor, observation: Any, memory: Any, key: Tensor) -> Any:
+        keys = random.fold(key, torch.arange(self.world.agents or 1))
+        if self.world.genome_per_agent:
+            return vmap_or_each(self._player.act, team, observation, memory, keys)
+        return vmap_or_each(partial(self._player.act, team), observation, memory, keys)
 
     def _first_memory(self, team: Tensor) -> Any:
         if not self.world.agents:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from neuroevo.blame import current_line
-from neuroevo.plain.errors import RefusalError
+from neuroevo.plain.errors import RefusalError, refuse
 
 CONSTANT = "a tensor that all steps share"
 
@@ -112,7 +112,7 @@ class Aliases:
         memories = self.memories(self.require_current(old))
         for memory in memories:
             if memory.read_only:
-                raise RefusalError(changes(memory.read_only))
+                refuse(changes(memory.read_only))
         self.writes, line = self.writes + 1, current_line()
         for memory in memories:
             memory.writes.append((self.writes, line))

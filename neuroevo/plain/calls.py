@@ -1,7 +1,7 @@
 """Calls from rewritten code: into more of the author's, into Python's own, or into a library."""
 
 import sysconfig
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path as File
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
@@ -53,10 +53,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, Tensor):
         return _torch(getattr(Tensor, function.__name__), (owner, *args), kwargs)
-    if isinstance(function, Hashable) and not isinstance(function, MethodType):
-        if type(function) in (type, BuiltinFunctionType, FunctionType) or isinstance(function, type):
-            if own := BUILTINS.get(function) or _CONTROL.get(function):
-                return own(*args, **kwargs)
+    named = isinstance(function, type | FunctionType | BuiltinFunctionType)
+    if named and (own := BUILTINS.get(function) or _CONTROL.get(function)):
+        return own(*args, **kwargs)
     if new := _rewritten(function, owner):
         return new(*args, **kwargs)
     module = getattr(function, "__module__", None) or ""
@@ -70,9 +69,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _rewritten(function: Any, owner: Any) -> Callable[..., Any] | None:
-    if not isinstance(function, FunctionType | MethodType | type):
-        if isinstance(own := type(function).__call__, FunctionType):
-            function, owner = MethodType(own, function), function
+    if not isinstance(function, type) and isinstance(own := type(function).__call__, FunctionType):
+        function, owner = MethodType(own, function), function
     inner = getattr(function, "__func__", function)
     if not isinstance(inner, FunctionType):
         return None
@@ -150,7 +148,9 @@ class _Callback:
             try:
                 self.result = as_tensors(call(self._function, *args, **kwargs), numbers=True)
             except Jump:
-                raise RefusalError("a function given to branch, loop or each always raises.") from None
+                raise RefusalError(
+                    "a function given to branch, loop or each always raises."
+                ) from None
         return self.result
 
 
@@ -189,7 +189,9 @@ def _rows(play: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def _vmap(function: Any, *options: Any, **named: Any) -> Any:
-    return partial(_rows, torch.vmap(_Callback(function), *options, **named))
+    if options or named:
+        return partial(_rows, torch.vmap(_Callback(function), *options, **named))
+    return partial(_rows, partial(control.vmap_or_each, _Callback(function)))
 
 
 _CONTROL: dict[Any, Callable[..., Any]] = {

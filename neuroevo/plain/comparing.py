@@ -15,7 +15,7 @@ _ORDERS = {"Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt, "GtE": oper
 
 
 def varies(value: Any, tensors: bool = True) -> bool:
-    """Whether it holds anything that differs between episodes. Sets and dicts go by a tensor's id."""
+    """Whether any of it differs between episodes. Sets and dicts go by a tensor's id."""
     if isinstance(value, Tensor):
         return tensors and now().varies(now().aliases.read(value))
     if isinstance(value, list | tuple):
@@ -61,9 +61,9 @@ def _contains(container: Any, value: Any) -> Any:
     if isinstance(container, Tensor):
         return boolean((container == value).any())
     ordered = isinstance(container, list | tuple | range)
-    if isinstance(container, range) and isinstance(value, Number) and value.kind is int:
-        if container.step == 1:
-            return (container.start <= value) & (value < container.stop)
+    whole = isinstance(value, Number) and value.kind is int
+    if whole and isinstance(container, range) and container.step == 1:
+        return (container.start <= value) & (value < container.stop)
     if not (varies(value, tensors=ordered) or varies(container)):
         return value in container
     return not_(_all([not_(equal(value, own)) for own in container]))

@@ -40,7 +40,14 @@ def constants_on_cpu() -> AbstractContextManager:
     return OnCpu() if torch.cuda.is_initialized() else nullcontext()
 
 
-def enter(function: Callable[..., Any], arguments: dict[str, Any], own: tuple[str, ...] = ()) -> Any:
+def for_engine(device: torch.device) -> bool:
+    """Whether Python cannot simply read the values at hand."""
+    return is_traced() or torch._C._are_functorch_transforms_active() or device != CPU
+
+
+def enter(
+    function: Callable[..., Any], arguments: dict[str, Any], own: tuple[str, ...] = ()
+) -> Any:
     """The function's result, whose numbers may be Python's.
 
     It may write to the tensors of its `own` arguments, and assign to the fields of a state that it
@@ -50,7 +57,7 @@ def enter(function: Callable[..., Any], arguments: dict[str, Any], own: tuple[st
         return function(*arguments.values())
     tensors = (leaf for leaf in tree_leaves(arguments) if isinstance(leaf, Tensor))
     device = next((tensor.device for tensor in tensors), CPU)
-    if is_traced() or torch._C._are_functorch_transforms_active() or device != CPU:
+    if for_engine(device):
         return _rewritten(function, arguments, own, device)
     given = [tree_map(_copy if name in own else _same, one) for name, one in arguments.items()]
     try:

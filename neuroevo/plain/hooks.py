@@ -1,5 +1,7 @@
 """All that rewritten code calls."""
 
+# ruff: noqa: F401
+
 from typing import Any
 
 from neuroevo.plain.comparing import compare, varies
@@ -25,13 +27,6 @@ from neuroevo.plain.loops import break_, continue_, for_, while_
 from neuroevo.plain.merging import LEFT_OUT, UNSET
 from neuroevo.plain.objects import Attributes, Items, attribute, item, new, update, updated
 from neuroevo.plain.run import now
-
-__all__ = [
-    *("LEFT_OUT", "UNSET", "Attributes", "Items", "and_", "assign", "attribute", "body", "boolean"),
-    *("break_", "call", "caught", "choose", "compare", "continue_", "for_", "holds", "item"),
-    *("matched", "new", "not_", "or_", "passed", "raising", "return_", "slice_", "trying"),
-    *("update", "updated", "used", "while_"),
-]
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -23,7 +23,9 @@ class Span(NamedTuple):
     def bounds(self, size: int) -> tuple[Tensor, Tensor]:
         ends = 0 if self.start is None else self.start, size if self.stop is None else self.stop
         start, stop = (widened(end, int) for end in ends)
-        start, stop = (torch.where(end < 0, end + size, end).clamp(0, size) for end in (start, stop))
+        start, stop = (
+            torch.where(end < 0, end + size, end).clamp(0, size) for end in (start, stop)
+        )
         return start, torch.maximum(start, stop)
 
 
@@ -55,7 +57,9 @@ def parts_of(key: Any) -> tuple[Any, ...]:
 
 
 def is_view(parts: tuple[Any, ...]) -> bool:
-    return all(_is_scalar(one) or isinstance(one, slice) or one is None or one is ... for one in parts)
+    return all(
+        _is_scalar(one) or isinstance(one, slice) or one is None or one is ... for one in parts
+    )
 
 
 def _is_scalar(part: Any) -> bool:
@@ -211,7 +215,11 @@ def _assigned_where(table: Tensor, parts: tuple, value: Any, only: Tensor | None
         if isinstance(part, Span):
             start, stop = part.bounds(size)
             places = torch.arange(size, device=start.device)
-            inside, count, places = (start <= places) & (places < stop), stop - start, places - start
+            inside, count, places = (
+                (start <= places) & (places < stop),
+                stop - start,
+                places - start,
+            )
         else:
             inside, count = part, part.sum()
             places = part.flatten().cumsum(0) - 1 if given != 1 and not selected else None

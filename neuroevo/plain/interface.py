@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map, tree_structure
 from envs_torch import Observation, World
 from envs_torch.scene import Scene
 from neuroevo.plain.calls import MASKED_WORLDS
-from neuroevo.plain.entry import Weak, constants_on_cpu, enter
+from neuroevo.plain.entry import Weak, constants_on_cpu, enter, for_engine
 from neuroevo.plain.numbers import is_number, kind_of, max_kind
 from neuroevo.policies import Policy
 
@@ -64,7 +64,9 @@ class PlainWorld:
             return seen
         inputs, device = self.written.inputs, _device(state)
         seen = _tensors(seen, device)
-        return seen | {name: self._group(seen[name], len(inputs[name])) for name in inputs if name in seen}
+        return seen | {
+            name: self._group(seen[name], len(inputs[name])) for name in inputs if name in seen
+        }
 
     def step(self, state: Any, action: Any, key: Tensor) -> Any:
         given = {"state": state, "action": action, "key": key}
@@ -110,7 +112,9 @@ class PlainPolicy:
 
 
 def _device(tree: Any) -> torch.device | None:
-    return next((leaf.device for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)), None)
+    return next(
+        (leaf.device for leaf in pytree.tree_leaves(tree) if isinstance(leaf, Tensor)), None
+    )
 
 
 def _tensor(value: Any, device: torch.device | None, like: Any = None) -> Any:
@@ -135,7 +139,15 @@ def _like(old: Any, new: Any, device: torch.device) -> Any:
         if type(old) is type(new) is dict and old.keys() == new.keys():
             return {name: _like(old[name], new[name], device) for name in old}
         return _tensors(new, device)  # for a check to report
-    return tree_map(lambda before, after: _tensor(after, device, before), old, new)
+    merged = not torch.compiler.is_compiling() and for_engine(device)
+
+    def field(before: Any, after: Any) -> Any:
+        after = _tensor(after, device, before)
+        # An int tensor is widened where it is merged with a Python int.
+        ints = all(isinstance(one, Tensor) and kind_of(one) is int for one in (before, after))
+        return after.to(before.dtype) if merged and ints else after
+
+    return tree_map(field, old, new)
 
 
 def _joined(values: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import torch
 from torch import Tensor
 
-from envs_torch.control import MAX_UNROLLED, loop, native_compiler
+from envs_torch.control import MAX_UNROLLED, UnrollError, is_traced, loop, native_compiler
 from neuroevo.plain.errors import Jump, RefusalError
 from neuroevo.plain.flow import (
     Arrival,
@@ -150,7 +150,11 @@ class _Loop:
 
     def __init__(self, test: Block, block: Block) -> None:
         self._test, self._block, self._run = test, block, now()
-        self._broke, self._returned, self._result = CellType(False), CellType(False), CellType(UNREAD)
+        self._broke, self._returned, self._result = (
+            CellType(False),
+            CellType(False),
+            CellType(UNREAD),
+        )
         cells = [*now().frame.cells, self._broke, self._returned, self._result]
         self._places = {(id(c), None): _Carried(cell_place(c), read([c])[0]) for c in cells}
         self._variables = set(self._places)
@@ -162,7 +166,10 @@ class _Loop:
         self._never = going & ~going
         with run.changed(direct=True):
             carry = going, self._rehearse()
-            if not run.rehearsing:
+            if run.tracer and not native_compiler():
+                raise UnrollError("a `while` on a tensor cannot be compiled under torch.vmap")
+            # What only measures a step needs none of the rounds that it would write out.
+            if not run.rehearsing and (native_compiler() or not is_traced()):
                 carry = loop(lambda carry: carry[0], self._carried_round, carry, MAX_ROUNDS)
                 run.guard(carry[0], ENDLESS)
             self._enter({})
@@ -234,7 +241,9 @@ class _Loop:
                 _round(self._block)
                 going = truth(self._test())
                 ends.append(Arrival(run.path, [*read(frame.cells), going, False, False, UNREAD]))
-            ends += [Arrival(path, [*cells, False, True, False, UNREAD]) for path, cells in frame.breaks]
+            ends += [
+                Arrival(path, [*cells, False, True, False, UNREAD]) for path, cells in frame.breaks
+            ]
             for path, (result, *outer) in frame.returns:
                 kept = [UNREAD] * (len(frame.cells))
                 for cell, value in zip(frame.outer, outer, strict=True):
@@ -316,7 +325,9 @@ class _Flat:
             return lambda leaves: value
         self.kinds.append(("container", type(value), list(held)))
         parts = {key: self._take_apart(part) for key, part in held.items()}
-        shared = None if isinstance(value, tuple) else aliases.memories(aliases.require_current(value))
+        shared = (
+            None if isinstance(value, tuple) else aliases.memories(aliases.require_current(value))
+        )
 
         def container(leaves: Iterator[Tensor]) -> Any:
             new = rebuilt(value, {key: part(leaves) for key, part in parts.items()})

@@ -64,7 +64,7 @@ class Unknown(Opaque):
 
 
 class Choice(Opaque):
-    """One of several values that no tensor can hold together, such as words, or None and a number."""
+    """One of several values that no tensor can hold together: words, or None and a number."""
 
     def __init__(self, index: Tensor, options: Sequence[Any]) -> None:
         self.index, self.options = index, list(options)
@@ -78,7 +78,7 @@ class Choice(Opaque):
         )
 
     def without(self, unwanted: Any, problem: str | None) -> Any:
-        """The other options. With a `problem`, it is an error if an episode has the unwanted one."""
+        """The other options. With a `problem`, an episode with the unwanted one is an error."""
         places = [n for n, option in enumerate(self.options) if option is unwanted]
         if not places:
             return self
@@ -199,7 +199,9 @@ def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
             dtype = torch.float32
         elif kind_of(other) is int and not dtype.is_floating_point:
             # Python's side must not wrap round at a byte.
-            dtype = torch.promote_types(dtype, torch.int32 if bound_of(other) < 2**16 else torch.int64)
+            dtype = torch.promote_types(
+                dtype, torch.int32 if bound_of(other) < 2**16 else torch.int64
+            )
     merged = now().made(torch.where(test, as_tensor(a, dtype), as_tensor(b, dtype)))
     return _standing_for(merged, *tensors)
 

@@ -213,7 +213,18 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 for _name in _COMPARISONS:
     setattr(Number, f"__{_name}__", _method(binary, _name))
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", *_BITWISE):
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lshift",
+    "rshift",
+    *_BITWISE,
+):
     setattr(Number, f"__{_name}__", _method(binary, _name))
     setattr(Number, f"__r{_name}__", _method(_reflected, _name))
 

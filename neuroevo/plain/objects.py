@@ -14,7 +14,7 @@ from torch import Tensor
 
 from neuroevo.plain import ops
 from neuroevo.plain.comparing import equal, varies
-from neuroevo.plain.errors import RefusalError
+from neuroevo.plain.errors import RefusalError, refuse
 from neuroevo.plain.flow import choose, for_each, passed, store, used
 from neuroevo.plain.merging import UNSET, Choice, Opaque, lookup
 from neuroevo.plain.numbers import Number, is_number, number, widened
@@ -54,9 +54,8 @@ def note_fresh(holder: list[Any]) -> None:
 
 def require_own_iterator(items: Any) -> None:
     run = now()
-    if isinstance(items, Iterator) and run.path is not run.start:
-        if run.path_of(items) is not run.path:
-            raise RefusalError("how far this iterator gets depends on a tensor. Use a list.")
+    if isinstance(items, Iterator) and run.path not in (run.start, run.path_of(items)):
+        raise RefusalError("how far this iterator gets depends on a tensor. Use a list.")
 
 
 @contextmanager
@@ -69,7 +68,7 @@ def unchanged(things: list[Any]) -> Iterator[None]:
         after = _items(thing)
         if len(before) != len(after) or any(map(operator.is_not, before, after)):
             if run.path is not (run.path_of(thing) or run.start):
-                raise RefusalError(_RESIZES if run.path_of(thing) else _HIDDEN)
+                refuse(_RESIZES if run.path_of(thing) else _HIDDEN)
             run.aliases.write(thing, thing)
 
 
@@ -200,7 +199,7 @@ def _change(place: Place, value: Any) -> None:
     run = now()
     if not run.path_of(place.owner):
         if run.path is not run.start or varies(value):
-            raise RefusalError(_HIDDEN)
+            return refuse(_HIDDEN)
         return place.set(value)
     run.aliases.write(place.owner, place.owner)
     store(place, value)
@@ -209,7 +208,7 @@ def _change(place: Place, value: Any) -> None:
 def _require_certain(owner: Any) -> None:
     run = now()
     if run.path is not (run.path_of(owner) or run.start):
-        raise RefusalError(_RESIZES if run.path_of(owner) else _HIDDEN)
+        refuse(_RESIZES if run.path_of(owner) else _HIDDEN)
     run.aliases.write(owner, owner)
 
 

@@ -1,4 +1,4 @@
-"""Sees every torch call, in the author's code and below it, and gives the engines one that they can run."""
+"""Turns each torch call, in the author's code and below it, into one that the engines can run."""
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -7,10 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import _disable_current_modes
 
+from neuroevo.compiler.errors import FusionError
 from neuroevo.plain.aliases import Memory, Part, storage
 from neuroevo.plain.devices import on_device
-from neuroevo.plain.errors import RefusalError
+from neuroevo.plain.errors import RefusalError, noted, refuse
 from neuroevo.plain.flow import used
 from neuroevo.plain.indexing import ALL, assigned, is_view, parts_of, taken
 from neuroevo.plain.merging import Choice, Unknown
@@ -185,7 +187,9 @@ def _as_write(
     elif named.get("inplace"):
         target, old = args[0], given[0]
         new = _result(function, name, given, named | {"inplace": False})
-    elif name == "__set__" or (name in _RESHAPES and (now().path.mask is not None or now().aliases.writes)):
+    elif name == "__set__" or (
+        name in _RESHAPES and (now().path.mask is not None or now().aliases.writes)
+    ):
         raise RefusalError(f"{name.strip('_')} in place is not followed. Make a new tensor.")
     elif name in _RESHAPES or not (args and isinstance(args[0], Tensor)):
         return None
@@ -223,9 +227,9 @@ def _result(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     run, leaves = now(), list(_leaves([args, list(kwargs.values())]))
     if not any(_varies(leaf) or isinstance(leaf, Selection) for leaf in leaves):
         return function(*args, **kwargs)
-    if special := _SPECIAL.get(name):
-        if (result := special(name, *args, **kwargs)) is not NotImplemented:
-            return result
+    special = _SPECIAL.get(name)
+    if special and (result := special(name, *args, **kwargs)) is not NotImplemented:
+        return result
     if any(isinstance(leaf, Number) for leaf in leaves):
         tensors = [getattr(x, "values", x) if isinstance(x, Selection) else x for x in leaves]
         weak = partial(_weak, name, [x for x in tensors if isinstance(x, Tensor)])
@@ -233,12 +237,24 @@ def _result(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     if any(isinstance(leaf, Selection) for leaf in leaves):
         return on_selections(function, name, args, kwargs)
     if name in _READS:
-        raise RefusalError(READS_VALUE)
+        refuse(READS_VALUE)
+        return function(torch.ones(args[0].shape, dtype=args[0].dtype), *args[1:], **kwargs)
     if name in ("clamp", "clip"):
         args, kwargs = _one_kind_of_bounds(args, kwargs)
     if run.playing is not None or run.path.mask is not None:
         args, kwargs = _harmless(name, list(args), dict(kwargs))
-    return function(*args, **kwargs)
+    try:
+        return function(*args, **kwargs)
+    except FusionError as error:
+        if not noted(str(error)):
+            raise
+    with _disable_current_modes():
+        return function(*_each(_example, args), **{k: _example(x) for k, x in kwargs.items()})
+
+
+def _example(value: Any) -> Any:
+    """A copy that the tracer does not know."""
+    return value.clone() if isinstance(value, Tensor) else value
 
 
 def _weak(name: str, tensors: list[Tensor], value: Any) -> Any:
@@ -256,7 +272,11 @@ def _one_kind_of_bounds(args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[st
         return args, kwargs
 
     def bound(value: Any) -> Any:
-        return torch.full_like(args[0], value, dtype=torch.result_type(args[0], value)) if is_number(value) else value
+        return (
+            torch.full_like(args[0], value, dtype=torch.result_type(args[0], value))
+            if is_number(value)
+            else value
+        )
 
     return _each(bound, args), {key: bound(one) for key, one in kwargs.items()}
 
@@ -297,7 +317,9 @@ def _stacked(data: Any, dtype: torch.dtype | None) -> Tensor:
     def entry(part: Any) -> Tensor:
         if isinstance(part, Tensor) and part.numel() != 1:
             raise ValueError("only one element tensors can be converted to Python scalars")
-        return _stacked(part, dtype).reshape(()) if isinstance(part, Tensor) else _stacked(part, dtype)
+        return (
+            _stacked(part, dtype).reshape(()) if isinstance(part, Tensor) else _stacked(part, dtype)
+        )
 
     return torch.stack([entry(part) for part in data])
 
@@ -344,7 +366,9 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "masked_fill": _masked_fill,
     "roll": _roll,
     "tolist": _to_list,
-    "item": lambda name, tensor: number(tensor.whole() if isinstance(tensor, Selection) else tensor),
+    "item": lambda name, tensor: number(
+        tensor.whole() if isinstance(tensor, Selection) else tensor
+    ),
     "equal": lambda name, a, b: a.shape == b.shape and Number((a == b).all()),
     "allclose": lambda name, *args, **kwargs: Number(torch.isclose(*args, **kwargs).all()),
 }

@@ -356,7 +356,9 @@ class _Rewriter(ast.NodeTransformer):
         name = f"_{self._owner}{node.attr}" if private else node.attr
         if isinstance(node.ctx, ast.Load):
             return _hook("attribute", self.visit(node.value), name)
-        return ast.Subscript(_hook("Attributes", self.visit(node.value)), ast.Constant(name), node.ctx)
+        return ast.Subscript(
+            _hook("Attributes", self.visit(node.value)), ast.Constant(name), node.ctx
+        )
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         if not isinstance(node.ctx, ast.Load):

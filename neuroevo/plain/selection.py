@@ -136,7 +136,9 @@ def _broadcasts(first: Selection, other: Tensor | Selection) -> bool:
     if isinstance(other, Selection):
         return other.values.dim() == first.values.dim()
     added = first.values.dim() - other.dim()
-    return added >= 0 and all(axis < added or other.shape[axis - added] == 1 for axis in first.masks)
+    return added >= 0 and all(
+        axis < added or other.shape[axis - added] == 1 for axis in first.masks
+    )
 
 
 def _reduced(function: Any, name: str, of: Selection, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -165,4 +167,6 @@ def _reduced(function: Any, name: str, of: Selection, args: Any, kwargs: dict[st
 def _range(dtype: torch.dtype) -> tuple[Any, Any]:
     if dtype.is_floating_point:
         return -math.inf, math.inf
-    return (False, True) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    return (
+        (False, True) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )

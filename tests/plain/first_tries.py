@@ -106,7 +106,10 @@ class Breakout(World):
         return Court(torch.full((n, 2), 40.0), velocity, torch.full((n,), 40.0), bricks, lost)
 
     def observe(self, s):
-        return {"ball": torch.cat([s.ball / 80, s.velocity / 4]), "paddle": (s.ball[0] - s.paddle) / 40}
+        return {
+            "ball": torch.cat([s.ball / 80, s.velocity / 4]),
+            "paddle": (s.ball[0] - s.paddle) / 40,
+        }
 
     def step(self, s, action, key):
         choice = int(action.argmax())
