@@ -61,9 +61,11 @@ class Evaluation:
 
     @property
     def scores(self) -> dict[str, Tensor]:
+        """The fitness and the metrics, by name."""
         return {"fitness": self.fitness, **self.metrics}
 
     def summary(self) -> dict[str, Any]:
+        """What `eval --json` prints."""
         return {
             "episodes": len(self.fitness),
             "fitness": statistics(self.fitness),
