@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from envs_torch.settings import SettingError, expand
 from neuroevo import tensor_settings
@@ -62,6 +63,8 @@ def build(
         if default is MISSING and key in names and key not in values:
             raise UserError(f"{prefix}{key} has no default. Give it a value.")
     settings = {names[key]: typed(values[key], types[names[key]], prefix + key) for key in values}
+    if any(isinstance(leaf, ARRAYS) for leaf in tree_leaves(settings)):
+        tensor_settings.make_comparable(kind)
     try:
         return kind(**given, **settings)
     except SettingError as error:

@@ -8,6 +8,7 @@ process holds each tensor that it has met once, under that name, and files carry
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,33 @@ def names_in(content: Any) -> Iterator[str]:
 def carried(content: Any) -> dict[str, Tensor]:
     """What a file with these settings must carry."""
     return {name: stored_form(name) for name in names_in(content) if name in _held}
+
+
+def make_comparable(kind: type) -> None:
+    """The `==` that `dataclass` writes raises for tensors, and runs share work by equal worlds."""
+    code = getattr(kind.__eq__, "__code__", None)
+    if code and code.co_filename == "<string>":
+        kind.__eq__ = _equal_settings  # type: ignore[method-assign, assignment]
+
+
+def _equal_settings(self: Any, other: Any) -> Any:
+    if type(other) is not type(self):
+        return NotImplemented
+    names = [field.name for field in fields(self) if field.compare]
+    return all(_equal(getattr(self, name), getattr(other, name)) for name in names)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if one is other:
+        return True
+    if isinstance(one, Tensor | np.ndarray) or isinstance(other, Tensor | np.ndarray):
+        alike = type(one) is type(other) and (one.shape, one.dtype) == (other.shape, other.dtype)
+        return alike and bool((one == other).all())
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and type(one) is type(other):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return bool(one == other)
 
 
 def _copy(value: Tensor | np.ndarray, key: str) -> Tensor:

@@ -174,7 +174,7 @@ def test_a_config_dir_adds_a_world_and_experiments(tmp_path, options):
     assert (darts.world.spread, darts.search, darts.run.stop) == (
         2,
         PGPE(10, sigma=0.7),
-        Stop(7, 9),
+        Stop(generations=7, seconds=9),
     )
     wider = config("experiment=wider", "stop.fitness=0", catalog=catalog)
     assert (wider.world.spread, wider.world.label, wider.run.seed) == (5, "é", 10)

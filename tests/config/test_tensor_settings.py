@@ -1,7 +1,7 @@
 """A table of data is a setting like any other."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -153,3 +153,20 @@ def test_a_table_that_is_lost_or_replaced_is_named(tmp_path, monkeypatch):
     file.unlink(), run.path.joinpath("best.pt").unlink(), forget(monkeypatch)
     with pytest.raises(UserError, match=f"Restore {file.name}"):
         neuroevo.resume(run, env=Listed)
+
+
+def test_a_sweep_over_tables_names_them_briefly(tmp_path):
+    words = "stop.generations=1", "search.population=4", "validation.episodes=4"
+    over = {"env.table": [TABLE, TABLE + 5]}
+    sweep = neuroevo.sweep(*words, env=Listed, over=over, out=tmp_path, **QUICK)
+    for run, table in zip(sweep.runs, over["env.table"], strict=True):
+        assert torch.equal(neuroevo.load(run).world.table, table)
+        assert run.path.name.startswith("table-tensor-float32-2000x2-")
+    assert "env.table=tensor-float32-2000x2-" in neuroevo.report(sweep).html.read_text("utf-8")
+
+
+def test_settings_compare_by_their_tensors_content():
+    one = build(Kinds, plain({"several": [TABLE], "untyped": {"a": np.ones(2)}}))
+    assert one == replace(one, several=(TABLE.clone(),), array=one.array.copy())
+    for change in {"several": (TABLE + 1,)}, {"several": (TABLE[:1],)}, {"untyped": {"a": 1}}:
+        assert one != replace(one, **change)
