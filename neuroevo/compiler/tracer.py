@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_map_only
 from neuroevo.compiler.builder import Builder, Scope
 from neuroevo.compiler.errors import FusionError
 from neuroevo.compiler.ops import DECOMPOSITIONS, LOWERINGS, Call
+from neuroevo.compiler.ops.missing import MissingOpError
 from neuroevo.compiler.ops.shapes import strided
 from neuroevo.compiler.value import Value
 
@@ -123,8 +124,10 @@ class Tracer(TorchDispatchMode):
         if op in decomposition_table and op.namespace == "aten" and not inexact:
             # The op that the author wrote makes the better message.
             with suppress(FusionError, TypeError):
-                return self._decompose(decomposition_table[op], args, kwargs)
-        raise FusionError(f"the fused engine has no op {op}")
+                result = self._decompose(decomposition_table[op], args, kwargs)
+                if result is not NotImplemented:
+                    return result
+        raise MissingOpError(str(op))
 
     def _assert(self, test: Tensor, assert_msg: str = "an assertion fails") -> None:
         """A guard, even on a constant: no episode may ever take the branch that it is in."""
@@ -200,7 +203,7 @@ class Tracer(TorchDispatchMode):
         pure_name = name.replace("__i", "__") if name.endswith("__") else name.removesuffix("_")
         pure = getattr(torch.ops.aten, pure_name, None)
         if pure is None or pure_name == name:
-            raise FusionError(f"the fused engine has no op {op}")
+            raise MissingOpError(str(op))
         with self:
             result = pure(*args, **kwargs).to(target.dtype)
         value = self.value(result)

@@ -8,6 +8,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from neuroevo.compiler.errors import FusionError
+from neuroevo.compiler.ops.functional import STAND_INS
+from neuroevo.compiler.ops.missing import MissingOpError, as_written
 from neuroevo.compiler.tracer import READS_VALUES, Tracer
 
 _READ_ANY = (
@@ -29,18 +31,15 @@ class RefuseValueReads(TorchFunctionMode):
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if function is torch.nn.functional.one_hot:  # torch's own reads the values to check them
-            indices, *classes = list(args) + list(kwargs.values())
-            if classes and classes[0] > 0:
-                known = torch.arange(classes[0])
-                checked = known.gather(0, indices.flatten()).view_as(indices)
-                return (checked[..., None] == known).long()
         if function == Tensor.data.__set__:  # type: ignore[attr-defined]
             raise FusionError("a write to .data is no torch op; give the name a new tensor")
         read = _read(function, args, kwargs)
         if read and any(map(self._tracer.is_traced, tree_leaves(read))):
             raise FusionError(f"{READS_VALUES}; join tensors with torch.stack")
-        return function(*args, **kwargs)
+        try:
+            return STAND_INS.get(function, function)(*args, **kwargs)
+        except MissingOpError:  # only here is the function known that the author called
+            raise as_written(function) from None
 
 
 def _read(function: Any, args: tuple, kwargs: dict[str, Any]) -> list:

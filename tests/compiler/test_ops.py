@@ -258,6 +258,7 @@ CASES = {
             *(torch.cat([x, y[None], x[:0]]), torch.cat([x, x[:, :1].int(), x], 1)),
             *(torch.stack([y, -y], -1), torch.stack([y] * 5, 1), torch.stack([*y[:3], *y[:3]])),
             F.pad(x, (1, 2, 0, -1), value=7.0),
+            F.pad(x[None], (1, 2, 0, 1), "circular"),
         ),
         lambda n, m: (floats(n, m), floats(m)),
     ),

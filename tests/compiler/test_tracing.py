@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from envs_torch import branch, loop
 from neuroevo.compiler import functions, ops
@@ -71,7 +72,13 @@ def writes_from_a_branch(x):
         (sums_into_a_constant, "a tensor that was passed in"),
         (lambda x: x + torch.rand(6), "draw from envs_torch.random"),
         (lambda x: x[x > 0], "no fixed shape"),
-        (lambda x: x.nonzero(), "no op aten.nonzero"),
+        (lambda x: x.nonzero(), "no op torch.Tensor.nonzero; .* torch.where"),
+        (lambda x: torch.fft.fft(x).abs(), "no op torch.fft.fft; multiply"),
+        (lambda x: torch.vmap(torch.fft.rfft)(x[None]).abs(), "no op torch.fft.rfft; "),
+        (lambda x: torch.linalg.pinv(x.view(3, 2)), "no op torch.linalg.pinv; use torch.linalg"),
+        (lambda x: (x + 1).lgamma_(), "no op torch.Tensor.lgamma_; write it"),
+        (lambda x: x.repeat(40)[:33].diag().det(), "fuse for 1 to 32 rows"),
+        (lambda x: F.adaptive_max_pool2d(x.view(1, 2, 3), 2), "no op .*adaptive_max_pool2d"),
         (lambda x: x.half(), "no torch.float16"),
         (lambda x: branch(x > 0, lambda: x, lambda: x), "one bool tensor"),
         (

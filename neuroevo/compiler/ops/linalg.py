@@ -1,4 +1,4 @@
-"""Distances, and small linear systems by Gaussian elimination, written in other torch ops."""
+"""Distances, and small linear systems by Gaussian elimination."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,39 @@ import torch
 from torch import Tensor
 
 from neuroevo.compiler.errors import FusionError
-from neuroevo.compiler.ops.table import decomposes
+from neuroevo.compiler.expr import Expr, const
+from neuroevo.compiler.ops.table import Call, decomposes, lowers
+from neuroevo.compiler.value import Indices, Value
 
 MAX_ROWS = 32  # each takes its own statements
 
 
-@decomposes("_cdist_forward", "_euclidean_dist")
+@decomposes("_cdist_forward")
 def _cdist(a: Tensor, b: Tensor, order: float = 2, compute_mode: int | None = None) -> Tensor:
     return torch.linalg.vector_norm(a[..., :, None, :] - b[..., None, :, :], order, -1)
+
+
+@lowers("_euclidean_dist")
+def _distances_by_products(call: Call, a: Value, b: Value) -> Value:
+    """`cdist` beyond 25 points. Most digits can cancel, so it rounds in the order of BLAS."""
+    builder, coordinates = call.builder, list(map(const, range(a.shape[-1])))
+
+    def square(point: list[Expr]) -> Expr:
+        total = const(0, call.dtype)
+        for x in point:
+            total = builder.store_if_costly(total + x * x)
+        return total
+
+    def element(indices: Indices) -> Expr:
+        *batch, row, column = indices
+        first = [a.at([*batch, row, k]) for k in coordinates]
+        second = [b.at([*batch, column, k]) for k in coordinates]
+        total = const(0, call.dtype)
+        for x, y in zip(first, second, strict=True):
+            total = builder.store_if_costly((x * -2).fma(y, total))
+        return (total + square(first) + square(second)).apply("max", 0).apply("sqrt")
+
+    return call.compute(element)
 
 
 class _Elimination(NamedTuple):
