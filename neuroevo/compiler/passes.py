@@ -29,7 +29,7 @@ from neuroevo.compiler.verifier import verify
 
 MAX_TERMS = 12  # more accumulators than this spill out of the registers
 MAX_INLINED_DEPTH = 200
-MAX_DISTANCE = 200  # in statements, between reductions that merge; it keeps the search linear
+MAX_DISTANCE = 600  # in statements, between reductions that merge; it keeps the search linear
 
 
 def optimise(program: Program) -> None:

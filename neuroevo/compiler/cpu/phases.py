@@ -39,7 +39,7 @@ MIN_SHARED_BYTES = 4096  # of a matrix that is worth loading once for several sl
 MIN_ACROSS_SLOTS = 8  # fewer scalar ones do not pay for a phase of their own
 MIN_SKIPPED = 48  # fewer do not pay for asking whether any slot wants them
 JUMP = 20  # what a mispredicted jump costs
-# A mask pays while the work on arrays is at most so many times that on scalars.
+# A mask pays while the work on arrays is at most so many times that on scalars, with all slots.
 BRANCH_RATIO, LOOP_RATIO = 8, 1
 ROUNDS = 8  # a guess, for any loop
 
@@ -75,8 +75,8 @@ def flattened(phases: Iterable[Phase | Repeat]) -> Iterator[Phase]:
 class Scheduler:
     """`before` is what runs ahead of the main loop."""
 
-    def __init__(self, before: Block, in_areas: set[Buffer]) -> None:
-        self._in_areas = in_areas
+    def __init__(self, before: Block, in_areas: set[Buffer], slots: int) -> None:
+        self._in_areas, self._slots = in_areas, slots
         self._defined_under: dict[Buffer, Buffer | None] = dict.fromkeys(written_in(before))
         self._costs: dict[Statement, tuple[int, int]] = {}
         self.temporaries: list[Buffer] = []  # the masks, and the tests that they are made from
@@ -117,6 +117,7 @@ class Scheduler:
 
     def _is_masked(self, statement: If | While) -> bool:
         scalars, arrays = self._inner_cost(statement)
+        arrays *= LANES // self._slots
         if isinstance(statement, If):
             return arrays <= BRANCH_RATIO * (scalars + JUMP)
         return arrays <= LOOP_RATIO * scalars

@@ -93,8 +93,11 @@ def plan(program: Program) -> Plan:
     prologue = [statement for statement in before if statement not in precompute]
     parts = (key if precompute else None), precompute, prologue, main.test
 
-    scheduler = Scheduler(before, written_in(precompute))
-    several = Plan(*parts, scheduler.phases(main.body), epilogue, scheduler.temporaries)
+    def scheduled(slots: int) -> Plan:
+        scheduler = Scheduler(before, written_in(precompute), slots)
+        return Plan(*parts, scheduler.phases(main.body), epilogue, scheduler.temporaries, slots)
+
+    several = scheduled(LANES)
     slot = _bytes(several.in_slots & several.persistent & several.looped)
     area = _bytes(several.in_areas & several.looped)
     slots = LANES
@@ -104,7 +107,7 @@ def plan(program: Program) -> Plan:
     areas = min(slots, max(NEAR_BYTES // max(area, 1), 2 if area < FAR_BYTES else 1))
     if slots == 1 or not main.test.buffers.isdisjoint(several.in_areas):
         return Plan(*parts, [Phase(main.body)], epilogue)
-    return replace(several, slots=slots, areas=areas)
+    return replace(several if slots == LANES else scheduled(slots), areas=areas)
 
 
 def _from_alone(key: Buffer, program: Program, block: Block, later: set[Buffer]) -> Block:
