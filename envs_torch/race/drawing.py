@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from envs_torch.race.car import TOP_SPEED
@@ -44,9 +47,7 @@ def _maze(state: RaceState, race: int) -> Iterator[Shape]:
     season, run = state.calendar, state.run
     grid = season.to_finish[race]
     unit = FIELD / max(grid.shape)
-
-    def at(row: float, column: float) -> Point:
-        return MARGIN + (column + 0.5) * unit, MARGIN + (row + 0.5) * unit
+    at = partial(_at, unit)
 
     def rim(width: float) -> tuple[Point, Point]:
         return (MARGIN - width,) * 2, (FIELD + 2 * width,) * 2
@@ -54,25 +55,9 @@ def _maze(state: RaceState, race: int) -> Iterator[Shape]:
     if state.safety_car.out:
         yield Box(*rim(1.3), 1.6, color=YELLOW, overlay="safety_car")
     yield Box(*rim(0.9), 1.2, color="#15251f")
-    roads = [(at(r, first), at(r, last)) for r, first, last in _runs(grid)]
-    roads += [(at(first, c), at(last, c)) for c, first, last in _runs(grid.T)]
-    yield from (Line(ends, 1.3 * unit, color="#66758c") for ends in roads)
-    yield from (Line(ends, 1.0 * unit, color="#2c3544") for ends in roads)
-
-    for row, column in season.drs[race].T.tolist():
-        if row != WALL:
-            yield Disc(at(row, column), 0.85 * unit, color=f"{GREEN}40", overlay="drs")
-            yield Disc(at(row, column), 0.4 * unit, color=GREEN, overlay="drs")
-    junctions = zip(season.junctions[race].T.tolist(), season.recalled[race].tolist(), strict=True)
-    for (row, column, turn), recalled in junctions:
-        if turn:
-            color = BLUE if recalled == turn else RED if recalled else FAINT
-            yield Disc(at(row, column), 0.3 * unit, color=color, overlay="junction_memory")
-    yield Disc(at(*season.starts[race, :2].tolist()), 0.36 * unit, color=INK)
-    row, column = (grid == 0).nonzero()[0].tolist()
-    for square in range(9):
-        corner = at(row - 0.6 + square // 3 * 0.4, column - 0.6 + square % 3 * 0.4)
-        yield Box(corner, (0.4 * unit,) * 2, color="#10151f" if square % 2 else "#ffffff")
+    marks = season.drs[race].T, season.junctions[race].T, season.recalled[race], season.starts[race]
+    cells = grid.numpy().astype(np.int32, copy=False).tobytes()
+    yield from _track(grid.shape, cells, *map(_frozen, marks))
 
     (row, column), (down, right) = run.cell.tolist(), list(HEADINGS.values())[int(run.heading)]
 
@@ -91,12 +76,47 @@ def _maze(state: RaceState, race: int) -> Iterator[Shape]:
     yield Polygon(outline, color=PAPAYA)
 
 
-def _runs(grid: Tensor) -> Iterator[tuple[int, int, int]]:
+def _at(unit: float, row: float, column: float) -> Point:
+    return MARGIN + (column + 0.5) * unit, MARGIN + (row + 0.5) * unit
+
+
+def _frozen(table: Tensor) -> tuple[Any, ...]:
+    return tuple(map(tuple, table.tolist()) if table.dim() > 1 else table.tolist())
+
+
+@lru_cache(maxsize=32)
+def _track(
+    shape: tuple[int, ...], cells: bytes, drs: Any, junctions: Any, recalled: Any, start: Any
+) -> list[Shape]:
+    """What stays the same for a whole race."""
+    grid, unit = np.frombuffer(cells, np.int32).reshape(shape), FIELD / max(shape)
+    at = partial(_at, unit)
+    roads = [(at(r, first), at(r, last)) for r, first, last in _runs(grid)]
+    roads += [(at(first, c), at(last, c)) for c, first, last in _runs(grid.T)]
+    shapes: list[Shape] = [Line(ends, 1.3 * unit, color="#66758c") for ends in roads]
+    shapes += [Line(ends, 1.0 * unit, color="#2c3544") for ends in roads]
+
+    for row, column in drs:
+        if row != WALL:
+            shapes.append(Disc(at(row, column), 0.85 * unit, color=f"{GREEN}40", overlay="drs"))
+            shapes.append(Disc(at(row, column), 0.4 * unit, color=GREEN, overlay="drs"))
+    for (row, column, turn), known in zip(junctions, recalled, strict=True):
+        if turn:
+            color = BLUE if known == turn else RED if known else FAINT
+            shapes.append(Disc(at(row, column), 0.3 * unit, color=color, overlay="junction_memory"))
+    shapes.append(Disc(at(*start[:2]), 0.36 * unit, color=INK))
+    row, column = np.argwhere(grid == 0)[0].tolist()
+    for square in range(9):
+        corner = at(row - 0.6 + square // 3 * 0.4, column - 0.6 + square % 3 * 0.4)
+        shapes.append(Box(corner, (0.4 * unit,) * 2, color="#10151f" if square % 2 else "#ffffff"))
+    return shapes
+
+
+def _runs(grid: np.ndarray) -> Iterator[tuple[int, int, int]]:
     """Each row's stretches of road: the row, and their first and last column."""
     road = grid != WALL
-    joined = (road[:, :-1] & road[:, 1:]).int()
-    edge = joined.new_zeros(len(grid), 1)
-    ends = joined.diff(prepend=edge, append=edge).nonzero().tolist()
+    joined = (road[:, :-1] & road[:, 1:]).astype(int)
+    ends = np.argwhere(np.diff(joined, prepend=0, append=0)).tolist()
     for (row, first), (_, last) in zip(ends[::2], ends[1::2], strict=True):
         yield row, first, last
 
@@ -138,8 +158,9 @@ def _season(state: RaceState, race: int) -> Iterator[Shape]:
     times = _times(state, race)
     width, height, floor = PANEL / len(times), 12.0, FIELD + MARGIN + 0.9
     yield Text((LEFT, floor - height - 3), "Race times", 1.9, color=FAINT)
+    longest = max(*times, 10)
     for n, time in enumerate(times):
-        bar = height * time / max(*times, 10)
+        bar = height * time / longest
         yield Box((LEFT + n * width, floor - height), (0.75 * width, height), color="#151d2b")
         color = PAPAYA if n == race else BLUE
         yield Box((LEFT + n * width, floor - bar), (0.75 * width, bar), color=color)

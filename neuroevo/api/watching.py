@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 FORMATS: dict[str, Any] = {".gif": GifSettings, ".mp4": video.VideoSettings, ".html": PageSettings}
 INLINE_FRAMES = 300  # a notebook's file holds what it shows
-TIME_LAPSE_DEFAULTS = {".gif": {"size": 560}, ".mp4": {}, ".html": {"frames": 900}}  # 30 s each
+TIME_LAPSE_SECONDS, TIME_LAPSE_GIF_SIZE = 30, 560
 TIME_LAPSE_RATES = {".gif": 20, ".mp4": 30, ".html": 30}  # frames a second
 
 
@@ -72,7 +72,7 @@ def replay(
     if kind == ".mp4":
         video.find_ffmpeg()
     choice = _choice(episode, generation, population, layout)
-    defaults = TIME_LAPSE_DEFAULTS[kind] if choice.population else {}
+    defaults = {"size": TIME_LAPSE_GIF_SIZE} if choice.population and kind == ".gif" else {}
     typed_looks = typed(picture or {}, dict[str, Any], "picture")
     looks = (defaults if path else {"frames": INLINE_FRAMES}) | typed_looks
     looks = build(FORMATS[kind], looks, "--", f"a replay as {kind}")
@@ -146,7 +146,7 @@ def _time_lapse(
         best[generation] = picture.generation.fitness[picture.generation.leader]
         return picture
 
-    segments = plan(generations, show, looks.frames, rate)
+    segments = plan(generations, show, looks.frames or TIME_LAPSE_SECONDS * rate, rate)
     if kind == ".html":
         opening = replace(choice, generation=generations[0])
         content = encode_time_lapse_page(watched, opening, segments, looks.hide)

@@ -3,16 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from functools import lru_cache
+from statistics import median
 
 from neuroevo.rendering.bodies import Bodies
 from neuroevo.rendering.flat import FlatScene, FlatShape
 from neuroevo.rendering.generation import Generation
 from neuroevo.rendering.painter import rgba
-from neuroevo.rendering.stage import Stage, bounds_of, centre_of
+from neuroevo.rendering.stage import Stage, bounds_of, centre_of, solid_shapes
 
 LEADER, GROUND = "#ffd166", "#0a0e15"
 FADE_SECONDS = 1.0
 FADE_LEVELS = 8
+MOTION_SAMPLES = 7
 
 GREY = 139, 149, 167
 NOWHERE = math.nan, math.nan
@@ -26,10 +28,24 @@ class PopulationPicture(ABC):
     def __init__(self, generation: Generation) -> None:
         self.generation = generation
         self.first = generation.scene(generation.leader, 0)
+        self.size = self.first.size
 
     @abstractmethod
     def scene(self, step: int, stride: int = 1) -> FlatScene:
         """Its `agent_spots` are the members'. `stride` is the steps from one frame to the next."""
+
+    def motion(self) -> float:
+        """How far the leader's quickest shape mostly moves in a step, in the picture's sides."""
+        leader, moves = self.generation.leader, []
+        for n in range(MOTION_SAMPLES):
+            step = n * self.generation.ends[leader] // MOTION_SAMPLES
+            before, after = (solid_shapes(self.generation.scene(leader, step + k)) for k in (0, 1))
+            pairs = (
+                pair for pair in zip(before, after, strict=False) if pair[0][:2] == pair[1][:2]
+            )
+            gaps = (math.dist(*map(centre_of, pair)) for pair in pairs)
+            moves.append(max(filter(math.isfinite, gaps), default=0))
+        return median(moves) / max(self.size)
 
     def _faded(self, member: int, step: int) -> float:
         """From 0 while it plays, to 1 a while after its end."""
@@ -42,7 +58,7 @@ class Overlaid(PopulationPicture):
 
     def __init__(self, generation: Generation, stage: Stage) -> None:
         super().__init__(generation)
-        self._stage, self._side = stage, max(self.first.size)
+        self._stage = stage
         self._bodies = Bodies(generation, stage)
         self._opacity = 0.55 if len(generation) < 64 else 0.4
 
@@ -76,13 +92,13 @@ class Overlaid(PopulationPicture):
 
     def _ring(self, main: FlatShape) -> list[FlatShape]:
         left, top, right, bottom = bounds_of(main)
-        (x, y), side = centre_of(main), self._side
+        (x, y), side = centre_of(main), max(self.size)
         radius = 0.5 * math.hypot(right - left, bottom - top) + 0.012 * side
         angles = [math.tau * n / 24 for n in range(25)]
         points = [at for a in angles for at in (x + radius * math.cos(a), y + radius * math.sin(a))]
         return [
             ("line", color, None, "", width * side, *points)
-            for color, width in ((GROUND, 0.0055), (LEADER, 0.003))
+            for color, width in ((GROUND, 0.0055), ("#ffffff", 0.003))
         ]
 
 
@@ -103,7 +119,7 @@ class Tiled(PopulationPicture):
             (gap + n % columns * (width + gap), gap + n // columns * (height + gap))
             for n in range(count)
         ]
-        self._size = gap + columns * (width + gap), self._corners[-1][1] + height + gap
+        self.size = gap + columns * (width + gap), self._corners[-1][1] + height + gap
         self._spots = [(x + width / 2, y + height / 2) for x, y in self._corners]
 
     def scene(self, step: int, stride: int = 1) -> FlatScene:
@@ -118,7 +134,7 @@ class Tiled(PopulationPicture):
                 veil = _tinted(GROUND, 0.7 * faded, 0)
                 own.append(("box", veil, None, "", 0, 0, width, height, 0))
             shapes.append(("tile", scene.background, None, tuple(own), *corner, width, height))
-        return FlatScene(self._size, GROUND, shapes, self.first.steps_per_second, self._spots)
+        return FlatScene(self.size, GROUND, shapes, self.first.steps_per_second, self._spots)
 
 
 def tile_count(scene: FlatScene) -> int:

@@ -16,6 +16,7 @@ from envs_torch import World
 from envs_torch.scene import Scene
 from neuroevo import text
 from neuroevo.engines import Engine, Progress, Scores
+from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.hardware import Engines
 from neuroevo.subjects import Subject, inline
 from neuroevo.subjects.evaluation import Trial, judging_engine
@@ -92,6 +93,23 @@ class Recording(Sequence[Any]):
     def moment(self, step: int) -> Progress:
         """The first member's."""
         return tree_map(lambda leaf: leaf[0, 0].cpu(), self._progress(step))
+
+    def moments(self, steps: Sequence[int]) -> Progress | None:
+        """The first member's, stacked, if one launch of a kernel can give them."""
+        if not isinstance(self._runner, FusedRunner):
+            return None
+        wanted, device = torch.tensor(steps, dtype=torch.int32), self._teams.device
+        marks, which = (wanted // self._spacing).unique(return_inverse=True)
+
+        def stacked(*leaves: Tensor) -> Tensor:
+            if all(leaf.data_ptr() == leaves[0].data_ptr() for leaf in leaves):  # it never changes
+                return leaves[0][:1].expand(1, len(steps), *leaves[0].shape[2:])
+            return torch.cat([leaf[:1] for leaf in leaves], 1)[:, which.to(device)]
+
+        starts = tree_map(stacked, *(self._bookmarks[mark] for mark in marks.tolist()))
+        beyond = (wanted % self._spacing).to(device)[None]
+        reached = self._runner.play(self._teams[:1], starts, beyond)[1]
+        return tree_map(lambda leaf: leaf[0].cpu(), reached)
 
     def state(self, step: int, member: int = 0) -> Any:
         leaves, structure = self._leaves(step)

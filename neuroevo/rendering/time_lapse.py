@@ -15,7 +15,8 @@ from neuroevo.subjects import inline
 
 SECONDS_PER_GENERATION = 3.5  # on average; the last gets twice its share
 PAUSE_SECONDS = 0.4
-MAX_SPEED = 4  # what would need more is cut off
+MAX_SPEED = 10  # what would need more is cut off
+MAX_MOTION = 0.9  # of the picture's longer side in a second, when it is sped up
 INK, QUIET = "#e6edf7", "#8d9bb2"
 
 
@@ -75,7 +76,8 @@ def plan(
         share = max(1, frames // (later + 2)) if later else frames
         moving = share - 1 - _pause(share, rate)
         steps, pace = picture.generation.steps, picture.first.steps_per_second
-        needed = min(steps / max(1, moving), MAX_SPEED * pace / rate)  # steps in a frame
+        fastest = min(MAX_SPEED * pace, max(pace, MAX_MOTION / max(picture.motion(), 1e-9)))
+        needed = min(steps / max(1, moving), fastest // rate or fastest / rate)  # in a frame
         per_frame = max(needed, pace / rate)
         if per_frame > 1:  # whole steps, or the motion would judder
             per_frame = max(math.ceil(needed), round(per_frame))

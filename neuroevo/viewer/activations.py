@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -59,12 +59,33 @@ class ActivationReader:
         yield from _outputs(action, world.outputs)
 
 
-def figures(game: Game, moment: Progress, so_far: Mapping[str, float]) -> Group:
-    """The score and the metrics as if the episode ended here, unless `so_far` has them."""
+def figures(game: Game, moment: Progress) -> Group:
+    """The score and the metrics as if the episode ended here."""
     scores = game.score(moment)
-    named = [("fitness", scores.fitness.mean()), *scores.metrics.items()]
-    values = [torch.tensor(float(so_far.get(name, value))) for name, value in named]
-    return Group("figures", "", ["fitness", *scores.metrics], torch.stack(values))
+    values = torch.stack([scores.fitness.mean(), *scores.metrics.values()])
+    return Group("figures", "", ["fitness", *scores.metrics], values)
+
+
+def with_running_values(group: Group, so_far: Mapping[str, float]) -> Group:
+    if not so_far:
+        return group
+    named = zip(group.names, group.values.tolist(), strict=True)
+    return group._replace(values=torch.tensor([float(so_far.get(*pair)) for pair in named]))
+
+
+def read_at_once(read: Callable[[Progress], list[Group]], moments: Progress) -> list[list[Group]]:
+    """For each of the stacked moments, at little more than the cost of one."""
+    groups: list[Group] = []
+
+    def values(moment: Progress) -> list[Tensor]:
+        groups.extend(read(moment))
+        return [group.values for group in groups]
+
+    columns = [column.unbind() for column in torch.vmap(values)(moments)]
+    return [
+        [Group(*group[:3], own) for group, own in zip(groups, row, strict=True)]
+        for row in zip(*columns, strict=True)
+    ]
 
 
 class _Frozen:

@@ -4,11 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_flatten
 
 from envs_torch import Observation, World
 from neuroevo.analysis.ablation import blindfold
@@ -22,11 +23,18 @@ from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.rendering.time_lapse import Segment
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, judging_engine
-from neuroevo.viewer.activations import ActivationReader, Group, figures
+from neuroevo.viewer.activations import (
+    ActivationReader,
+    Group,
+    figures,
+    read_at_once,
+    with_running_values,
+)
 from neuroevo.viewer.chunks import ScenePacker
 
 RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
 FLEETING_SECONDS = 1
+MANY_STEPS = 16  # from which it pays to read them at once
 
 
 class Episode(ABC):
@@ -55,11 +63,10 @@ class Episode(ABC):
         """The frames at these steps, and how far the episode has got. `stride` is their spacing."""
         packer, frames = ScenePacker(), []
         groups: list[Group] = []
-        for step in steps:
-            moment = self.moment(step)
-            scene = self.game.world.scene(moment.state)
-            so_far = {} if self.ended and step == self.steps else scene.so_far
-            groups = [figures(self.game, moment, so_far), *self.activations(moment, agent)]
+        for step, (state, groups) in zip(steps, self._read(steps, agent), strict=True):
+            scene = self.game.world.scene(state)
+            if not (self.ended and step == self.steps):
+                groups[0] = with_running_values(groups[0], scene.so_far)
             values = [group.numbers() for group in groups]
             frames.append({"step": step, "values": values, **packer.pack(flat_scene(scene))})
         layout = [group.layout() for group in groups]
@@ -69,9 +76,16 @@ class Episode(ABC):
         fitness = self._final_fitness if self.ended else None
         return {"steps": self.steps, "ended": self.ended, "fitness": fitness}
 
+    def _read(self, steps: Sequence[int], agent: int) -> Iterable[tuple[Any, list[Group]]]:
+        """The state and the panel's numbers at each step."""
+        return ((one.state, self._groups(one, agent)) for one in map(self.moment, steps))
+
+    def _groups(self, moment: Progress, agent: int) -> list[Group]:
+        return [figures(self.game, moment), *self.activations(moment, agent)]
+
     @cached_property
     def _final_fitness(self) -> float | str:
-        return figures(self.game, self.moment(self.steps), {}).numbers()[0]
+        return figures(self.game, self.moment(self.steps)).numbers()[0]
 
 
 class SubjectEpisode(Episode):
@@ -99,6 +113,14 @@ class SubjectEpisode(Episode):
 
     def activations(self, moment: Progress, agent: int) -> Iterable[Group]:
         return self._reader.read(moment, agent)
+
+    def _read(self, steps: Sequence[int], agent: int) -> Iterable[tuple[Any, list[Group]]]:
+        moments = self._recording.moments(steps) if len(steps) >= MANY_STEPS else None
+        if moments is None:
+            return super()._read(steps, agent)
+        leaves, structure = tree_flatten(moments.state)
+        states = map(structure.unflatten, zip(*map(Tensor.unbind, leaves), strict=True))
+        return zip(states, read_at_once(partial(self._groups, agent=agent), moments), strict=True)
 
     def replay(self) -> Replay:
         self.run_on(math.inf)

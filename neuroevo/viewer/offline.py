@@ -16,18 +16,21 @@ from neuroevo.viewer.episodes import Episode, PopulationEpisode
 from neuroevo.viewer.watched import Choice, WatchedSubjects
 
 FRAMES_PER_SECOND = 30  # at least, where the world has as many steps
-CHUNK_FRAMES = 100
+# By default, an episode gets the frames in which its scenes come to so many shapes.
+SHAPES, FEWEST_FRAMES, MOST_FRAMES = 200_000, 1500, 6000
+CHUNK_FRAMES = 250
 MORE_GENERATIONS = 6
 BYTES_FOR_GENERATIONS = 3_000_000  # no further generation is added to a file of this size
 
 
 @dataclass(frozen=True)
 class PageSettings:
-    frames: int = 6000  # at most, in an episode: a longer one skips steps
+    frames: int | None = None  # at most, in an episode: a longer one skips steps
     hide: tuple[str, ...] = ()  # overlays that start switched off
 
     def __post_init__(self) -> None:
-        require_range(self, "frames", low=2, high=100_000)
+        if self.frames is not None:
+            require_range(self, "frames", low=2, high=100_000)
 
 
 def encode_page(watched: WatchedSubjects, opening: Choice, settings: PageSettings) -> bytes:
@@ -35,6 +38,8 @@ def encode_page(watched: WatchedSubjects, opening: Choice, settings: PageSetting
     opening = watched.available(opening)
     page = _Page(watched, opening)
     pace, history = page.subject["poster"]["frames"][0]["pace"], page.subject["history"]
+    shapes = max(1, len(page.subject["poster"]["shapes"]))
+    frames = settings.frames or min(max(SHAPES // shapes, FEWEST_FRAMES), MOST_FRAMES)
     others = spread(range(1, history["generations"] + 1), MORE_GENERATIONS) if history else []
     for generation in opening.generation, None, *others[:1], *others[-1:], *others:
         choice = watched.available(replace(opening, generation=generation))
@@ -42,7 +47,7 @@ def encode_page(watched: WatchedSubjects, opening: Choice, settings: PageSetting
         if is_new and (generation is None or page.size < BYTES_FOR_GENERATIONS):
             episode = watched.subject_episode(choice)
             episode.run_on(math.inf)
-            skipping = math.ceil(episode.steps / (settings.frames - 1))
+            skipping = math.ceil(episode.steps / (frames - 1))
             page.add(choice, episode, max(1, int(pace / FRAMES_PER_SECOND), skipping))
     return page.encode(settings.hide)
 
