@@ -22,6 +22,11 @@ __all__ = ["Problem", "SolutionBatch", "algorithms", "distributions", "operators
 MAX_IDLE_STEPS = 100  # in a row, that ask for no fitness
 
 
+def bounds_around(origin: Tensor, spread: float) -> tuple[list[float], list[float]]:
+    """As lists: EvoTorch warns of tensors."""
+    return (origin - spread).tolist(), (origin + spread).tolist()
+
+
 class TaskProblem(Problem):
     """Its evaluation waits for `tell`. A first population lies within `spread` of the origin."""
 
@@ -29,7 +34,7 @@ class TaskProblem(Problem):
         super().__init__(
             "max",
             solution_length=len(task.origin),
-            initial_bounds=(task.origin - spread, task.origin + spread) if spread else (0.0, 0.0),
+            initial_bounds=bounds_around(task.origin, spread) if spread else (0.0, 0.0),
             device=task.origin.device,
             seed=0,
             store_solution_stats=False,

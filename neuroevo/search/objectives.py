@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from neuroevo.errors import UserError, did_you_mean
-from neuroevo.search.evotorch_adapter import Problem, SolutionBatch
+from neuroevo.search.evotorch_adapter import Problem, SolutionBatch, bounds_around
 from neuroevo.search.evotorch_classes import FIRST_SPREAD
 from neuroevo.search.outcome import Outcome
+
+_evotorchs_ranks = SolutionBatch.compute_pareto_ranks
 
 
 class WorldProblem(Problem):
@@ -21,10 +23,12 @@ class WorldProblem(Problem):
         for name in self._names:
             if name not in known:
                 raise UserError(f"{name} is no objective here. {did_you_mean(name, known)}")
+        if len(objectives) > 1:
+            SolutionBatch.compute_pareto_ranks = _pareto_ranks
         super().__init__(
             ["min" if name.startswith("-") else "max" for name in objectives],
             solution_length=scorer.genes,
-            initial_bounds=(scorer.origin - FIRST_SPREAD, scorer.origin + FIRST_SPREAD),
+            initial_bounds=bounds_around(scorer.origin, FIRST_SPREAD),
             device=scorer.origin.device,
             seed=seed,
         )
@@ -38,6 +42,14 @@ class WorldProblem(Problem):
     def _columns(self, outcome: Outcome) -> dict[str, Tensor]:
         steps = outcome.steps / self._episodes
         return {"steps": steps, **outcome.metrics, "fitness": outcome.fitness}
+
+
+def _pareto_ranks(batch: SolutionBatch, crowdsort: bool = True) -> tuple[Tensor, Tensor | None]:
+    """EvoTorch gives a front's order where its ranks are wanted, so NSGA-II loses a front's ends."""
+    fronts, crowding = _evotorchs_ranks(batch, crowdsort)
+    for front in fronts.unique() if crowdsort else ():
+        crowding[fronts == front] = crowding[fronts == front].argsort()
+    return fronts, crowding
 
 
 def _finite(values: Tensor, sense: str) -> Tensor:

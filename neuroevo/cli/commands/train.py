@@ -4,7 +4,7 @@ examples:
   neuroevo train
   neuroevo train env=snake env.size=15 search=pgpe stop.seconds=120
   neuroevo train -m search.mutation_rate=0.01,0.03,0.1 seed=0,1,2 out=sweeps/rates
-  neuroevo train -m hydra/sweeper=optuna 'search.mutation_rate=tag(log,interval(0.001,0.5))'
+  neuroevo train -m hydra/sweeper=optuna "search.mutation_rate=tag(log,interval(0.001,0.5))"
 
 keys:
   env, policy, search, experiment    a name from `neuroevo list`
