@@ -15,7 +15,7 @@ NSGA, CMA_MAE = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-
 
 def test_nsga_ii_finds_snakes_that_eat_much_and_live_long():
     exec(NSGA, names := {})
-    meals, steps = zip(*sorted(one.evals.tolist() for one in names["front"]), strict=True)
+    _, steps = zip(*sorted(one.evals.tolist() for one in names["front"]), strict=True)
     assert steps == tuple(sorted(steps, reverse=True))  # on a front, more of one costs the other
     assert names["scores"]["metrics"]["meals"]["mean"] > 1  # a random snake eats 0.1
 

@@ -45,7 +45,7 @@ class WorldProblem(Problem):
 
 
 def _pareto_ranks(batch: SolutionBatch, crowdsort: bool = True) -> tuple[Tensor, Tensor | None]:
-    """EvoTorch gives a front's order where its ranks are wanted, so NSGA-II loses a front's ends."""
+    """EvoTorch gives a front's order in place of its ranks, so NSGA-II loses the front's ends."""
     fronts, crowding = _evotorchs_ranks(batch, crowdsort)
     for front in fronts.unique() if crowdsort else ():
         crowding[fronts == front] = crowding[fronts == front].argsort()
