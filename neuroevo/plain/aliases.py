@@ -5,10 +5,11 @@ taken by a subscript follows its whole, both ways. Anything else that might shar
 stale, and reading that is refused.
 """
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -26,12 +27,21 @@ class Memory:
     """A tensor's storage or a mutable object, as plain Python would have it."""
 
     read_only: str = ""  # its name, if it is
-    writes: list[tuple[int, str]] = field(default_factory=list)  # the number and the line of each
+    writes: int = 0  # a set, with one bit for each write of the call
 
 
 class Seen(NamedTuple):
     memories: tuple[Memory, ...]  # a value is in one of these
-    writes: int = 0  # up to this one, it has them all
+    writes: int = 0  # those that it has had
+
+
+class Origin(NamedTuple):
+    memories: tuple[Memory, ...]
+    missed: int = 0  # writes on other paths, which it has not had
+
+
+def own_memory(read_only: str = "") -> Origin:
+    return Origin((Memory(read_only),))
 
 
 class Part(NamedTuple):
@@ -48,18 +58,18 @@ class Aliases:
         self._storages: WeakKeyDictionary[Any, Seen] = WeakKeyDictionary()
         self._objects: dict[int, tuple[Any, Seen]] = {}
         self._contents: dict[int, tuple[Tensor, Any]] = {}
-        self._horizon = math.inf
+        self._lines: list[str] = []  # of the writes
         self.parts: dict[int, Part] = {}
-        self.writes = 0
+        self.writes = 0  # those that an episode on the present path may have made
 
     def read(self, tensor: Tensor) -> Tensor:
         """What it holds now."""
-        if not self.writes:
+        if not self._lines:
             return tensor
         if part := self.parts.get(id(tensor)):
             if (whole := self.read(part.whole)) is part.contents:
                 return tensor
-            return self.share(part.take(whole), self.memories(whole))
+            return self.share(part.take(whole), self.origin(whole))
         if not isinstance(contents := self.contents(tensor), Tensor):
             raise RefusalError(contents.problem)
         return self.require_current(contents)
@@ -75,32 +85,41 @@ class Aliases:
             return thing
         seen = self._seen(thing)
         for memory in seen.memories:
-            for number, line in reversed(memory.writes):
-                if number <= seen.writes:
-                    break
-                if number <= self._horizon:
-                    raise RefusalError(
-                        "a write in place may change a value that is then read by another name. "
-                        "Copy it first, with .clone() or list(), or write `x = x + y`. The write "
-                        f"is{line}\nand the read is"
-                    )
+            if missed := memory.writes & self.writes & ~seen.writes:
+                raise RefusalError(
+                    "a write in place may change a value that is then read by another name. Copy "
+                    "it first, with .clone() or list(), or write `x = x + y`. The write is"
+                    f"{self._lines[missed.bit_length() - 1]}\nand the read is later"
+                )
         return thing
 
     @contextmanager
-    def as_of(self, writes: float) -> Iterator[None]:
-        """Later writes make nothing stale in here."""
-        before, self._horizon = self._horizon, writes
+    def as_of(self, writes: int) -> Iterator[None]:
+        """No other write makes anything stale in here."""
+        before, self.writes = self.writes, writes
         try:
             yield
         finally:
-            self._horizon = before
+            self.writes = before
 
-    def memories(self, thing: Any) -> tuple[Memory, ...]:
-        return self._seen(thing).memories
+    def is_current(self, thing: Any) -> bool:
+        try:
+            self.read(thing) if isinstance(thing, Tensor) else self.require_current(thing)
+        except RefusalError:
+            return False
+        return True
 
-    def share(self, thing: Any, memories: Iterable[Memory]) -> Any:
-        """Notes that `thing` is up to date, and is in one of these memories."""
-        seen = Seen(tuple(dict.fromkeys(memories)), self.writes)
+    def origin(self, *sources: Any) -> Origin:
+        """For a value that, in plain Python, is one of these."""
+        seen = [self._seen(source) for source in sources]
+        memories = tuple(dict.fromkeys(memory for one in seen for memory in one.memories))
+        missed = (memory.writes & ~one.writes for one in seen for memory in one.memories)
+        return Origin(memories, reduce(or_, missed, 0))
+
+    def share(self, thing: Any, origin: Origin) -> Any:
+        """Notes where `thing` lies, and that it is up to date on the present path."""
+        everything = (1 << len(self._lines)) - 1
+        seen = Seen(origin.memories, self.writes | (everything & ~origin.missed))
         if isinstance(thing, Tensor):
             self._storages[storage(thing)] = seen
         else:
@@ -109,14 +128,16 @@ class Aliases:
 
     def write(self, old: Any, new: Any) -> None:
         """From now on `new` alone is up to date, of all that might share memory with `old`."""
-        memories = self.memories(self.require_current(old))
-        for memory in memories:
+        origin = self.origin(self.require_current(old))
+        for memory in origin.memories:
             if memory.read_only:
                 refuse(changes(memory.read_only))
-        self.writes, line = self.writes + 1, current_line()
-        for memory in memories:
-            memory.writes.append((self.writes, line))
-        self.share(new, memories)
+        write = 1 << len(self._lines)
+        self._lines.append(current_line())
+        self.writes |= write
+        for memory in origin.memories:
+            memory.writes |= write
+        self.share(new, origin)
 
     def _seen(self, thing: Any) -> Seen:
         if not isinstance(thing, Tensor):

@@ -160,8 +160,8 @@ def _standing_for(result: Any, *sources: Any) -> Any:
     for place, leaf in enumerate(tree_leaves(result)):
         own = [column[place] for column in columns if place < len(column)]
         own = [one for one in own if isinstance(one, Tensor)]
-        if isinstance(leaf, Tensor) and all(leaf is not one for one in own):
-            run.aliases.share(run.made(leaf), [m for x in own for m in run.aliases.memories(x)])
+        if isinstance(leaf, Tensor) and own and all(leaf is not one for one in own):
+            run.aliases.share(run.made(leaf), run.aliases.origin(*own))
     return result
 
 

@@ -13,7 +13,7 @@ from envs_torch.control import is_traced
 from neuroevo.blame import AuthorError, line_of
 from neuroevo.compiler.errors import FusionError
 from neuroevo.plain import calls, ops
-from neuroevo.plain.aliases import Memory
+from neuroevo.plain.aliases import own_memory
 from neuroevo.plain.devices import OnCpu, on_device
 from neuroevo.plain.errors import Jump, RefusalError
 from neuroevo.plain.flow import Frame, used
@@ -100,17 +100,17 @@ def _argument(name: str, value: Any, own: bool, replaced: bool) -> Any:
         return mapped(_writable, value)
     for path, leaf in tree_flatten_with_path(value)[0]:
         if isinstance(leaf, Tensor):
-            run.aliases.share(leaf, [Memory(name + keystr(path))])
+            run.aliases.share(leaf, own_memory(name + keystr(path)))
     value = mapped(_same, value)
     if not replaced and members(value) is not None:
-        run.aliases.share(value, [Memory(name)])
+        run.aliases.share(value, own_memory(name))
     return value
 
 
 def _writable(leaf: Any) -> Any:
     if not isinstance(leaf, Tensor):
         return leaf
-    return now().aliases.share(now().made(leaf.clone()), [Memory()])
+    return now().aliases.share(now().made(leaf.clone()), own_memory())
 
 
 def _result(value: Any) -> Any:

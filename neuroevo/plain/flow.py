@@ -18,7 +18,7 @@ from torch import Tensor
 
 from neuroevo.errors import UserError
 from neuroevo.plain.errors import Jump, RefusalError
-from neuroevo.plain.merging import UNSET, Choice, Unknown, lookup, merge
+from neuroevo.plain.merging import UNSET, Choice, Unknown, lookup, members, merge, rebuilt
 from neuroevo.plain.numbers import Number
 from neuroevo.plain.run import Path, Place, now
 
@@ -28,6 +28,11 @@ Block = Callable[[], Any]
 class Arrival(NamedTuple):
     path: Path
     values: list[Any]
+    writes: int
+
+
+def arrival(values: list[Any]) -> Arrival:
+    return Arrival(now().path, values, now().aliases.writes)
 
 
 @dataclass
@@ -65,13 +70,39 @@ def joined(arrivals: Sequence[Arrival], whole: Path | None = None) -> Arrival:
     """Paths that meet. They add up to `whole`, if that is given."""
     if not arrivals:
         raise Jump
-    *others, (path, values) = arrivals
+    writes = now().aliases.writes = reduce(operator.or_, (one.writes for one in arrivals))
+    shared = [len(set(map(id, same))) == 1 for same in zip(*(a.values for a in arrivals), strict=True)]
+    *others, (path, values, _) = (_caught_up(one, shared) for one in arrivals)
     for other in reversed(others):
         assert other.path.mask is not None
         values = [merge(other.path.mask, a, b) for a, b in zip(other.values, values, strict=True)]
     if others and not whole:
-        path = Path(reduce(operator.or_, (arrival.path.mask for arrival in arrivals)))
-    return Arrival(whole or path, values)
+        path = Path(reduce(operator.or_, (one.path.mask for one in arrivals)))
+    return Arrival(whole or path, values, writes)
+
+
+def _caught_up(one: Arrival, shared: list[bool]) -> Arrival:
+    """What other episodes have written does not make its values stale."""
+    aliases = now().aliases
+
+    def renewed(value: Any) -> Any:
+        if isinstance(value, Choice):
+            return Choice(value.index, list(map(renewed, value.options)))
+        held = members(value) or {}
+        parts = {key: renewed(part) for key, part in held.items()}
+        if aliases.is_current(value) and all(parts[key] is held[key] for key in held):
+            return value
+        with aliases.as_of(one.writes), now().changed(direct=True):
+            if not aliases.is_current(value):
+                return value
+            source = aliases.read(value) if isinstance(value, Tensor) else value
+            new = now().made(source.clone()) if isinstance(value, Tensor) else rebuilt(value, parts)
+        return aliases.share(new, aliases.origin(source))
+
+    if one.writes == aliases.writes:
+        return one
+    pairs = zip(one.values, shared, strict=True)
+    return one._replace(values=[value if same else renewed(value) for value, same in pairs])
 
 
 def truth(value: Any) -> bool | Tensor:
@@ -103,18 +134,19 @@ def choose(value: Any, then: Block, otherwise: Block) -> Any:
     if isinstance(test, bool):
         return then() if test else otherwise()
     run, cells = now(), now().frame.cells
-    start, before = run.path, read(cells)
+    start, before, writes = run.path, read(cells), run.aliases.writes
     ends, whole = [], True
     for block, wanted in ((then, test), (otherwise, ~test)):
         write(cells, before)
         run.path = path = start.narrowed(wanted)
+        run.aliases.writes = writes
         with suppress(Jump), uncatchable():
             result = block()
-            ends.append(Arrival(run.path, [result, *read(cells)]))
+            ends.append(arrival([result, *read(cells)]))
         whole &= run.path is path
     if whole and len(ends) == 2:
-        ends[0] = Arrival(Path(test), ends[0].values)
-    run.path, (result, *values) = joined(ends, start if whole and len(ends) == 2 else None)
+        ends[0] = ends[0]._replace(path=Path(test))
+    run.path, (result, *values), _ = joined(ends, start if whole and len(ends) == 2 else None)
     write(cells, values)
     return result
 
@@ -152,7 +184,7 @@ def body(block: Block, own: Any, outer: Any) -> Any:
     with run.changed(frame=frame), suppress(Jump):
         block()
         return_(None)
-    run.path, (result, *after) = joined(frame.returns, start)
+    run.path, (result, *after), _ = joined(frame.returns, start)
     write(shared, before)
     for cell, old, new in zip(shared, before, after, strict=True):
         if new is not old:
@@ -170,7 +202,7 @@ def store(place: Place, value: Any) -> None:
 
 def return_(value: Any) -> NoReturn:
     frame = now().frame
-    frame.returns.append(Arrival(now().path, [value, *read(frame.outer)]))
+    frame.returns.append(arrival([value, *read(frame.outer)]))
     raise Jump
 
 

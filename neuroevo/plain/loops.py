@@ -14,6 +14,8 @@ from neuroevo.plain.errors import Jump, RefusalError
 from neuroevo.plain.flow import (
     Arrival,
     Block,
+    arrival,
+    boolean,
     cell_place,
     choose,
     joined,
@@ -52,11 +54,11 @@ def continue_() -> NoReturn:
 
 
 def _here() -> Arrival:
-    return Arrival(now().path, read(now().frame.cells))
+    return arrival(read(now().frame.cells))
 
 
 def _land(arrivals: list[Arrival], whole: Path | None) -> None:
-    now().path, values = joined(arrivals, whole)
+    now().path, values, _ = joined(arrivals, whole)
     write(now().frame.cells, values)
 
 
@@ -120,8 +122,8 @@ def _count(bounds: Range, block: Callable[[Any], None], otherwise: Block) -> Non
         while_(test, advance, otherwise)
     finally:
         frame.cells.pop()
-        for arrival in (*frame.breaks[breaks:], *frame.continues[continues:]):
-            arrival.values.pop()
+        for jump in (*frame.breaks[breaks:], *frame.continues[continues:]):
+            jump.values.pop()
 
 
 def while_(test: Block, block: Block, otherwise: Block) -> None:
@@ -231,39 +233,36 @@ class _Loop:
 
     def _round(self, counted: Tensor | None) -> Tensor:
         """Runs the block and then the test. Gives the episodes that go on."""
-        run, frame = self._run, self._run.frame
+        run, cells = self._run, self._run.frame.cells
         playing = None if counted is None else both(run.playing, counted)
-        going: Any = False
-        ends: list[Arrival] = []
         inside = run.changed(path=Path(), playing=playing, journal={}, direct=False)
         with inside, self._jumps(), uncatchable():
-            with suppress(Jump):
-                _round(self._block)
-                going = truth(self._test())
-                ends.append(Arrival(run.path, [*read(frame.cells), going, False, False, UNREAD]))
-            ends += [
-                Arrival(path, [*cells, False, True, False, UNREAD]) for path, cells in frame.breaks
-            ]
-            for path, (result, *outer) in frame.returns:
-                kept = [UNREAD] * (len(frame.cells))
-                for cell, value in zip(frame.outer, outer, strict=True):
-                    kept[[c is cell for c in frame.cells].index(True)] = value
-                ends.append(Arrival(path, [*kept, False, False, True, result]))
+            ends = self._ends()
             for key, (place, first) in run.journal.items():
                 if run.time_of(place.owner) < self._began:
                     self._places.setdefault(key, _Carried(place, first))
         if not ends:
             return self._never
-        at = len(frame.cells)
-        for _, values in ends:
-            values[at] = Number(values[at]) if isinstance(values[at], Tensor) else values[at]
-        *values, going, broke, returned, result = joined(ends, Path()).values
-        pairs = zip(read(frame.cells), values, strict=True)
-        write(frame.cells, [old if new is UNREAD else new for old, new in pairs])
-        write([self._broke, self._returned], [broke, returned])
-        if result is not UNREAD:
-            self._result.cell_contents = result
+        going, *values = joined(ends, Path()).values
+        for cell, value in zip([self._broke, self._returned, self._result, *cells], values, strict=True):
+            if value is not UNREAD:
+                cell.cell_contents = value
         return widened(going, bool) | self._never
+
+    def _ends(self) -> list[Arrival]:
+        """Each way out of a round: whether it goes on, breaks or returns, and all the values."""
+        frame, ends = self._run.frame, []
+        with suppress(Jump):
+            _round(self._block)
+            going = boolean(self._test())
+            ends.append(arrival([going, False, False, UNREAD, *read(frame.cells)]))
+        for end in frame.breaks:
+            ends.append(end._replace(values=[False, True, False, UNREAD, *end.values]))
+        for end in frame.returns:
+            outer = dict(zip(map(id, frame.outer), end.values[1:], strict=True))
+            values = [outer.get(id(cell), UNREAD) for cell in frame.cells]
+            ends.append(end._replace(values=[False, False, True, end.values[0], *values]))
+        return ends
 
     @contextmanager
     def _jumps(self) -> Iterator[None]:
@@ -306,8 +305,8 @@ class _Flat:
         if isinstance(value, Tensor):
             self.leaves.append(value := aliases.read(value))
             self.kinds.append(("tensor", value.shape, value.dtype))
-            memories = aliases.memories(value)
-            return lambda leaves: aliases.share(run.made(next(leaves).clone()), memories)
+            origin = aliases.origin(value)
+            return lambda leaves: aliases.share(run.made(next(leaves).clone()), origin)
         if isinstance(value, Number):
             self.leaves.append(value.tensor)
             self.kinds.append(("number", value.kind))
@@ -326,7 +325,7 @@ class _Flat:
         self.kinds.append(("container", type(value), list(held)))
         parts = {key: self._take_apart(part) for key, part in held.items()}
         shared = (
-            None if isinstance(value, tuple) else aliases.memories(aliases.require_current(value))
+            None if isinstance(value, tuple) else aliases.origin(aliases.require_current(value))
         )
 
         def container(leaves: Iterator[Tensor]) -> Any:

@@ -176,8 +176,7 @@ def _standing_for(new: Any, *sources: Any) -> Any:
     if isinstance(new, tuple):
         return new
     aliases = now().aliases
-    current = map(aliases.require_current, sources)
-    return aliases.share(new, [memory for one in current for memory in aliases.memories(one)])
+    return aliases.share(new, aliases.origin(*map(aliases.require_current, sources)))
 
 
 def _numbers(test: Tensor, a: Any, b: Any) -> Number:

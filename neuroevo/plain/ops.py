@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from neuroevo.compiler.errors import FusionError
-from neuroevo.plain.aliases import Memory, Part, storage
+from neuroevo.plain.aliases import Part, own_memory, storage
 from neuroevo.plain.devices import on_device
 from neuroevo.plain.errors import RefusalError, noted, refuse
 from neuroevo.plain.flow import used
@@ -124,7 +124,7 @@ def _note(tensor: Tensor, sources: list[Tensor]) -> None:
     run = now()
     run.made(tensor)
     if not run.varies(tensor) and all(storage(one) is not storage(tensor) for one in sources):
-        run.aliases.share(tensor, [Memory()])
+        run.aliases.share(tensor, own_memory())
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -138,7 +138,7 @@ def _part(whole: Tensor, contents: Tensor, parts: tuple[Any, ...]) -> Any:
     run, result = now(), taken(contents, parts)
     if isinstance(result, Selection):
         if not any(isinstance(part, Tensor) and part.dim() for part in parts):  # a slice is a view
-            run.aliases.share(result.values, run.aliases.memories(contents))
+            run.aliases.share(result.values, run.aliases.origin(contents))
         return result
     _note(result, [contents])
     if is_view(parts) and result is not contents:
@@ -154,7 +154,7 @@ def _follow(part: Tensor, whole: Tensor, contents: Tensor, key: tuple[Any, ...])
             return taken(table, key)
 
     if any(isinstance(one, Tensor) for one in key):
-        run.aliases.share(part, run.aliases.memories(contents))
+        run.aliases.share(part, run.aliases.origin(contents))
     run.aliases.parts[id(part)] = Part(part, whole, contents, take, key)
 
 
