@@ -7,7 +7,6 @@ to it, and become real loops and jumps.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -132,14 +131,14 @@ def each(function: Callable[..., T], *arguments: Any) -> T:
     return compiler.loop(lambda progress: progress[0] < count, fill, (first, blank))[1]
 
 
-def vmap_or_each(function: Callable[..., T], *arguments: Any, **named: Any) -> T:
+def vmap_or_each(function: Callable[..., T], *arguments: Any) -> T:
     """`torch.vmap`, unless a compiler finds a loop in the function that is too long to unroll."""
     try:
-        return torch.vmap(function)(*arguments, **named)
+        return torch.vmap(function)(*arguments)
     except UnrollError:
         if not native_compiler():
             raise
-    return each(partial(function, **named), *arguments)
+    return each(function, *arguments)
 
 
 def _clamped(table: Tensor, indices: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

@@ -15,7 +15,11 @@ from neuroevo.errors import UserError
 OUT_OF_MEMORY = "DefaultCPUAllocator|CUDA out of memory"  # as torch words it
 _PLUMBING = "blame.py", "checks", "compiler", "engines", "plain", "rendering"
 _ADVICE = {
-    "data-dependent control flow": "Python's `if` or `while` reads a tensor. Use branch or loop.",
+    "data-dependent control flow": (
+        "Python's `if` or `while` reads a tensor in code that is not rewritten, as under "
+        "compile=true. Use branch or loop."
+    ),
+    "called random operation": "torch's own generator is used. Draw from envs_torch.random.",
     "calling .item()": "Python reads a tensor's value. Use take, put or torch.where.",
     "dynamic shape": "A shape depends on values, as in `x[mask]`. Use torch.where.",
     "inplace arithmetic": "An in-place write cannot be batched. Use put or torch.where.",

@@ -2,35 +2,51 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 
 import torch
 from torch.utils._pytree import tree_map
 
 from neuroevo.blame import blaming
 from neuroevo.checks.probe import Probe, copy
-from neuroevo.engines import FusionError, TargetError
+from neuroevo.engines import FusionError, Progress, TargetError
 from neuroevo.engines.agreement import eager_step, first_difference, is_close_call, verify
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.fused import FusedRunner
+from neuroevo.engines.hardware import slowdown
 
 
 def batching(probe: Probe) -> Iterator[str]:
     teams, progress = probe.begin(probe.keys)
-    after = BatchedRunner(probe.game).advance(teams, copy(progress), 1)
+    BatchedRunner(probe.game).advance(teams, copy(progress), 1)
+    yield from _batched_differences(probe, probe.openings)
+
+
+def _batched_differences(probe: Probe, episodes: list[list[Progress]]) -> Iterator[str]:
+    """One batched step from all these moments at once, against a plain step from each."""
+    game = probe.game
+    rows = [(n, moment) for n, moments in enumerate(episodes) for moment in moments]
+    teams = probe.teams[[n for n, _ in rows]]
+    before = tree_map(lambda *leaves: torch.stack(leaves)[:, None], *(moment for _, moment in rows))
+    after = BatchedRunner(game).advance(teams, before, 1)
     with blaming("batched scoring"):
-        torch.vmap(torch.vmap(probe.game.score))(after)
-    for episode, (start, *later) in enumerate(probe.openings):
-        batched = tree_map(lambda leaf, n=episode: leaf[n, n], after)
-        field = first_difference(later[0] if later else start, batched)
-        step = partial(eager_step, probe.game)
-        if field and not is_close_call(step, (probe.team(episode), start), field):
-            yield f"a batched step and an eager one disagree on {field}"
-            return
+        scores = torch.vmap(torch.vmap(game.score))(after)
+    for row, (team, (_, old)) in enumerate(zip(teams, rows, strict=True)):
+        new, score = tree_map(itemgetter((row, 0)), (after, scores))
+        for function, given, batched in (
+            (partial(eager_step, game), (team, old), new),
+            (game.score, (new,), score),
+        ):
+            with blaming(f"step {int(new.steps)}, as plain Python,"):
+                field = first_difference(function(*copy(given)), batched)
+            if field and not is_close_call(function, given, field):
+                yield f"a batched step and a plain one disagree on {field} in step {int(new.steps)}"
+                return
 
 
 def fusion(probe: Probe) -> Iterator[str]:
     if type(probe.fused) in (FusionError, TargetError):
-        yield f"{probe.fused}\nWith engine=batched the world can run without fusing, more slowly."
+        yield f"{probe.fused}\nWith engine=batched it runs without fusing; {slowdown(probe.policy)}."
 
 
 def agreement(probe: Probe) -> Iterator[str]:
@@ -38,6 +54,4 @@ def agreement(probe: Probe) -> Iterator[str]:
         yield str(probe.fused)
         return
     verify(probe.fused, probe.genome, probe.steps)
-    # The batched engine goes on stepping an episode that has ended, and drops the result.
-    for episode, moments in enumerate(probe.episodes):
-        probe.step(episode, moments[-1])
+    yield from _batched_differences(probe, probe.episodes)

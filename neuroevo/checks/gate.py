@@ -4,6 +4,7 @@ from neuroevo.blame import AuthorError
 from neuroevo.checks.suite import check_world
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.engines.hardware import Engines, Hardware
+from neuroevo.plain import same
 from neuroevo.policies import Policy
 
 STEPS = 30
@@ -19,7 +20,7 @@ def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: b
     kinds = type(world), getattr(policy, "MAKE", type(policy))
     if isinstance(world, ExternalWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
         return []
-    if policy in engines.checked:
+    if any(same(policy, known) for known in engines.checked):
         return []
     without = {"devices", "fusion", "agreement", *([] if drawn else ["scene"])}
     report = check_world(

@@ -17,7 +17,7 @@ from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
-from neuroevo.plain import playable
+from neuroevo.plain import playable, same
 from neuroevo.policies import Policy
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Probe:
             engine = self.engines.get(home, self.policy, self.hardware)
         except UserError as error:
             return error
-        runner = engine.runners[[self.world == one for one in home.variants].index(True)]
+        runner = engine.runners[[same(self.world, one) for one in home.variants].index(True)]
         return runner if isinstance(runner, FusedRunner) else None
 
     @cached_property

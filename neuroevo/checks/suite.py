@@ -1,5 +1,6 @@
 """Runs every check on every variant of a world."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from torch import Tensor
 
 from envs_torch import World
 from neuroevo.blame import blaming
-from neuroevo.checks import devices, engines, interface, numbers, purity
+from neuroevo.checks import devices, engines, interface, numbers, purity, survey
 from neuroevo.checks.probe import Probe
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
+from neuroevo.plain import same
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
 
@@ -23,6 +25,8 @@ class Check(NamedTuple):
     title: str
     run: Callable[[Probe], Iterator[str]]
     needs: str | None = None  # the check that must pass before this one can tell anything
+    # Lists what is wrong line by line, also while a check that this one needs is failing.
+    survey: Callable[[Probe], Iterator[str]] | None = None
 
 
 CHECKS = {
@@ -31,9 +35,11 @@ CHECKS = {
     "shapes": Check("shapes and dtypes are as declared, and stay so", interface.shapes, "reset"),
     "purity": Check("the functions are pure", purity.purity, "shapes"),
     "independence": Check("no episode depends on its batch", purity.independence, "purity"),
-    "batching": Check("the batched engine plays it", engines.batching, "independence"),
+    "batching": Check(
+        "the batched engine plays it", engines.batching, "independence", survey.batching
+    ),
     "devices": Check("no tensor stays behind on the CPU", devices.devices, "batching"),
-    "fusion": Check("it fuses into one kernel", engines.fusion, "batching"),
+    "fusion": Check("it fuses into one kernel", engines.fusion, "batching", survey.fusion),
     "agreement": Check("fused and eager steps agree", engines.agreement, "fusion"),
     "numbers": Check("no NaN appears", numbers.numbers, "shapes"),
     "scene": Check("its scenes can be drawn", interface.scenes, "shapes"),
@@ -90,7 +96,7 @@ def check_world(
         hardware = replace(hardware, engine="fused")
     probes: list[Probe] = []
     outcomes: dict[str, Outcome] = {}
-    for name, (title, run, needs) in CHECKS.items():
+    for name, (title, run, needs, lister) in CHECKS.items():
         while needs and needs in without:
             needs = CHECKS[needs].needs
         if name in {*unwanted, *without} or (needs and not outcomes[needs].passed):
@@ -105,9 +111,29 @@ def check_world(
             except UserError as fault:
                 faults.append(str(fault))
             outcomes[name] = Outcome(title, tuple(dict.fromkeys(faults)))
+        wanted = name not in {*unwanted, *without}
+        if lister and wanted and outcomes["shapes"].passed and not outcomes[name].passed:
+            with torch.no_grad():
+                found = [finding for probe in probes for finding in lister(probe)]
+            outcomes[name] = _with_findings(outcomes, name, found)
         if on_outcome:
             on_outcome(outcomes[name])
     return Report(outcomes)
+
+
+def _with_findings(outcomes: dict[str, Outcome], name: str, findings: list[str]) -> Outcome:
+    """A line is reported once, by the first check to find it."""
+    outcome = outcomes[name]
+    known = {_line(fault) for one in outcomes.values() for fault in one.faults} | {None}
+    for finding in findings:
+        if _line(finding) not in known:
+            known.add(_line(finding))
+            outcome = Outcome(outcome.title, (*outcome.faults, finding))
+    return outcome
+
+
+def _line(fault: str) -> str | None:
+    return next(iter(re.findall(r"\n  at .*", fault)), None)
 
 
 def _probes(
@@ -122,6 +148,6 @@ def _probes(
     for home in (world, world.for_evaluation()):
         player = (policy or MLP(world)).in_world(home)
         for variant in home.variants:
-            if all(variant != probe.world for probe in probes):
+            if not any(same(probe.world, variant) for probe in probes):
                 probes.append(Probe(player, variant, hardware, steps, genome, built))
     return [replace(probe, steps=max(1, steps // len(probes))) for probe in probes]

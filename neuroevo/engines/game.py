@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -10,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import World, random
 from envs_torch.control import vmap_or_each
-from neuroevo.plain import playable, playable_policy
+from neuroevo.plain import for_engine, playable, playable_policy
 from neuroevo.policies import Policy
 
 
@@ -85,6 +86,10 @@ class Game:
 
     def _act_as_agents(self, team: Tensor, observation: Any, memory: Any, key: Tensor) -> Any:
         keys = random.fold(key, torch.arange(self.world.agents or 1))
+        if self._player is not self.policy and not for_engine(keys.device):  # as plain Python
+            given = team.expand(len(keys), -1), observation, memory, keys
+            rows = [self._player.act(*tree_map(itemgetter(n), given)) for n in range(len(keys))]
+            return tree_map(lambda *parts: torch.stack(parts), *rows)
         if self.world.genome_per_agent:
             return vmap_or_each(self._player.act, team, observation, memory, keys)
         return vmap_or_each(partial(self._player.act, team), observation, memory, keys)

@@ -16,6 +16,7 @@ from neuroevo.blame import cause_of
 from neuroevo.engines import Engine, EngineName, FusionError, TargetError
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.errors import UserError
+from neuroevo.plain import same
 from neuroevo.policies import Policy
 
 CPU = torch.device("cpu")
@@ -92,6 +93,7 @@ class Engines:
         """
         policy = policy.in_world(world)
         choices, reasons = _choices(policy, hardware)
+        fell_back = choices[0].engine == "fused"
         while True:
             choice = choices.pop(0)
             try:
@@ -113,11 +115,13 @@ class Engines:
                 if not choices:
                     raise type(error)(f"{choice} fails: {error}.{_way_round(choice)}") from error
             else:
+                if fell_back and engine.name == "batched":
+                    reasons.append(slowdown(policy))
                 engine.reason = "; ".join(reasons) or engine.reason
                 return engine
 
     def _built(self, policy: Policy, choice: _Choice) -> Engine:
-        known = (got for *asked, got in self._tried if asked == [policy, choice])
+        known = (got for *asked, got in self._tried if same(asked, [policy, choice]))
         if (result := next(known, None)) is None:
             try:
                 result = Engine(policy.world, policy, *choice)
@@ -151,6 +155,14 @@ def _choices(policy: Policy, hardware: Hardware) -> tuple[list[_Choice], list[st
         reasons.append(f"{policy.genes:,} genes do not fit on chip")
         return [batched[0], *fitting, *batched[1:]], reasons
     return fused + batched, reasons
+
+
+def slowdown(policy: Policy) -> str:
+    """A rough fit to docs/performance.md: the larger the network, the less fusing gains."""
+    times = min(4000 / max(policy.genes, 1) ** 0.5, 500)
+    return (
+        f"on a CPU, expect batched to be about {float(f'{times:.1g}'):.0f} times slower than fused"
+    )
 
 
 def _cpu(choice: _Choice) -> bool:

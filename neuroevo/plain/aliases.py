@@ -70,11 +70,9 @@ class Aliases:
             if (whole := self.read(part.whole)) is part.contents:
                 return tensor
             return self.share(part.take(whole), self.origin(whole))
-        if not isinstance(contents := self.contents(tensor), Tensor):
-            raise RefusalError(contents.problem)
-        return self.require_current(contents)
+        return self.require_current(self.contents(tensor))
 
-    def contents(self, tensor: Tensor) -> Any:
+    def contents(self, tensor: Tensor) -> Tensor:
         return self._contents.get(id(tensor), (tensor, tensor))[1]
 
     def replace(self, tensor: Tensor, contents: Any) -> None:

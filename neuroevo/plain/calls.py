@@ -189,9 +189,7 @@ def _rows(play: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 
 def _vmap(function: Any, *options: Any, **named: Any) -> Any:
-    if options or named:
-        return partial(_rows, torch.vmap(_Callback(function), *options, **named))
-    return partial(_rows, partial(control.vmap_or_each, _Callback(function)))
+    return partial(_rows, torch.vmap(_Callback(function), *options, **named))
 
 
 _CONTROL: dict[Any, Callable[..., Any]] = {

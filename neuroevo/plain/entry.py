@@ -42,6 +42,8 @@ def constants_on_cpu() -> AbstractContextManager:
 
 def for_engine(device: torch.device) -> bool:
     """Whether Python cannot simply read the values at hand."""
+    if torch.compiler.is_compiling():
+        return True
     return is_traced() or torch._C._are_functorch_transforms_active() or device != CPU
 
 

@@ -71,7 +71,9 @@ def joined(arrivals: Sequence[Arrival], whole: Path | None = None) -> Arrival:
     if not arrivals:
         raise Jump
     writes = now().aliases.writes = reduce(operator.or_, (one.writes for one in arrivals))
-    shared = [len(set(map(id, same))) == 1 for same in zip(*(a.values for a in arrivals), strict=True)]
+    shared = [
+        len(set(map(id, same))) == 1 for same in zip(*(a.values for a in arrivals), strict=True)
+    ]
     *others, (path, values, _) = (_caught_up(one, shared) for one in arrivals)
     for other in reversed(others):
         assert other.path.mask is not None

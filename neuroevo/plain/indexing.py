@@ -175,7 +175,10 @@ def assigned(table: Tensor, parts: tuple[Any, ...], value: Any, only: Tensor | N
         if isinstance(part, slice) and part != ALL:
             rest = (*parts[:place], ALL, *parts[place + 1 :])
             new = assigned(table[(ALL,) * axis + (part,)], rest, value, only)
-            return table.slice_scatter(new, axis, *part.indices(table.shape[axis]))
+            start, stop, step = part.indices(table.shape[axis])
+            return (
+                table.slice_scatter(new, axis, start, stop, step) if start < stop else table.clone()
+            )
     if any(map(_is_cut, parts)):
         return _assigned_where(table, parts, value, only)
     value = as_tensor(value.whole() if isinstance(value, Selection) else value, table.dtype)

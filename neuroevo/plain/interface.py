@@ -13,6 +13,7 @@ from envs_torch import Observation, World
 from envs_torch.scene import Scene
 from neuroevo.plain.calls import MASKED_WORLDS
 from neuroevo.plain.entry import Weak, constants_on_cpu, enter, for_engine
+from neuroevo.plain.equality import same
 from neuroevo.plain.numbers import is_number, kind_of, max_kind
 from neuroevo.policies import Policy
 
@@ -49,10 +50,10 @@ class PlainWorld:
         return getattr(self.written, name)
 
     def __eq__(self, other: object) -> bool:
-        return self.written == getattr(other, "written", other)
+        return same(self.written, getattr(other, "written", other))
 
     def __hash__(self) -> int:
-        return hash(self.written)
+        return hash(type(self.written))
 
     def reset(self, keys: Tensor, generation: int) -> Any:
         with constants_on_cpu():

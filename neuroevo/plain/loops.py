@@ -175,8 +175,8 @@ class _Loop:
                 carry = loop(lambda carry: carry[0], self._carried_round, carry, MAX_ROUNDS)
                 run.guard(carry[0], ENDLESS)
             self._enter({})
-            for key, form in self._forms.items():
-                place, last = self._places[key].place, form.value(carry[1][key])
+            for key in self._forms:
+                place, last = self._places[key].place, self._value(key, carry[1][key])
                 place.set(last) if key in self._variables else run.store(place, last)
         broke, returned, result = read([self._broke, self._returned, self._result])
         choose(returned, lambda: return_(result), lambda: None)
@@ -223,7 +223,12 @@ class _Loop:
 
     def _enter(self, leaves: dict[Any, list[Tensor]]) -> None:
         for key, (place, first) in self._places.items():
-            place.set(self._forms[key].value(leaves[key]) if key in leaves else first)
+            place.set(self._value(key, leaves[key]) if key in leaves else first)
+
+    def _value(self, key: Any, leaves: list[Tensor]) -> Any:
+        (place, first), value = self._places[key], self._forms[key].value(leaves)
+        # A tensor that has gone stale is that only for the episodes that enter the loop.
+        return first if isinstance(place.owner, Tensor) and isinstance(value, Unknown) else value
 
     def _carried_round(self, carry: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
         self._enter(carry[1])
@@ -244,7 +249,9 @@ class _Loop:
         if not ends:
             return self._never
         going, *values = joined(ends, Path()).values
-        for cell, value in zip([self._broke, self._returned, self._result, *cells], values, strict=True):
+        for cell, value in zip(
+            [self._broke, self._returned, self._result, *cells], values, strict=True
+        ):
             if value is not UNREAD:
                 cell.cell_contents = value
         return widened(going, bool) | self._never

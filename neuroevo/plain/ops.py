@@ -62,7 +62,8 @@ def _translated(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> 
     originals: dict[int, tuple[Tensor, Tensor]] = {}
 
     def contents(value: Any) -> Any:
-        value = used(value) if isinstance(value, Choice | Unknown) else value
+        if isinstance(value, Choice | Unknown) and isinstance(value := used(value), Choice):
+            value.refuse()
         if isinstance(value, Tensor):
             new = run.aliases.read(value)
             new = new if run.device.type == "meta" else _placed(new)
@@ -128,6 +129,10 @@ def _note(tensor: Tensor, sources: list[Tensor]) -> None:
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
+    # torch takes such a list for a tuple, and warns that it will stop doing so.
+    if isinstance(key, list) and any(map(_varies, key)) and any(map(torch.is_tensor, key)):
+        raise RefusalError("a list of tensors is an ambiguous index. Use a tuple, or torch.stack.")
+
     def listed(part: Any) -> bool:
         return type(part) in (list, tuple) and any(map(_varies, _leaves(part)))
 
@@ -245,7 +250,13 @@ def _result(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         args, kwargs = _harmless(name, list(args), dict(kwargs))
     try:
         return function(*args, **kwargs)
+    except RuntimeError as error:
+        if "calling .item()" in str(error):
+            raise RefusalError(READS_VALUE) from error
+        raise
     except FusionError as error:
+        if str(error).startswith("Python reads"):
+            raise RefusalError(READS_VALUE) from error
         if not noted(str(error)):
             raise
     with _disable_current_modes():

@@ -184,32 +184,48 @@ class DependsOnBatch(Sound):
 
 class PythonIf(Sound):
     def moved(self, state, key):
-        if state.position[0] > 0:  # here
+        if state.position[0] > 0:
             return state.position
         return -state.position
 
 
 class Item(Sound):
     def fitness(self, state):
-        return torch.tensor(state.steps.item())  # here
+        return torch.tensor(state.steps.item())
 
 
 class TensorIndex(Sound):
     def fitness(self, state):
-        return state.position[state.steps % 2]  # here
+        return state.position[state.steps % 2]
 
 
 class ModuleLevelTensor(Sound):
     def moved(self, state, key):
-        return state.position + WIND  # here
+        return state.position + WIND
 
 
 class NamedDeviceInRareBranch(Sound):
     def moved(self, state, key):
         def gust():
-            return state.position + torch.ones(2, device="cpu")  # here
+            return state.position + torch.ones(2, device="cpu")
 
         return branch(state.steps > 1000, gust, lambda: state.position)
+
+
+class ManySlips(Sound):
+    def observe(self, state):
+        return {"position": torch.fft.fft(state.position).real}  # here
+
+    def moved(self, state, key):
+        if state.steps > 1000:
+            state.position[0] = 0  # here
+        near = []
+        if state.position[0] > 0:
+            near.append(1)  # here
+        return torch.fft.ifft(state.position).real  # here
+
+    def fitness(self, state):
+        return sorted(state.position)[0]  # here
 
 
 class Unfusable(Sound):

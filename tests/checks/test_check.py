@@ -48,7 +48,11 @@ MISTAKES = {
 
 @pytest.mark.parametrize(
     "world",
-    [worlds.Sound(), worlds.UndefinedAtFirst(), Crowd(), Crowd(own_genomes=False)],
+    [
+        *(worlds.Sound(), worlds.UndefinedAtFirst(), Crowd(), Crowd(own_genomes=False)),
+        *(worlds.PythonDone(), worlds.PythonIf(), worlds.Item(), worlds.TensorIndex()),
+        *(worlds.ModuleLevelTensor(), worlds.NamedDeviceInRareBranch()),
+    ],
     ids=repr,
 )
 def test_a_sound_world_passes_every_check(world):
@@ -66,6 +70,13 @@ def test_a_mistake_fails_its_own_check_alone_and_is_placed(name):
     for number, line in enumerate(lines, first):
         if "# here" in line:
             assert f"broken_worlds.py:{number}: {line.strip()}" in str(report)
+
+
+def test_all_findings_come_at_once():
+    report = check_world(worlds.ManySlips(), steps=12)
+    lines = [line.strip() for line in inspect.getsource(worlds.ManySlips).splitlines()]
+    marked = [line for line in lines if "# here" in line]
+    assert [str(report).count(line) for line in marked] == [1] * len(report.faults), str(report)
 
 
 def test_a_world_meant_for_the_batched_engine_need_not_fuse():
