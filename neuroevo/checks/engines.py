@@ -46,7 +46,7 @@ def _batched_differences(probe: Probe, episodes: list[list[Progress]]) -> Iterat
 
 def fusion(probe: Probe) -> Iterator[str]:
     if type(probe.fused) in (FusionError, TargetError):
-        yield f"{probe.fused}\nWith engine=batched it runs without fusing; {slowdown(probe.policy)}."
+        yield f"{probe.fused}\nIt can run with engine=batched; {slowdown(probe.policy)}."
 
 
 def agreement(probe: Probe) -> Iterator[str]:

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map
 import neuroevo
 from envs_torch import World, random
 from neuroevo.checks import check_world
+from neuroevo.cli import main
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.engines.agreement import sample_teams
 from neuroevo.engines.hardware import Engines, Hardware
@@ -129,7 +130,12 @@ def test_constants_follow_the_engine(name, held_on, played_on):
 def test_a_dataclass_state_trains_and_is_drawn(tmp_path):
     short = "search.population=8", "stop.generations=2", "validation.episodes=2", "engine=fused"
     run = neuroevo.train(*short, env=Breakout, out=tmp_path / "run", progress=False)
-    assert run.status["state"] == "finished" and list(run.path.glob("*.gif"))
+    picture = tmp_path / "court.gif"
+    assert (
+        main(["replay", str(run.path), f"env={Breakout.__module__}:Breakout", "-o", str(picture)])
+        == 0
+    )
+    assert picture.exists()
 
 
 def test_a_fallback_says_about_how_much_slower_it_is():
