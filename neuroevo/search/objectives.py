@@ -14,6 +14,8 @@ _evotorchs_ranks = SolutionBatch.compute_pareto_ranks
 
 
 class WorldProblem(Problem):
+    """An `evotorch.Problem` whose solutions are genomes. Its `scorer` plays them."""
+
     def __init__(self, scorer: Any, objectives: list[str], episodes: int, seed: int) -> None:
         if not objectives or not all(isinstance(name, str) for name in objectives):
             raise UserError("objectives must be a list of names, such as ['meals', '-steps'].")

@@ -36,7 +36,7 @@ MISTAKES = {
     "Counter": ("purity", "fitness(...) differs between two calls"),
     "RemembersReset": ("purity", "observe(...)['position'] differs between two calls"),
     "DependsOnBatch": ("independence", "another state.position for the same key"),
-    "Unfusable": ("fusion", "the fused engine has no op aten._fft"),
+    "Unfusable": ("fusion", "the fused engine has no op torch.fft."),
     "CompiledDifferently": ("agreement", "disagree on state.position in step"),
     "LateNan": ("numbers", "state.position is NaN after step 27"),
     "InfiniteInput": ("numbers", "an infinite value in 'position' after step 0"),

@@ -145,7 +145,7 @@ def test_auto_says_which_line_kept_it_from_fusing():
     assert Engines().get(Walker(), Drunkard(Walker()), Hardware()).name == "fused"
     engine = Engines().get(Exotic(), Drunkard(Exotic()), Hardware())
     assert engine.name == "batched"
-    assert "aten.lgamma" in engine.reason
+    assert "no op torch.lgamma" in engine.reason
     assert "return torch.lgamma(state.score)" in engine.reason
     with pytest.raises(FusionError, match=r"test_engine\.py:\d+"):
         Engines().get(Exotic(), Drunkard(Exotic()), Hardware(engine="fused"))

@@ -46,7 +46,7 @@ class Attention(nn.Module):
 
 class Convolution(nn.Conv1d):
     def forward(self, observation):
-        return super().forward(observation[:, None])[:, 0]
+        return super().forward(observation[:, None])[:, 0].erfc()  # which does not fuse
 
 
 class Peeking(nn.Linear):
