@@ -12,7 +12,7 @@ from neuroevo.config.layers import user_layer
 from neuroevo.engines.hardware import Engines
 from neuroevo.runs import loop, shards
 from neuroevo.runs.config import compose
-from neuroevo.runs.display import Display, words_to_repeat
+from neuroevo.runs.display import Display
 from neuroevo.runs.generation import Generation
 from neuroevo.runs.jobs import carry_on, new_run, train_alone
 from neuroevo.runs.results import Run, Sweep
@@ -28,7 +28,7 @@ def train(
 ) -> Run:
     """Evolves a champion. With `replace=True`, it takes the place of a run that `out` holds."""
     catalog = open_catalog(config_dir)
-    display = _display(progress, overrides, catalog)
+    display = Display(not progress, catalog.config_dirs)
     starting = _new_run(overrides, settings, catalog, display)
 
     def work() -> Run:
@@ -44,7 +44,7 @@ def evolve(
 ) -> Iterator[Generation]:
     """`train`, a generation at a time. Leaving the loop finishes the run there."""
     catalog = open_catalog(config_dir)
-    starting = _new_run(overrides, settings, catalog, _display(progress, overrides, catalog))
+    starting = _new_run(overrides, settings, catalog, Display(not progress, catalog.config_dirs))
 
     def generations() -> Iterator[Generation]:
         if shards.is_follower():
@@ -77,7 +77,7 @@ def sweep(
     catalog, settings = open_catalog(config_dir), dotted(settings)
     if settings.get("out") is not None:
         settings["out"] = to_path(settings["out"], "out")
-    display = _display(progress, overrides, catalog)
+    display = Display(not progress, catalog.config_dirs)
     work = partial(start_sweep, overrides, over or {}, settings, catalog, display)
     return shards.on_all_processes(work, catalog)
 
@@ -91,7 +91,7 @@ def resume(
 ) -> Run | Sweep:
     """Carries a run or a sweep on from its last checkpoints."""
     catalog, folder = open_catalog(config_dir), RunFolder(to_path(path, "path"))
-    display, settings = _display(progress, overrides, catalog), dotted(settings)
+    display, settings = Display(not progress, catalog.config_dirs), dotted(settings)
 
     def work() -> Run | Sweep:
         if folder.sweep.exists():
@@ -111,7 +111,3 @@ def _new_run(
     out, replace = words.pop("out", None), typed(words.pop("replace", False), bool, "replace")
     config = compose(user_layer(words, catalog), catalog)
     return new_run(config, None if out is None else to_path(out, "out"), replace, catalog, display)
-
-
-def _display(progress: bool, overrides: Sequence[str], catalog: Catalog) -> Display:
-    return Display(not progress, words_to_repeat(overrides, catalog.config_dirs))

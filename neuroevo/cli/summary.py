@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from neuroevo import text
-from neuroevo.config.catalog import PARTS
 from neuroevo.runs.display import resume_command
 from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.shards import is_follower
@@ -20,7 +19,7 @@ from neuroevo.sweeps.tables import (
 )
 
 
-def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
+def report(result: Run | Sweep) -> int:
     """Prints the scores and the commands to type next. Gives the exit status."""
     if is_follower():
         return 0
@@ -41,15 +40,14 @@ def report(result: Run | Sweep, reminders: Sequence[str]) -> int:
     for run in failed:
         out.print(f"{run.path.name} failed: {run.status['error']}", style="red")
     if failed:
-        out.print(f"Once that is mended: {resume_command(result.path, *reminders)}")
+        out.print(f"Once that is mended: {resume_command(result.path)}")
     if ranked:
         best = ranked[0].path
-        reminders = [_for_one_run(word, RunFolder(best)) for word in reminders]
         for_the_best = [
-            ("neuroevo", "watch", best, *reminders),
-            ("neuroevo", "eval", best, *reminders, "--episodes", 1000),
-            ("neuroevo", "replay", best, *reminders, "-o", "champion.gif"),
-            ("neuroevo", "export", best, *reminders, "-o", "champion.pt"),
+            ("neuroevo", "watch", best),
+            ("neuroevo", "eval", best, "--episodes", 1000),
+            ("neuroevo", "replay", best, "-o", "champion.gif"),
+            ("neuroevo", "export", best, "-o", "champion.pt"),
         ]
         out.print("\nNext:", style="bold")
         for words in (
@@ -71,14 +69,6 @@ def print_comparison(jobs: Sequence[Job]) -> None:
         out.print()
     for sentence in (*conclusion(settings), *caveats(jobs)):
         out.print(sentence)
-
-
-def _for_one_run(word: str, run: RunFolder) -> str:
-    """Of a swept list such as `policy=mlp,net.py:Net`, the run's own."""
-    part, _, names = word.partition("=")
-    if part in PARTS and "," in names:
-        return f"{part}={run.read_config()[part]['name']}"
-    return word
 
 
 def _describe(run: Run) -> str:

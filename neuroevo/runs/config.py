@@ -85,9 +85,12 @@ class Config:
     def sign(self) -> int:
         return sign_of(self.world)
 
+    @property
+    def parts(self) -> dict[str, Any]:
+        return dict(zip(PARTS, (self.world, self.policy, self.search), strict=True))
+
     def to_layer(self) -> Layer:
-        parts = dict(zip(PARTS, (self.world, self.policy, self.search), strict=True))
-        sections = {part: layers.describe(self.names[part], parts[part]) for part in PARTS}
+        sections = {part: layers.describe(self.names[part], self.parts[part]) for part in PARTS}
         return sections | plain(self.run)
 
 

@@ -1,11 +1,9 @@
 """What a run shows on standard error while it trains."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +23,12 @@ LINE_SECONDS = 5.0  # where the output is a file or a pipe
 
 
 class Display:
-    """`reminders` come from `words_to_repeat`."""
+    """`config_dirs` are for the command that repeats a search."""
 
-    def __init__(self, quiet: bool = False, reminders: Sequence[str] = ()) -> None:
+    def __init__(self, quiet: bool = False, config_dirs: Sequence[Path] = ()) -> None:
         self.quiet = quiet
         self._console = text.console(stderr=True, quiet=quiet)
-        self._reminders = reminders
+        self._config_dirs = config_dirs
 
     def note(self, message: str) -> None:
         self._console.print(message)
@@ -48,12 +46,12 @@ class Display:
             os.write(2, b"\nStopping after this generation. Ctrl-C again stops at once.\n")
 
     def offering_resume(self, folder: RunFolder, *overrides: str) -> AbstractContextManager[None]:
-        return self._offering(folder, resume_command(folder.path, *overrides, *self._reminders))
+        return self._offering(folder, resume_command(folder.path, *overrides))
 
     def offering_repeat(
         self, overrides: Sequence[str], sweep: RunFolder
     ) -> AbstractContextManager[None]:
-        folders = dropwhile(lambda word: word != "--config-dir", self._reminders)
+        folders = [word for one in self._config_dirs for word in ("--config-dir", str(one))]
         words = "neuroevo", "train", "-m", *overrides, f"out={sweep.path}", *folders
         return self._offering(sweep, text.command(*words))
 
@@ -158,12 +156,6 @@ class Sideline(Display):
     def update(self, row: Row) -> None:
         if self._listener:
             self._listener(row)
-
-
-def words_to_repeat(overrides: Sequence[str], config_dirs: Sequence[str | Path]) -> list[str]:
-    """What later commands need in order to find the user's code, which stored files never do."""
-    code = [word for word in overrides if re.match(r"\+*(env|policy|search)=.*:", str(word))]
-    return code + [word for folder in config_dirs for word in ("--config-dir", str(folder))]
 
 
 def resume_command(path: Path, *words: str) -> str:

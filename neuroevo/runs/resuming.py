@@ -14,11 +14,13 @@ from neuroevo.runs.rescoring import digests_of
 from neuroevo.schema import setting_names
 from neuroevo.storage import read_tensors
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.own_runs import recall_config
 
 
 def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     """The run's config under the overrides, if its population can carry on under them."""
-    stored, checkpoint = folder.read_config(), folder.read_checkpoint()
+    checkpoint = folder.read_checkpoint()
+    stored = recall_config(folder, checkpoint, catalog)
     for key in {"out", "experiment"} & user.keys():
         raise _cannot_change(key, folder)
     before = checkpoint["config"] if checkpoint else stored

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import torch
@@ -16,6 +16,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from neuroevo import tensor_settings
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Engine, Scores
@@ -66,7 +67,9 @@ def follow(catalog: Catalog) -> Any:
     _connect()
     engines, policies = Engines(), dict[Any, Policy]()
 
-    def play(launch: Launch, parts: layers.Layer, hardware: Hardware) -> Scores:
+    def play(launch: Launch, parts: layers.Layer, hardware: Hardware, tensors: Any) -> Scores:
+        for name, tensor in tensors.items():
+            tensor_settings.restore(name, tensor, "The first process's message")
         if (key := repr(parts)) not in policies:
             for part, section in parts.items():  # the leader has checked that the user named these
                 catalog.admit(part, section["name"])
@@ -89,6 +92,7 @@ def player(config: Config) -> Callable[[Launch, Engine], Scores]:
 @dataclass(frozen=True, eq=False)
 class _Sharded:
     config: Config
+    served: set[int] = field(default_factory=set)  # the processes that have the settings' tensors
 
     def __call__(self, launch: Launch, engine: Engine) -> Scores:
         """Teams are dealt out in turn, since neighbours, such as the elites, play equally long."""
@@ -99,9 +103,13 @@ class _Sharded:
         name: Any = engine.name
         hardware = Hardware("cpu" if engine.device.type == "cpu" else run.device, name, run.compile)
         launches = [launch._replace(genomes=launch.genomes[own].cpu()) for own in shares]
-        _scatter(
-            [None, *((one, given, hardware) if len(one.genomes) else None for one in launches[1:])]
-        )
+        messages: list[Any] = [None] * processes()
+        for rank, one in enumerate(launches):
+            if rank and len(one.genomes):
+                tensors = {} if rank in self.served else tensor_settings.carried(given)
+                messages[rank] = one, given, hardware, tensors
+                self.served.add(rank)
+        _scatter(messages)
         try:
             own = tree_map(Tensor.cpu, launches[0].play(engine))
         finally:

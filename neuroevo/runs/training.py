@@ -22,12 +22,13 @@ from neuroevo.runs.rescoring import digests_of, rescore
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.summary import Summary
 from neuroevo.schema import flatten
-from neuroevo.storage import write_tensors, write_yaml
+from neuroevo.storage import write_tensors
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.journal import Journal, require_logs
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, evaluate_subject
 from neuroevo.subjects.exports import write_pt
+from neuroevo.subjects.own_runs import write_config
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_SHARE = 0.02  # of the run's own time, where saving is slow or many runs share a process
@@ -75,7 +76,7 @@ class Training:
             display.note(f"The search starts again from the champion, since {reason}.")
         for finding in evolution.findings:
             display.note(f"check: {finding}")
-        write_yaml(self.folder.config, layer)
+        write_config(self.folder, layer, self._config.parts)
         journal = Journal(self.folder, self._lengths, evolution.generation, flatten(layer))
         self._journal, self.is_open = self._files.enter_context(journal), True
         self._write_status("running")

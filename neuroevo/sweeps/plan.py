@@ -16,6 +16,7 @@ from neuroevo.runs.resuming import changed_settings
 from neuroevo.storage import read_yaml, write_yaml
 from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.own_runs import write_config
 
 MAX_VALUE_LENGTH = 40
 
@@ -126,7 +127,7 @@ def store_configs(jobs: Sequence[Pending]) -> None:
         with folder.locked():
             if not folder.status.exists():
                 folder.write_status({"state": "pending"})
-            write_yaml(folder.config, config.to_layer())
+            write_config(folder, config.to_layer(), config.parts)
 
 
 def job_names(jobs: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> list[str]:

@@ -36,7 +36,7 @@ def test_the_commands_that_train_suggests_work(cli, tmp_path):
     assert "batched engine on" in printed.err and "steps/s" in printed.err
     assert "[bold] é=1/best.pt" in printed.out
     watch, *suggested = [line for line in printed.out.splitlines() if line.startswith("  neuroevo")]
-    assert shlex.split(watch) == ["neuroevo", "watch", "[bold] é=1", DARTS]
+    assert shlex.split(watch) == ["neuroevo", "watch", "[bold] é=1"]
     evaluated, *_ = [cli(*shlex.split(line)[1:], "engine=batched") for line in suggested]
     assert "over 1,000 unseen episodes" in evaluated.out
     assert Image.open(tmp_path / "champion.gif").n_frames == 2

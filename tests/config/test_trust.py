@@ -219,3 +219,36 @@ def test_a_strangers_plain_network_exports_without_its_world(tmp_path, monkeypat
         with pytest.raises(UserError, match="never run unasked"):
             attempt()
     assert not imported(tmp_path)
+
+
+def test_a_run_resumes_from_anywhere_until_its_worlds_settings_are_edited(tmp_path, elsewhere):
+    run = train(NAMED, out=tmp_path / "run")
+    elsewhere()
+    moved = run.path.rename(tmp_path / "moved")
+    for generations in 2, 3:
+        edit(moved / "config.yaml", lambda old, n=generations: old | {"stop": {"generations": n}})
+        assert neuroevo.resume(moved, progress=False).status["generation"] == generations
+    assert imported(tmp_path) == ["mine/darts.py"]
+    edit(moved / "config.yaml", lambda old: old | {"env": old["env"] | {"label": "theirs"}})
+    with pytest.raises(UserError, match="never run unasked"):
+        neuroevo.resume(moved)
+    assert not imported(tmp_path)
+
+
+@pytest.mark.parametrize("launcher", ["neuroevo", "basic"])
+def test_a_sweep_resumes_from_anywhere_with_jobs_that_never_began(tmp_path, elsewhere, launcher):
+    sweep = neuroevo.sweep(*TINY, NAMED, "seed=0,1", out=tmp_path / "sweep", **QUICK)
+    for name in "best.pt", "checkpoint.pt", "status.json":
+        (sweep.runs[1].path / name).unlink()
+    elsewhere()
+    words = [f"hydra/launcher={launcher}"] * (launcher == "basic")
+    sweep = neuroevo.resume(sweep, "stop.generations=2", *words, progress=False)
+    assert [run.status["generation"] for run in sweep.runs] == [2, 2]
+    assert imported(tmp_path) == ["mine/darts.py"]
+
+
+def test_a_function_from_a_cell_resumes_and_shows(tmp_path):
+    words = "stop.generations=3", f"out={tmp_path / 'run'}"
+    run = neuroevo.minimize(lambda x: x.square().sum(1), [1.0, 2.0], *words, progress=False)
+    run = neuroevo.resume(run, "stop.generations=5", progress=False)
+    assert "5 generations" in run._repr_html_() and "<img" in run._repr_html_()

@@ -138,12 +138,12 @@ def test_a_listing_that_is_cut_short_drops_no_job(sweep):
 
 
 def test_overrides_reach_every_job_or_none(sweep, monkeypatch):
-    def die_after_one_job(path, content, write=plan.write_yaml):
-        write(path, content)
+    def die_after_one_job(*arguments, write=plan.write_config):
+        write(*arguments)
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(plan, "write_yaml", die_after_one_job)
+        patch.setattr(plan, "write_config", die_after_one_job)
         resume_darts(sweep, "stop.generations=6", "search.population=14")
     resumed = resume_darts(sweep)
     assert [run.status["steps"] for run in resumed.runs] == [(4 * 12 + 2 * 14) * 4] * 2

@@ -51,7 +51,7 @@ def test_sigterm_to_the_parent_alone_saves_its_workers(tmp_path, capsys):
         ended.set()
     assert [job.read_status()["state"] for job in jobs] == ["interrupted"] * 2 + ["pending"]
     assert all(job.read_checkpoint()["generation"] == len(rows(job.path)) for job in jobs[:2])
-    assert offered(capsys) == ["resume", str(out), *launcher, f"env={FROM_FILE}"]
+    assert offered(capsys) == ["resume", str(out), *launcher]
     assert not list(out.glob(".stop*"))
 
 

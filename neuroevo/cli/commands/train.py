@@ -30,10 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from neuroevo import api
     from neuroevo.cli.summary import report
-    from neuroevo.runs.display import words_to_repeat
     from neuroevo.search.startup import leave_out_extras
 
     leave_out_extras()
     start = api.sweep if arguments.multirun else api.train
     result = start(*arguments.overrides, config_dir=arguments.config_dir)
-    return report(result, words_to_repeat(arguments.overrides, arguments.config_dir))
+    return report(result)

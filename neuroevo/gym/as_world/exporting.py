@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import Space, spaces
-from torch import Tensor, nn
+from torch import nn
 
 from neuroevo.gym.as_world.actions import box_rule
-from neuroevo.policies.module import memory_size
+from neuroevo.policies.output_mapping import TERMS
+from neuroevo.policies.output_mapping import with_mapping as mapped
 
 FLOAT_MAX = float(np.finfo(np.float32).max)  # for a missing bound, since JSON has no infinity
 
@@ -39,7 +39,7 @@ def output_mapping(space: Space, largest_bound: float | None) -> dict[str, list[
     parts = list(_leaves(space))
     if not any(isinstance(part, spaces.Box) for part in parts):
         return None
-    mapping: dict[str, list[Any]] = {key: [] for key in ("offset", "scale", "low", "high", "round")}
+    mapping: dict[str, list[Any]] = {key: [] for key in TERMS}
     for part in parts:
         count = spaces.flatdim(part)
         box = part if isinstance(part, spaces.Box) else spaces.Box(-np.inf, np.inf, (count,))
@@ -54,8 +54,7 @@ def with_mapping(network: nn.Module, space: Space, largest_bound: float | None) 
     mapping = output_mapping(space, largest_bound)
     if mapping is None:
         return network
-    kind = _RecurrentActor if memory_size(network) else _Actor
-    return kind(network, _Mapping(space, mapping))
+    return mapped(network, mapping, space.shape if isinstance(space, spaces.Box) else None)
 
 
 def _leaves(space: Space) -> Iterator[Space]:
@@ -64,46 +63,3 @@ def _leaves(space: Space) -> Iterator[Space]:
             yield from _leaves(part)
     else:
         yield space
-
-
-class _Mapping(nn.Module):
-    """Applies an `output_mapping`. A lone Box's action takes its shape, and is int64 if whole."""
-
-    offset: Tensor
-    scale: Tensor
-    low: Tensor
-    high: Tensor
-    round: Tensor
-
-    def __init__(self, space: Space, mapping: dict[str, list[Any]]) -> None:
-        super().__init__()
-        for key, values in mapping.items():
-            dtype = torch.bool if key == "round" else torch.float32
-            self.register_buffer(key, torch.tensor(values, dtype=dtype))
-        self._rounds = any(mapping["round"])
-        self._shape = tuple(map(int, space.shape)) if isinstance(space, spaces.Box) else None
-
-    def forward(self, outputs: Tensor) -> Tensor:
-        action = self.offset + self.scale * outputs
-        if self._rounds:
-            action = torch.where(self.round, action.round(), action)
-        action = action.maximum(self.low).minimum(self.high)
-        if self._shape is None:
-            return action
-        action = action.reshape(action.shape[:-1] + self._shape)
-        return action.long() if self._rounds else action
-
-
-class _Actor(nn.Module):
-    def __init__(self, network: nn.Module, mapping: _Mapping) -> None:
-        super().__init__()
-        self.network, self.mapping, self.memory_size = network, mapping, memory_size(network)
-
-    def forward(self, observation: Tensor) -> Any:
-        return self.mapping(self.network(observation))
-
-
-class _RecurrentActor(_Actor):
-    def forward(self, observation: Tensor, memory: Tensor) -> Any:  # type: ignore[override]
-        outputs, memory = self.network(observation, memory)
-        return self.mapping(outputs), memory
