@@ -31,3 +31,13 @@ def test_the_example_passes_its_checks_and_learns_on_the_fused_engine(tmp_path, 
     assert status["champion"]["score"]["test"]["fitness"]["mean"] > 5
     with Image.open("rover.gif") as replay:
         assert replay.n_frames > 1
+
+
+def test_the_ported_loop_learns_on_the_fused_engine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code, command = re.search(r"(?s)```python\n(# catch.py.*?)```.*?```sh\n(.*?)```", PAGE).groups()
+    Path("catch.py").write_text(code, encoding="utf-8")
+    assert main(shlex.split(command)[1:]) == 0
+    status = json.loads(Path("runs/catch/status.json").read_text(encoding="utf-8"))
+    assert status["engine"] == "fused"
+    assert status["champion"]["score"]["test"]["fitness"]["mean"] > 12  # of the 17 that fall

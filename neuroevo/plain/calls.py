@@ -2,6 +2,7 @@
 
 import sysconfig
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path as File
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
@@ -17,7 +18,7 @@ from envs_torch import World, control
 from neuroevo.plain import hooks, ops
 from neuroevo.plain.builtins import BUILTINS
 from neuroevo.plain.errors import Jump, RefusalError
-from neuroevo.plain.flow import for_each, truth, used
+from neuroevo.plain.flow import for_each, suppressing, truth, used
 from neuroevo.plain.merging import Choice, Opaque, mapped
 from neuroevo.plain.numbers import Number, as_tensor, is_number
 from neuroevo.plain.objects import note_fresh, require_own_iterator, unchanged
@@ -114,13 +115,21 @@ def as_tensors(value: Any, numbers: bool = False) -> Any:
     def leaf(one: Any) -> Any:
         if isinstance(one, Choice):
             one = used(one)
-            return one.refuse() if isinstance(one, Choice) else as_tensors(one, numbers)
+            return as_tensors(_without_number(one) if isinstance(one, Choice) else one, numbers)
         one = one.whole() if isinstance(one, Selection) else used(one)
         if isinstance(one, Number) or (numbers and is_number(one)):
             return as_tensor(one)
         return now().aliases.read(one) if isinstance(one, Tensor) else one
 
     return mapped(leaf, value)
+
+
+def _without_number(choice: Choice) -> Any:
+    """A sum that starts at 0 and becomes a vector must have become one by now."""
+    numbers = [option for option in choice.options if is_number(option)]
+    if len(choice.options) != 2 or not numbers:
+        choice.refuse()
+    return choice.without(numbers[0], "a number is given where other paths give a tensor")
 
 
 def _for_library(value: Any) -> Any:
@@ -197,4 +206,5 @@ _CONTROL: dict[Any, Callable[..., Any]] = {
     control.loop: _loop,
     control.each: lambda function, *rows: _rows(partial(control.each, _Callback(function)), *rows),
     torch.vmap: _vmap,
+    suppress: suppressing,
 }

@@ -104,8 +104,11 @@ def _argument(name: str, value: Any, own: bool, replaced: bool) -> Any:
         if isinstance(leaf, Tensor):
             run.aliases.share(leaf, own_memory(name + keystr(path)))
     value = mapped(_same, value)
-    if not replaced and members(value) is not None:
-        run.aliases.share(value, own_memory(name))
+    waiting = [] if replaced else [value]
+    while waiting:
+        if (held := members(container := waiting.pop())) is not None:
+            run.aliases.share(container, own_memory(name))
+            waiting += held.values()
     return value
 
 

@@ -9,16 +9,17 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial, partialmethod, reduce
 from types import CellType
 from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
 
+from neuroevo.blame import cause_of
 from neuroevo.errors import UserError
 from neuroevo.plain.errors import Jump, RefusalError
-from neuroevo.plain.merging import UNSET, Choice, Unknown, lookup, members, merge, rebuilt
+from neuroevo.plain.merging import UNREAD, UNSET, Choice, Unknown, lookup, members, merge, rebuilt
 from neuroevo.plain.numbers import Number
 from neuroevo.plain.run import Path, Place, now
 
@@ -154,12 +155,37 @@ def choose(value: Any, then: Block, otherwise: Block) -> Any:
 
 
 def for_each(choice: Choice, function: Callable[[Any], Any]) -> Any:
-    """`function` of whichever option an episode has."""
-    run, results = now(), []
+    """`function` of whichever option an episode has. One that it rejects may never come up."""
+    run, results, errors = now(), [], []
     for place, option in enumerate(choice.options):
         with run.changed(path=run.path.narrowed(choice.index == place)), uncatchable():
-            results.append(function(option))
-    return lookup(results, choice.index)
+            try:
+                results.append(function(option))
+            except (AttributeError, TypeError, LookupError) as error:
+                errors.append(error)
+                results.append(UNREAD)
+                _fail(cause_of(error))
+    if len(errors) == len(results):
+        raise errors[0]
+    some = next(result for result in results if result is not UNREAD)
+    return lookup([some if result is UNREAD else result for result in results], choice.index)
+
+
+def _fail(problem: str) -> None:
+    now().guard(torch.ones((), dtype=torch.bool, device=now().device), problem)
+
+
+def _distributed(op: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Choice, Any], Any]:
+    if reflected:
+        return lambda choice, other: for_each(choice, partial(op, other))
+    return lambda choice, other: for_each(choice, lambda option: op(option, other))
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(Choice, f"__{_name}__", _distributed(getattr(operator, _name), False))
+    setattr(Choice, f"__r{_name}__", _distributed(getattr(operator, _name), True))
+for _name in ("neg", "abs"):
+    setattr(Choice, f"__{_name}__", partialmethod(for_each, getattr(operator, _name)))
 
 
 def and_(first: Block, *rest: Block) -> Any:
@@ -245,7 +271,7 @@ def raising(text: str) -> None:
     """Before a `raise`. If only some episodes might get here, it is an error once one does."""
     run = now()
     if run.path is not run.start:
-        run.guard(torch.ones((), dtype=torch.bool, device=run.device), text)
+        _fail(text)
         raise Jump
 
 
@@ -253,6 +279,15 @@ def raising(text: str) -> None:
 def trying() -> Iterator[None]:
     with now().changed(tries=now().tries + 1):
         yield
+
+
+@contextmanager
+def suppressing(*kinds: type[BaseException]) -> Iterator[None]:
+    try:
+        with trying():
+            yield
+    except kinds:
+        caught()
 
 
 @contextmanager
@@ -268,6 +303,6 @@ def uncatchable() -> Iterator[None]:
 def caught() -> None:
     """Opens an `except` block, which must not hide what stops an engine."""
     error = sys.exception()
-    engines = isinstance(error, Jump | RefusalError | RuntimeError | UserError)
+    engines = isinstance(error, Jump | RefusalError | RuntimeError | TypeError | UserError)
     if error and (engines or "of_some_episodes" in vars(error)):
         raise error

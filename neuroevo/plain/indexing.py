@@ -145,7 +145,7 @@ def taken(table: Tensor, parts: tuple[Any, ...]) -> Any:
 
 def _narrowed(table: Tensor, parts: tuple[Any, ...]) -> tuple[Tensor, dict[int, Any]]:
     """The table after all parts but masks and spans, and those by the axis that they have there."""
-    plain, cuts, axis = list[Any](), {}, 0
+    plain, cuts, axis = list[Any](), dict[int, Any](), 0
     for _, part in _spelled_out(table, parts):
         cut = isinstance(part, Span) or _is_mask(part)
         if not (cut or is_view((part,))) or (cut and not _width(part)):
@@ -225,10 +225,10 @@ def _assigned_where(table: Tensor, parts: tuple, value: Any, only: Tensor | None
             )
         else:
             inside, count = part, part.sum()
-            places = part.flatten().cumsum(0) - 1 if given != 1 and not selected else None
+            places = part.flatten().cumsum(0) - 1
         if given != 1 and not selected:
             now().guard(count != given, f"{given} values are assigned to another number of places")
-        if given != 1 and places is not None:
+        if given != 1 and (isinstance(part, Span) or not selected):
             values = values.index_select(axis, places.clamp(0, given - 1))
         values = values.unflatten(axis, inside.shape if given != 1 else (1,) * inside.dim())
         only = both(only, inside[(..., *[None] * (table.dim() - axis - inside.dim()))])

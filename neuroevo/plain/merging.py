@@ -164,7 +164,7 @@ def _same(a: Any, b: Any) -> bool:
 def _alike(a: Any, b: Any) -> bool:
     if isinstance(a, Tensor) and isinstance(b, Tensor):
         return a.shape == b.shape
-    if all(isinstance(one, Tensor) or is_number(one) for one in (a, b)):
+    if all(is_number(one) or (isinstance(one, Tensor) and not one.dim()) for one in (a, b)):
         return True
     if type(a) is not type(b) or (first := members(a)) is None or (second := members(b)) is None:
         return False

@@ -31,6 +31,7 @@ class Number:
 
     def __init__(self, tensor: Tensor, bound: int = LARGEST) -> None:
         self.tensor = tensor
+        self.narrow = tensor  # the same value, in fewer bits where that is known
         self.kind = kind_of(tensor)
         self.bound = 1 if self.kind is bool else bound  # on an int's size, which saves checks
 
@@ -124,7 +125,10 @@ def number(value: Any) -> Any:
         raise ValueError(f"a tensor with {value.numel()} elements cannot be one number")
     kind = kind_of(value)
     bound = min(torch.iinfo(value.dtype).max + 1, LARGEST) if kind is int else LARGEST
-    return Number(value.reshape(()).to(DTYPES[kind], copy=True), bound)
+    narrow = value.reshape(()).clone()  # safe from later writes
+    result = Number(narrow.to(DTYPES[kind]), bound)
+    result.narrow = narrow
+    return result
 
 
 def as_tensor(value: Any, dtype: torch.dtype | None = None) -> Tensor:
@@ -139,9 +143,9 @@ def as_tensor(value: Any, dtype: torch.dtype | None = None) -> Tensor:
 def whole(rounding: Callable[[Tensor], Tensor], value: Number) -> Number:
     if value.kind is not float:
         return +value
-    fits = value.tensor.abs() <= WHOLE_FLOATS
+    fits = value.narrow.abs() <= WHOLE_FLOATS
     now().guard(~fits, "NaN, or a float beyond 2**53, is made an int")
-    return Number(rounding(torch.where(fits, value.tensor, 0)).long(), WHOLE_FLOATS)
+    return Number(rounding(torch.where(fits, value.narrow, 0)).long(), WHOLE_FLOATS)
 
 
 def binary(name: str, a: Any, b: Any) -> Any:

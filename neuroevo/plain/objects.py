@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ _OPERATORS = {
 }
 _RESIZES = (
     "whether this changes a list, a dict or a set depends on a tensor, and so would its length. "
-    "Give it a fixed length, and assign to its items."
+    "Give it all its items first, and then assign to them."
 )
 _HIDDEN = "this changes something that outlasts the step. Keep all that changes in the state."
 
@@ -63,7 +64,11 @@ def unchanged(things: list[Any]) -> Iterator[None]:
     """Refuses a library's change to a container, unless every episode that has it makes it."""
     run = now()
     held = [(thing, _items(thing)) for thing in things if isinstance(thing, MUTABLE)]
+    shared = (one for one in things if run.path not in (run.start, run.path_of(one)))
+    arrays = [(one, one.tobytes()) for one in shared if isinstance(one, np.ndarray)]
     yield
+    if any(array.tobytes() != before for array, before in arrays):
+        refuse("whether this changes a NumPy array depends on a tensor. Use a tensor.")
     for thing, before in held:
         after = _items(thing)
         if len(before) != len(after) or any(map(operator.is_not, before, after)):
@@ -94,7 +99,7 @@ def item(table: Any, key: Any, *further: Any) -> Any:
         # A table of rows is read at one place, and not row by row.
         while further and _is_index(further[0]) and (width := _width(table)):
             place = place * width + _place(further[0], width)
-            table, further = [entry for row in table for entry in row], further[1:]
+            table, further = list(chain.from_iterable(table)), further[1:]  # type: ignore[arg-type]
         result = lookup(table, place)
     else:
         result = table[key]
@@ -224,6 +229,8 @@ def attribute(owner: Any, name: str) -> Any:
 
 def updated(op: str, old: Any, value: Any) -> Any:
     """`old += value`, and the like."""
+    if isinstance(old, Choice):
+        return for_each(old, lambda option: updated(op, option, value))
     name = f"__i{_OPERATORS[op]}__"
     if hasattr(own := getattr(type(old), name, None), "__code__") and not isinstance(old, Tensor):
         return now().call(own, old, value)

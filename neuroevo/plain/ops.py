@@ -13,7 +13,7 @@ from neuroevo.compiler.errors import FusionError
 from neuroevo.plain.aliases import Part, own_memory, storage
 from neuroevo.plain.devices import on_device
 from neuroevo.plain.errors import RefusalError, noted, refuse
-from neuroevo.plain.flow import used
+from neuroevo.plain.flow import for_each, used
 from neuroevo.plain.indexing import ALL, assigned, is_view, parts_of, taken
 from neuroevo.plain.merging import Choice, Unknown
 from neuroevo.plain.numbers import READS_VALUE, Number, as_tensor, is_number, kind_of, number
@@ -48,6 +48,9 @@ class Ops(TorchFunctionMode):
 def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     run, name = now(), getattr(function, "__name__", "")
     fact = name in _FACTS or (name == "__get__" and function.__self__.__name__ not in _VIEWS)
+    for place, one in enumerate(args):
+        if isinstance(one, Choice):
+            return for_each(one, partial(_with_argument, function, args, kwargs, place))
     direct, run.direct = run.direct, True
     try:
         if fact and isinstance(args[0], Tensor):
@@ -55,6 +58,10 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return _translated(function, name, args, kwargs)
     finally:
         run.direct = direct
+
+
+def _with_argument(function: Any, args: Any, kwargs: Any, place: int, one: Any) -> Any:
+    return apply(function, (*args[:place], one, *args[place + 1 :]), kwargs)
 
 
 def _translated(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -379,5 +379,5 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return node if isinstance(getattr(node, "ctx", None), ast.Store) else _hook("new", node)
 
-    visit_List = visit_Dict = visit_Set = visit_BinOp = _new  # type: ignore[assignment]
-    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _new  # type: ignore[assignment]
+    visit_List = visit_Dict = visit_Set = visit_BinOp = _new
+    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _new

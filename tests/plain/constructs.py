@@ -3,6 +3,7 @@
 import enum
 import math
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -130,6 +131,15 @@ class Exact:
                 found = k
                 break
         return -1 if found is None else found + 1
+
+    def a_number_or_a_vector(x, n):
+        force, total = 0, 0
+        if x[0] > 0:
+            force = x[:3] * 2
+        force += 1
+        for k in range(n[0] % 3 + 1):
+            total += x[:2] * k
+        return (force + x[1]).sum(), x[3:] - force, total, total.sum()
 
     def set_on_each_path_that_reads(x, n):
         if n[0] > 2:
@@ -304,6 +314,19 @@ class Refused:
         if x[0] > 100:
             LOG.append(1)  # here
         return x
+
+    def array(x, n):
+        """changes a NumPy array"""
+        counts = np.zeros(2)
+        if x[0] > 0:
+            counts += 1  # here
+        return counts[0]
+
+    def suppressed(x, n):
+        """Python needs the value"""
+        with suppress(Exception):
+            return sorted(x)[0]  # here
+        return 0
 
     def iterator(x, n):
         """how far this iterator gets"""
