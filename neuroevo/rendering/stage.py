@@ -65,11 +65,13 @@ def find_stage(generation: Generation) -> Stage:
     """Compares each member with the leader at a few moments."""
     leader, bodies, comparisons, alike = generation.leader, Counter[Style](), 0, 0
     common: list[set[FlatShape]] = []
+    identical = True
     for member in generation.ranking[1:]:
         both = min(generation.ends[leader], generation.ends[member])
         for step in sorted({math.ceil(share * both) for share in MOMENTS}):
             reference = Reference(generation.scene(leader, step))
             scene = generation.scene(member, step)
+            identical &= scene.shapes == generation.scene(leader, step).shapes
             if own := reference.differing(scene):
                 comparisons += 1
                 if _is_one_body(own, max(scene.size)):
@@ -80,7 +82,7 @@ def find_stage(generation: Generation) -> Stage:
     lasting = fixtures.intersection(*common)
     passing = [shapes - lasting for shapes in common]
     return Stage(
-        shared=alike >= MIN_SHARED * comparisons,
+        shared=identical or alike >= MIN_SHARED * comparisons > 0,
         moves=2 * sum(len(shapes) > 1 for shapes in passing) > len(passing)
         and len(fixtures) > 2 * max(map(len, common)),
         bodies={style: count / alike for style, count in bodies.items()},

@@ -1,6 +1,6 @@
 """Waits for a run that is only just starting."""
 
-import time
+from time import monotonic, sleep, time
 
 from envs_torch.settings import expand
 from neuroevo import text
@@ -25,9 +25,9 @@ def wait_for_folder(name: str) -> None:
 
     if not begun():
         _tell(f"{path} holds no run yet. Waiting up to {FOLDER_SECONDS} s for one to start.")
-        deadline = time.monotonic() + FOLDER_SECONDS
-        while not begun() and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS)
+        deadline = monotonic() + FOLDER_SECONDS
+        while not begun() and monotonic() < deadline:
+            sleep(POLL_SECONDS)
 
 
 def wait_for_champion(folder: RunFolder) -> None:
@@ -37,13 +37,13 @@ def wait_for_champion(folder: RunFolder) -> None:
         if not told:
             _tell(f"Waiting for {folder.path} to save its first champion (Ctrl-C stops).")
         told = True
-        time.sleep(POLL_SECONDS)
+        sleep(POLL_SECONDS)
 
 
 def _is_starting(folder: RunFolder, history: History) -> bool:
     if not folder.status.exists():  # it has only just taken its lock
         lock = folder.path / ".lock"
-        young = lock.exists() and time.time() - lock.stat().st_mtime < FOLDER_SECONDS
+        young = lock.exists() and time() - lock.stat().st_mtime < FOLDER_SECONDS
         return young and not folder.sweep.exists()
     now = history.read()
     patience = 0 if now["curves"]["generation"] else FIRST_SAVE_SECONDS

@@ -16,6 +16,11 @@ from neuroevo.subjects import Subject
 
 EAGER = {"engine": "batched", "device": "cpu"}
 MARKUP = "</script><img src=x onerror=alert(1)>$nonce"
+PIXEL_IS = """([x, y, color]) => {
+    const canvas = document.querySelector(".picture canvas");
+    const pixel = canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1);
+    return color.every((part, n) => Math.abs(part - pixel.data[n]) <= 2);
+}"""
 
 
 def plain_png(color):

@@ -14,6 +14,7 @@ from neuroevo.rendering.replay import FUSED_BOOKMARK_STEPS
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial
 from neuroevo.viewer.chunks import ScenePacker
+from neuroevo.viewer.session import Session
 from neuroevo.viewer.watched import Choice
 from tests.engines.moments import record
 from tests.toy_worlds import Darts
@@ -145,3 +146,23 @@ def test_a_chunk_holds_a_shared_shape_once_and_keeps_the_order():
             [1, "", 7500, 2500, 1250],
         ],
     }
+
+
+def test_frames_that_are_read_at_once_are_those_read_one_by_one():
+    viewed, steps = played(watched_of(walker(steps=300), engine="fused")), range(3, 301, 11)
+    for step, frame in zip(steps, viewed.chunk(steps)["frames"], strict=True):
+        [alone] = viewed.chunk([step])["frames"]
+        for values, own in zip(frame["values"], alone["values"], strict=True):
+            assert values == pytest.approx(own, abs=1e-3)
+
+
+def test_overlays_are_known_before_the_episode_shows_them():
+    described = watched_of("baseline:cruise", env={"races": 1}).describe(Choice())
+    assert described["overlays"] == ["drs", "junction_memory", "safety_car", "target_speed"]
+    assert "safety_car" not in {overlay for *_, overlay in described["poster"]["styles"]}
+
+
+def test_the_viewer_opens_on_an_episode_that_lasts():
+    session = Session(watched_of("champion:swingup-hard", engine="fused"))
+    first, opened = (session.answer({"ask": "open", "lasting": on}) for on in (False, True))
+    assert (first["episode"], opened["episode"]) == (1, 2) and first["steps"] < 100

@@ -1,6 +1,7 @@
 """The page in real headless Chromium."""
 
 import os
+import re
 import shutil
 import threading
 from contextlib import ExitStack
@@ -15,17 +16,11 @@ from envs_torch.snake import Snake
 from neuroevo.store.folder import RunFolder
 from neuroevo.viewer.watched import WatchedSubjects
 from tests.viewer.chromium import MISSING, find_browser, headless_browser
-from tests.viewer.helpers import EAGER, MARKUP, Walk, train_walkers, untrained, walker
+from tests.viewer.helpers import EAGER, MARKUP, PIXEL_IS, Walk, train_walkers, untrained, walker
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
 pytestmark = pytest.mark.skipif(not find_browser(), reason=MISSING)
 expect.set_options(timeout=60_000)
-
-PIXEL_IS = """([x, y, color]) => {
-    const canvas = document.querySelector(".picture canvas");
-    const pixel = canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1);
-    return color.every((part, n) => Math.abs(part - pixel.data[n]) <= 2);
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -334,3 +329,106 @@ def test_the_offline_file_of_a_run_compares_generations(page, tmp_path):
     press(page, "c", "ArrowRight")
     expect(page.locator(".generation").nth(1)).to_have_value("2")
     expect_result(page, score(run, env=Walk, generation=2), pane=1)
+
+
+def test_a_population_tours_its_generations_and_opens_a_genome(page, watch, tmp_path):
+    run, box = train_walkers(tmp_path / "run", 2), page.locator(".generation")
+    watch(run, env=Walk, population=True, layout="overlay")
+    expect(box).to_have_value("2")
+    neuroevo.resume(run, "stop.generations=3", env=Walk, progress=False)
+    expect(box).to_have_value("3")
+    expect(page.locator(".caption")).to_contain_text("8 of 8 playing")
+    best = page.locator(".result b").inner_text()
+    press(page, "End", "a")
+    expect(page.locator(".caption")).to_contain_text("of 8 in training")
+    expect_step(page, 6)
+    expect(page.locator(".result")).to_have_text(f"final fitness {best}")
+    expect(page.locator(".outputs")).to_contain_text("stride")
+    press(page, "Escape")
+    expect(page.locator(".result")).to_have_text(f"best fitness {best}")
+
+    neuroevo.replay(run, tmp_path / "run.html", env=Walk, population=True, **EAGER)
+    page.goto((tmp_path / "run.html").as_uri())
+    expect(box).to_have_value("3")
+    expect(page.locator(".result")).to_have_text(f"best fitness {best}")
+
+
+def test_a_reload_returns_to_what_was_on_show(page, watch):
+    viewer = watch(walker())
+    press(page, "n")
+    page.get_by_role("switch", name="self").click()
+    expect_result(page, score(walker(), episode=2))
+    press(page, "End", ",", "ArrowUp", "2")
+    expect(page).to_have_url(re.compile("step=39.*hide=wind"))
+    page.reload()
+    expect_step(page, 39)
+    expect_result(page, score(walker(), episode=2))
+    expect(page.locator("#speed")).to_have_text("2×")
+    expect(page.locator(".caption")).to_have_text("without self")
+    expect_pixel(page, 75, 5, [0, 0, 0])
+    page.goto(f"{viewer.url}#episode=x&step=-1&speed=3&subject=7&generation=2&population")
+    expect_result(page, score(walker()))
+
+
+def test_the_keyboard_keeps_its_place(page, watch):
+    watch(walker(steps=400))
+    for control, keys in ("#episode", ["ArrowUp"]), ("[name=wind]", ["Space"]):
+        page.locator(control).focus()
+        press(page, *keys)
+    expect_result(page, 0)
+    expect(page.locator("[name=wind]")).to_be_focused()
+    page.locator("#episode").focus()
+    press(page, "ArrowUp", "n")
+    expect(page.locator("#episode")).to_have_value("4")
+    expect(page.locator("#episode")).to_be_focused()
+
+    page.locator("[data-command=join]").focus()
+    press(page, "Enter")
+    expect(page.locator(".banner").first).to_contain_text("to start")
+    press(page, "d", "Space")
+    expect(page.locator(".banner").first).to_have_text("Paused")
+    press(page, "d", "?")
+    expect(page.locator("#game-keys")).to_contain_text("right")
+    expect(page.locator(".banner").first).to_have_text("Paused")
+    press(page, "Escape", "Escape")
+    expect(page.locator("[data-command=join]")).to_be_focused()
+
+
+def test_a_closed_menu_hands_the_keys_back(page, watch):
+    watch([walker(), walker(prize=2)])
+    page.locator(".subject").first.dispatch_event("pointerdown")
+    page.locator(".subject").first.focus()
+    press(page, "ArrowUp")
+    expect(page.locator("#speed")).to_have_text("2×")
+
+
+def test_generations_end_at_the_first_and_comparing_twice_changes_nothing(page, watch, tmp_path):
+    run, box = train_walkers(tmp_path / "run", 30), page.locator(".generation")
+    watch(run, env=Walk)
+    press(page, "c", "c")
+    expect(box).to_have_value("")
+    press(page, *["Shift+ArrowLeft"] * 4)
+    expect(box).to_have_value("1")
+
+    neuroevo.replay(run, tmp_path / "run.html", env=Walk, generation=3, **EAGER)
+    page.goto((tmp_path / "run.html").as_uri())
+    chart = page.locator("#chart canvas")
+    chart.click(position={"x": 600, "y": 20})
+    expect(chart).to_have_attribute("title", f"Watch generation {box.input_value()}")
+    press(page, "Shift+ArrowRight")
+    expect(box).to_have_value("")
+    expect_result(page, score(run, env=Walk))
+
+
+@pytest.mark.parametrize("width", [380, 800])
+def test_a_narrow_pair_shows_its_names_scores_and_controls(page, watch, width):
+    page.set_viewport_size({"width": width, "height": 560})
+    folder = "experiments/with a long name/and another/"
+    watch([replace(walker(steps=2), label=f"{folder}2027-01-04_snake_{n}") for n in (1, 2)])
+    page.get_by_role("switch", name="wind").first.click()
+    expect_result(page, 0)
+    expect(page.locator(".subject").first).to_have_text("2027-01-04_snake_12027-01-04_snake_2")
+    page.evaluate("scrollTo(0, 0)")
+    for part in ".subject", ".result", ".caption", "[data-command=play]":
+        expect(page.locator(part).first).to_be_in_viewport(ratio=1)
+        assert page.locator(part).first.evaluate("it => it.scrollWidth <= it.clientWidth + 1")

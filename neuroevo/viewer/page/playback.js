@@ -75,7 +75,7 @@ export class Playback {
     this.panes.forEach((pane, n) => pane.draw(frameOf(pane), n ? "" : this.#banner()));
     for (const { episode } of showing) {
       // In a game, a move must never wait behind a long request.
-      episode.fetchAround(this.step, episode.stride(rate), slack(episode), this.inGame ? 1 : BATCH);
+      episode?.fetchAround(this.step, episode.stride(rate), slack(episode), this.inGame ? 1 : BATCH);
     }
   }
 

@@ -29,13 +29,19 @@ def shell(line: str, folder: str | Path) -> None:
 
 
 def cold_and_warm(device: str, line: str) -> Read:
-    """The line may name RUN, a snake's run of ten generations, and SWEEP, four such runs."""
+    """The line may name RUN, a snake's run of ten generations, and SWEEP, four such runs.
+
+    CARS is a run of 40 generations of cars.
+    """
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the lines leave the device to `auto`
     inputs = tempfile.TemporaryDirectory()
     settings = {"stop": {"generations": 10}, "device": device, "progress": False}
     if "RUN" in line:
         neuroevo.train(out=Path(inputs.name, "RUN"), **settings)
+    if "CARS" in line:
+        longer = settings | {"stop": {"generations": 40}}
+        neuroevo.train(env="cars", out=Path(inputs.name, "CARS"), **longer)
     if "SWEEP" in line:
         grid = "search.mutation_rate=0.03,0.1", "seed=0,1"
         neuroevo.sweep(*grid, out=Path(inputs.name, "SWEEP"), gif=False, **settings)

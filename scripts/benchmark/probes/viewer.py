@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from bisect import bisect_left
 
@@ -20,13 +21,31 @@ new MutationObserver(([{ target }]) => {
 
 
 def frames(device: str, subject: str, seconds: float) -> Read:
+    neuroevo.evaluate(subject, device=device, episodes=1)  # puts the kernel in the cache
+    return _reader([subject, f"device={device}"], seconds)
+
+
+def population_frames(device: str, world: str, generations: int, seconds: float) -> Read:
+    """The last generation of the world's recipe, of which most are still playing."""
+    folder = tempfile.TemporaryDirectory()
+    stop = {"generations": generations}
+    neuroevo.train(env=world, stop=stop, device=device, out=folder.name, gif=False, progress=False)
+    words = [folder.name, f"device={device}", "--population", f"--generation={generations}"]
+
+    def read() -> Reading:
+        with folder:
+            return _reader(words, seconds)()
+
+    return read
+
+
+def _reader(words: list[str], seconds: float) -> Read:
     """Only frames that show a new step count."""
     if not find_browser():
         raise RuntimeError(MISSING)
-    neuroevo.evaluate(subject, device=device, episodes=1)  # puts the kernel in the cache
 
     def read() -> Reading:
-        (first, _), *drawn = _watch([subject, f"device={device}"], seconds)
+        (first, _), *drawn = _watch(words, seconds)
         last = max(range(len(drawn)), key=lambda n: drawn[n][1])  # after it, the episode repeats
         times, steps = zip(*drawn[: last + 1], strict=True)
         span = times[-1] - times[0]

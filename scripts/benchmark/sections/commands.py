@@ -16,6 +16,8 @@ LINES = (
     "neuroevo ablate champion:snake",
     "neuroevo export RUN -o snake.pt",
     "neuroevo replay champion:snake -o snake.gif",
+    "neuroevo replay champion:race -o race.html",
+    "neuroevo replay CARS --population -o cars.mp4",
     "neuroevo report SWEEP",
     "python -c 'import neuroevo; neuroevo.evaluate(neuroevo.train(stop=dict(generations=10)))'",
 )
@@ -30,6 +32,7 @@ def sections(device: str) -> dict[str, Section]:
     twelve = [_sweep(_grid(3)), _sweep(f"{_grid(3)} hydra/launcher=basic"), _sweep(*separate)]
     thirty_two = [_sweep(f"{_grid(8)} gif=false"), _sweep("gif=false out=out/one")]
     watching = Job(f"{PROBES}.viewer:frames", subject="champion:bees", seconds=8)
+    crowd = Job(f"{PROBES}.viewer:population_frames", world="cars", generations=40, seconds=8)
     return {
         "commands": Section(
             "Seconds for whole commands",
@@ -57,7 +60,7 @@ def sections(device: str) -> dict[str, Section]:
                 *("Subject", "Seconds to the first frame", "To the first move"),
                 *("Frames a second", "In the worst second", "Steps a second"),
             ],
-            {"`champion:bees`": [watching]},
+            {"`champion:bees`": [watching], "200 cars, with `--population`": [crowd]},
             lambda frames: [list(map(figure, frames.values()))],
         ),
     }
