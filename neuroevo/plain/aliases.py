@@ -60,6 +60,7 @@ class Aliases:
         self._contents: dict[int, tuple[Tensor, Any]] = {}
         self._lines: list[str] = []  # of the writes
         self.parts: dict[int, Part] = {}
+        self.clones: dict[int, tuple[Tensor, Tensor]] = {}  # each with what it was made from
         self.writes = 0  # those that an episode on the present path may have made
 
     def read(self, tensor: Tensor) -> Tensor:
@@ -99,6 +100,12 @@ class Aliases:
             yield
         finally:
             self.writes = before
+
+    def is_unwritten_clone(self, tensor: Tensor, of: Tensor, writes: int) -> bool:
+        """Whether it still equals `of`, in the episodes that made no other writes than these."""
+        if self.clones.get(id(tensor), (None, None))[1] is not self.read(of):
+            return False
+        return not any(memory.writes & writes for memory in self.origin(tensor).memories)
 
     def is_current(self, thing: Any) -> bool:
         try:

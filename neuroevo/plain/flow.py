@@ -75,10 +75,13 @@ def joined(arrivals: Sequence[Arrival], whole: Path | None = None) -> Arrival:
     shared = [
         len(set(map(id, same))) == 1 for same in zip(*(a.values for a in arrivals), strict=True)
     ]
-    *others, (path, values, _) = (_caught_up(one, shared) for one in arrivals)
+    *others, (path, values, so_far) = (_caught_up(one, shared) for one in arrivals)
     for other in reversed(others):
         assert other.path.mask is not None
-        values = [merge(other.path.mask, a, b) for a, b in zip(other.values, values, strict=True)]
+        with now().changed(sides=(other.writes, so_far)):
+            pairs = zip(other.values, values, strict=True)
+            values = [merge(other.path.mask, a, b) for a, b in pairs]
+        so_far |= other.writes
     if others and not whole:
         path = Path(reduce(operator.or_, (one.path.mask for one in arrivals)))
     return Arrival(whole or path, values, writes)

@@ -190,6 +190,14 @@ def _numbers(test: Tensor, a: Any, b: Any) -> Number:
 
 
 def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
+    run = now()
+    if run.sides and isinstance(a, Tensor) and isinstance(b, Tensor):
+        # Writes are masked, so a changed clone already holds both sides. That saves a whole copy.
+        for clone, source, writes in ((b, a, run.sides[0]), (a, b, run.sides[1])):
+            if run.aliases.is_unwritten_clone(clone, source, writes):
+                new, old = map(run.aliases.read, (clone, source))
+                with run.changed(direct=True):
+                    return _standing_for(run.made(new.clone()), new, old)
     a, b = (now().aliases.read(one) if isinstance(one, Tensor) else one for one in (a, b))
     tensors = [one for one in (a, b) if isinstance(one, Tensor)]
     dtype = torch.promote_types(tensors[0].dtype, tensors[-1].dtype)

@@ -92,6 +92,8 @@ def _translated(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> 
         axis = (given[1] if given[1:] else named.get("dim", 0)) % given[0].dim()
         for place, row in enumerate(result):
             _follow(row, args[0], given[0], (*[ALL] * axis, place))
+    if name == "clone" and args and isinstance(args[0], Tensor):
+        run.aliases.clones[id(result)] = result, given[0]
     if id(result) in originals:
         return originals[id(result)][1]
     for tensor in _leaves(result):

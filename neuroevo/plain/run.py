@@ -53,6 +53,7 @@ class Run:
         self.checks = self.tracer is not None or not (is_traced() or device.type == "meta")
         self.rehearsing = False  # only to learn what a loop changes
         self.direct = False  # torch ops are the layer's own, and need no translating
+        self.sides: tuple[int, int] | None = None  # the writes on two paths that are being joined
         self.tries = 0  # the `try` blocks around this point
         self.frame: Any = None
         self.aliases = Aliases(self.varies)

@@ -183,6 +183,18 @@ class Exact:
             total += 1
         return flag, total
 
+    def clones_on_one_path(x, n):
+        early, late, looped = x.clone(), x, x
+        early[0] = 9
+        if n[0] > 2:
+            early, late = x, x.clone()
+            late[n[1] % 6] = 9
+        elif n[1] > 2:
+            looped = x.clone()
+            for k in range(n[2] % 4):
+                looped[k] += 1
+        return early, late, looped
+
     def swap(x, n):
         y, z = x.clone(), x.tolist()
         y[0], y[n[0] % 6] = y[n[0] % 6], y[0]

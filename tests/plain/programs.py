@@ -114,7 +114,14 @@ class Writer:
             *("grid[{I} % 3, {I} % 5] += 1", "grid[{I} % 3][1] = {F}", "grid[:, {I} % 5] = y[:3]"),
             *("y[1:4] = {F} % 8", "y[y > {F}] = {F} % 8", "y[x < {F}] -= 0.25", "y = y.flip(0)"),
             *("y[{I} % 7 : {I} % 7] += 0.5", "row[{I} % 3] = int({I}) % 5", "i = bump({I})"),
-            *("table['k'] = int({I}) % 5", "i, j = STEPS[{I} % 3]", "y.clamp_(-1, 1.5)"),
+            *(
+                "table['k'] = int({I}) % 5",
+                "i, j = STEPS[{I} % 3]",
+                "y.clamp_(-1, 1.5)",
+                "y = y.clone(); y[{I} % 6] = 3",
+                "grid = grid.clone(); grid[1] += 1",
+                "y = y.clone()",
+            ),
         )
 
     def block(self, depth, in_loop, count):
