@@ -19,6 +19,7 @@ CHUNK_BYTES = 2**30  # of genes, state and a step's temporaries
 FEW_EPISODES = 16  # whose temporaries are not worth measuring
 LARGE_TEAM_BYTES = 2**17
 DROP_BELOW = 0.7  # finished episodes leave the batch once this share of it is still running
+COMPILED_STEP = "a step under compile=true, where Python cannot read a tensor's value,"
 WRITES_IN_PLACE = (
     "A step writes to its state in place, as by `+=`. Make a new tensor, with `x = x + y`, put or "
     "torch.where. `neuroevo check` names the line."
@@ -50,7 +51,7 @@ class BatchedRunner:
             )
         if self._compile:  # as every later step finds it, so that one graph serves all
             progress = tree_map(Tensor.contiguous, progress)
-        with teams.device, blaming("a batched step"):
+        with teams.device, blaming(COMPILED_STEP if self._compile else "a batched step"):
             return self._advance(teams, progress, steps)
 
     def finish(self, teams: Tensor, progress: Progress) -> Scores:

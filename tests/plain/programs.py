@@ -36,75 +36,60 @@ class Writer:
         first, *rest = self.random.choice(forms).split("{")
         return first + "".join(kinds[part[0]](depth + 1) + part[2:] for part in rest)
 
+    def expression(self, depth, leaves, *compounds):
+        return self.one_of(*leaves, *(compounds if depth <= 2 else ()), depth=depth)
+
     def real(self, depth):
         leaves = "a", "b", "x[1]", "y[2]", "y[-1].item()", "0.25", "-1.5", "float(a)"
-        return self.one_of(
-            *leaves,
+        return self.expression(
+            depth,
+            leaves,
             *(
-                ()
-                if depth > 2
-                else (
-                    *(
-                        "({F} + {F})",
-                        "({F} - {I})",
-                        "min({F}, {F})",
-                        "max({F}, {F}, 0)",
-                        "abs({F})",
-                    ),
-                    *("({F} if {B} else {F})", "y[{I} % 6]", "C[{I} % 6 - 6]", "y[y > {F}].sum()"),
-                    *("grid[{I} % 3, {I} % 5]", "grid[{I} % 3][{I} % 5]", "(float({F}) % 0.75)"),
-                    *("(x[i] if 0 <= i < 6 else {F})", "y[{I} % 8 - 1 : {I} % 8].sum()"),
-                    *("torch.tensor([{F}, {F}, 0.5]).max()", "sum(v for v in x if v > {F})"),
-                    "math.copysign({F}, {I} + 0.5)",
-                )
+                "({F} + {F})",
+                "({F} - {I})",
+                "min({F}, {F})",
+                "max({F}, {F}, 0)",
+                "abs({F})",
             ),
-            depth=depth,
+            *("({F} if {B} else {F})", "y[{I} % 6]", "C[{I} % 6 - 6]", "y[y > {F}].sum()"),
+            *("grid[{I} % 3, {I} % 5]", "grid[{I} % 3][{I} % 5]", "(float({F}) % 0.75)"),
+            *("(x[i] if 0 <= i < 6 else {F})", "y[{I} % 8 - 1 : {I} % 8].sum()"),
+            *("torch.tensor([{F}, {F}, 0.5]).max()", "sum(v for v in x if v > {F})"),
+            "math.copysign({F}, {I} + 0.5)",
         )
 
     def whole(self, depth):
         leaves = "i", "j", "n[2]", "int(n[2])", "2", "-1", "table['k']", "row[1]"
-        return self.one_of(
-            *leaves,
+        return self.expression(
+            depth,
+            leaves,
             *(
-                ()
-                if depth > 2
-                else (
-                    *(
-                        "({I} + {I})",
-                        "({I} * {I} % 9)",
-                        "({I} // 2)",
-                        "int({F})",
-                        "round(float({F}))",
-                    ),
-                    *("math.floor({F})", "math.ceil({F})", "({I} if {B} else {I})", "row[{I} % 3]"),
-                    *("(12 // i if i != 0 else 5)", "(j and 12 % j)", "STEPS[{I} % 3][{I} % 2]"),
-                    *(
-                        "int({B})",
-                        "y.argmax()",
-                        "min({I}, {I})",
-                        "(int({I}) % 5) ** 2",
-                        "len(y[y < a])",
-                    ),
-                )
+                "({I} + {I})",
+                "({I} * {I} % 9)",
+                "({I} // 2)",
+                "int({F})",
+                "round(float({F}))",
             ),
-            depth=depth,
+            *("math.floor({F})", "math.ceil({F})", "({I} if {B} else {I})", "row[{I} % 3]"),
+            *("(12 // i if i != 0 else 5)", "(j and 12 % j)", "STEPS[{I} % 3][{I} % 2]"),
+            *(
+                "int({B})",
+                "y.argmax()",
+                "min({I}, {I})",
+                "(int({I}) % 5) ** 2",
+                "len(y[y < a])",
+            ),
         )
 
     def test(self, depth):
         leaves = "a > 0", "i < j", "flag", "x[2] < y[3]", "j % 2 == 0", "x[4] > b"
-        return self.one_of(
-            *leaves,
-            *(
-                ()
-                if depth > 2
-                else (
-                    *("({F} < {F})", "({I} == {I})", "({B} and {B})", "({B} or {B})", "(not {B})"),
-                    *("({I} <= {I} < {I})", "(0 <= j < 6 and y[j] > 0)", "({I} in (0, 3, 4))"),
-                    *("(WORDS[{I} % 3] == 'ab')", "any(v > {F} for v in y[:3])"),
-                    "((int({I}), j % 2) != (2, 1))",
-                )
-            ),
-            depth=depth,
+        return self.expression(
+            depth,
+            leaves,
+            *("({F} < {F})", "({I} == {I})", "({B} and {B})", "({B} or {B})", "(not {B})"),
+            *("({I} <= {I} < {I})", "(0 <= j < 6 and y[j] > 0)", "({I} in (0, 3, 4))"),
+            *("(WORDS[{I} % 3] == 'ab')", "any(v > {F} for v in y[:3])"),
+            "((int({I}), j % 2) != (2, 1))",
         )
 
     def simple(self):
