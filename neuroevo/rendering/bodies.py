@@ -110,7 +110,7 @@ class Bodies:
         own = [shape for shape in differing if shape[:2] not in stage.scenery]
         if stage.shared and len(differing) - len(own) >= FOREIGN_SHAPES:
             return []
-        own = own or stage.body(scene.shapes)
+        own = own or stage.body(scene)
         if stage.shared and len(own) > self._most_shapes:
             kept = sorted(own, key=stage.prominence)[-self._most_shapes :]
             own = [shape for shape in own if shape in kept]

@@ -20,6 +20,7 @@ GREY = 139, 149, 167
 NOWHERE = math.nan, math.nan
 
 TILE_COUNTS = (100, 24), (300, 12), (math.inf, 6)  # by the shapes in a scene, at most
+TEXT_TILES = 4  # or nobody could read them
 TILES_ASPECT = 1.6
 TILE_GAP = 0.04
 
@@ -67,7 +68,7 @@ class Overlaid(PopulationPicture):
         best = generation.running(step)[0]  # whose stage goes on if the leader has ended
         host, bodies = generation.scene(best, step), self._bodies.at(step, stride)
         shapes = [shape for shape in host.shapes if shape[0] != "trail"]
-        own = self._stage.body(shapes)
+        own = self._stage.body(host)
         bodies[best] = own or bodies[best]
 
         fallen: list[FlatShape] = []
@@ -138,6 +139,8 @@ class Tiled(PopulationPicture):
 
 
 def tile_count(scene: FlatScene) -> int:
+    if not solid_shapes(scene):
+        return TEXT_TILES
     return next(count for shapes, count in TILE_COUNTS if len(scene.shapes) <= shapes)
 
 

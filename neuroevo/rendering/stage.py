@@ -1,8 +1,8 @@
 """Tells a world's players from its stage, by comparing the scenes of genomes in one episode."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +26,15 @@ class Stage:
     moves: bool  # whether what they share changes with time, as where the view scrolls
     bodies: dict[Style, float]  # how often shapes of each style differed, from 0 to 1
     scenery: frozenset[Style]  # the styles of shapes that never did
-    fixtures: frozenset[FlatShape]  # shapes that members had in common
+    # Where a body has a style of the stage's too: its places among the shapes of that style.
+    places: dict[Style, set[int]]
 
-    def body(self, shapes: Iterable[FlatShape]) -> list[FlatShape]:
-        """Those of a scene's shapes that are known to show the player."""
+    def body(self, scene: FlatScene) -> list[FlatShape]:
+        """Those of its shapes that are known to show the player."""
         return [
             shape
-            for shape in shapes
-            if shape[:2] in self.bodies and shape[2] is None and shape not in self.fixtures
+            for shape, places in _placed(scene, self.bodies)
+            if shape[:2] not in self.places or not self.places[shape[:2]].isdisjoint(places)
         ]
 
     def prominence(self, shape: FlatShape) -> tuple[bool, float]:
@@ -65,6 +66,7 @@ def find_stage(generation: Generation) -> Stage:
     """Compares each member with the leader at a few moments."""
     leader, bodies, comparisons, alike = generation.leader, Counter[Style](), 0, 0
     common: list[set[FlatShape]] = []
+    places: dict[Style, list[tuple[int, int]]] = defaultdict(list)
     identical = True
     for member in generation.ranking[1:]:
         both = min(generation.ends[leader], generation.ends[member])
@@ -76,19 +78,38 @@ def find_stage(generation: Generation) -> Stage:
                 comparisons += 1
                 if _is_one_body(own, max(scene.size)):
                     alike += 1
-                    bodies.update({shape[:2] for shape in own})
+                    bodies.update(styles := {shape[:2] for shape in own})
+                    for shape, both_ways in _placed(scene, styles):
+                        places[shape[:2]] += [both_ways] * (shape in own)
                     common.append(reference.shapes.intersection(solid_shapes(scene)))
     fixtures = frozenset[FlatShape]().union(*common)
     lasting = fixtures.intersection(*common)
-    passing = [shapes - lasting for shapes in common]
+    changing = sum(shapes != lasting for shapes in common)
+    # A few of a body's shapes may coincide with the leader's by chance.
+    usual = Counter(style for shapes in common for style in {shape[:2] for shape in shapes})
     return Stage(
         shared=identical or alike >= MIN_SHARED * comparisons > 0,
-        moves=2 * sum(len(shapes) > 1 for shapes in passing) > len(passing)
-        and len(fixtures) > 2 * max(map(len, common)),
+        moves=2 * changing > alike and len(fixtures - lasting) > len(MOMENTS) // 2,
         bodies={style: count / alike for style, count in bodies.items()},
-        scenery=frozenset(shape[:2] for shape in fixtures).difference(bodies),
-        fixtures=fixtures,
+        scenery=frozenset(usual).difference(bodies),
+        places={
+            style: min((set(way) for way in zip(*places[style], strict=True)), key=len)
+            for style in bodies
+            if 2 * usual[style] > alike
+        },
     )
+
+
+def _placed(
+    scene: FlatScene, styles: Container[Style]
+) -> Iterator[tuple[FlatShape, tuple[int, int]]]:
+    """Each shape of these styles, with its index in its style from the start and the end."""
+    shapes = [shape for shape in solid_shapes(scene) if shape[:2] in styles]
+    counts, seen = Counter(shape[:2] for shape in shapes), Counter[Style]()
+    for shape in shapes:
+        style = shape[:2]
+        yield shape, (seen[style], seen[style] - counts[style])
+        seen[style] += 1
 
 
 def solid_shapes(scene: FlatScene) -> list[FlatShape]:

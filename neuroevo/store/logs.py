@@ -42,7 +42,7 @@ class GrowingFile:
         self._file = path.open("ab")
         self._file.truncate(length)
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes | memoryview) -> None:
         with naming(self.path):
             self.length += self._file.write(content)
             self._file.flush()

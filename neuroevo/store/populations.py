@@ -85,14 +85,16 @@ class PopulationLog(GrowingFile):
         if pending is None or not (count := _sample_size(*pending[1].shape)):
             return
         sample = sample_of(*pending, count)
-        body = b"".join(
-            part.numpy(force=True).astype("<f4", copy=False).tobytes()
+        scores, genes = (
+            np.ascontiguousarray(part.numpy(force=True), "<f4").data.cast("B")
             for part in (sample.fitness, sample.genomes)
         )
         fields = sample.generation, sample.population, *sample.genomes.shape, provisional
-        self.cut(self._settled)
+        if self.length > self._settled:
+            self.cut(self._settled)
         header = b"" if self.length else HEADER.pack(MARK, FORMAT_VERSION)
-        self.write(header + RECORD.pack(*fields, zlib.crc32(body)) + body)
+        self.write(header + RECORD.pack(*fields, zlib.crc32(genes, zlib.crc32(scores))) + scores)
+        self.write(genes)
         if not provisional:
             self._settled = self.length
 

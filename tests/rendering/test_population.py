@@ -71,6 +71,8 @@ class Sea(World[Sailed]):
             Polygon(hull, color=HULL),
         ]
         shapes += [Disc((y, 15), 2, color="#00ffff")] * (self.looks == "own buoy")
+        if self.looks == "one colour":
+            shapes.append(Polygon([(ticks, 70), (ticks, 79), (ticks + 9, 70)], color=HULL))
         shapes = shapes[:-1] if self.looks == "no boat" else shapes
         return Scene((100, 100), "#000000", shapes, 20)
 
@@ -156,6 +158,11 @@ def test_the_leader_is_solid_and_ringed_and_the_fallen_fade(looks):
 
     assert opacity(end) > opacity(end + 10) > opacity(end + 20)
     assert (opacity(end + 20) == 0) == (looks == "scrolling")
+
+
+def test_a_body_is_told_from_moving_scenery_of_its_own_colour():
+    generation, stage = fleet("one colour"), find_stage(fleet("one colour", 9))
+    assert stage.body(generation.scene(3, 17)) == [hull_of(generation, 3, 17)] and stage.moves
 
 
 def test_each_tile_is_its_members_own_picture():
