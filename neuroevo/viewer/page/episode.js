@@ -3,7 +3,6 @@
 import { notify } from "viewer/dom.js";
 
 const FRAMES_PER_SECOND = 40; // at least, if the server can draw as many
-const CROWD_FRAMES_PER_SECOND = 30;
 const FRAMES_AHEAD = 48;
 const FRAMES_KEPT = 400;
 const TRAIL_POINTS_PER_SECOND = 30;
@@ -59,7 +58,7 @@ export class Episode {
   /** The steps between frames, when the episode runs at `rate` steps a second. */
   stride(rate) {
     const affordable = Math.ceil(1.1 * rate * this.#secondsPerFrame);
-    const steps = Math.max(1, Math.floor(rate / (this.members ? CROWD_FRAMES_PER_SECOND : FRAMES_PER_SECOND)), affordable);
+    const steps = Math.max(1, Math.floor(rate / FRAMES_PER_SECOND), affordable);
     return this.grid * Math.ceil(steps / this.grid);
   }
 
