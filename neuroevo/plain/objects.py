@@ -29,8 +29,8 @@ _OPERATORS = {
     **{"BitAnd": "and", "BitOr": "or", "BitXor": "xor"},
 }
 _RESIZES = (
-    "whether this changes a list, a dict or a set depends on a tensor, and so would its length. "
-    "Give it all its items first, and then assign to them."
+    "whether this changes a list, a dict or an object depends on a tensor. Give it all its items "
+    "first, and then change them by assignment."
 )
 _HIDDEN = "this changes something that outlasts the step. Keep all that changes in the state."
 
@@ -63,7 +63,9 @@ def require_own_iterator(items: Any) -> None:
 def unchanged(things: list[Any]) -> Iterator[None]:
     """Refuses a library's change to a container, unless every episode that has it makes it."""
     run = now()
-    held = [(thing, _items(thing)) for thing in things if isinstance(thing, MUTABLE)]
+    objects = [one for one in things if run.path_of(one) and hasattr(one, "__dict__")]
+    held = [(one, _items(one)) for one in things if isinstance(one, MUTABLE)]
+    held += [(one, _items(one)) for one in objects]
     shared = (one for one in things if run.path not in (run.start, run.path_of(one)))
     arrays = [(one, one.tobytes()) for one in shared if isinstance(one, np.ndarray)]
     yield
@@ -78,6 +80,7 @@ def unchanged(things: list[Any]) -> Iterator[None]:
 
 
 def _items(container: Any) -> list[Any]:
+    container = container if isinstance(container, MUTABLE) else vars(container)
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 

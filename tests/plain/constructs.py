@@ -38,6 +38,12 @@ class Body:
             return
         self.__brake()
 
+    def stop(self):
+        try:
+            self.speed = 0
+        finally:
+            self.at = 1
+
     def __brake(self):
         self.speed -= 1
 
@@ -315,7 +321,7 @@ class Refused:
         return a
 
     def append(x, n):
-        """so would its length"""
+        """all its items first"""
         found = []
         if x[0] > 0:
             found.append(1)  # here
@@ -326,6 +332,13 @@ class Refused:
         if x[0] > 100:
             LOG.append(1)  # here
         return x
+
+    def not_rewritten(x, n):
+        """changes a list, a dict or an object"""
+        body = Body(0)
+        if x[0] > 0:
+            body.stop()  # here
+        return body.at
 
     def array(x, n):
         """changes a NumPy array"""

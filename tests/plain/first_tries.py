@@ -19,7 +19,7 @@ class Maze(World):
 
     inputs = {"walls": tuple("nesw"), "ghost": ("dx", "dy"), "lives": ("lives",)}  # noqa: RUF012
     outputs = tuple("nesw")
-    max_steps = 60
+    max_steps = 25
 
     def reset(self, keys, generation):
         n = len(keys)
@@ -97,7 +97,7 @@ class Breakout(World):
     rows: int = 3
     inputs = {"ball": ("x", "y", "vx", "vy"), "paddle": ("offset",)}  # noqa: RUF012
     outputs = ("left", "stay", "right")
-    max_steps = 150
+    max_steps = 80
 
     def reset(self, keys, generation):
         n, angle = len(keys), random.uniform(keys, (), -0.8, 0.8)

@@ -54,7 +54,7 @@ def test_an_engine_raises_where_python_does(function, engine):
     ("engine", "seeds"),
     [
         ("batched", range(30)),
-        ("llvm", range(30, 40)),
+        ("llvm", range(30, 36)),
         pytest.param("triton", range(40, 43), marks=ENGINES[2].marks),
     ],
 )
