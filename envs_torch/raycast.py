@@ -1,4 +1,4 @@
-"""Exact ray casts against sets of shapes, with occlusion."""
+"""Ray casts against sets of shapes, which are exact, and against rasters; with occlusion."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from envs_torch.control import select
+from envs_torch.raster import Raster
 from envs_torch.shapes import Shapes
 from envs_torch.sparse import min_where
 
@@ -22,16 +23,26 @@ class Hits(NamedTuple):
 
 
 def cast(
-    origins: Tensor, directions: Tensor, sets: Sequence[Shapes], reach: float = torch.inf
+    origins: Tensor, directions: Tensor, sets: Sequence[Shapes | Raster], reach: float = torch.inf
 ) -> Hits:
     """Tests every ray against every shape. Origins and unit directions broadcast."""
-    return _nearest((shapes.ray_distances(origins, directions).min(-1) for shapes in sets), reach)
+
+    def first_hit(shapes: Shapes | Raster) -> Sequence[Tensor]:
+        if isinstance(shapes, Raster):
+            return _raster_hit(origins, directions, shapes, reach)
+        return shapes.ray_distances(origins, directions).min(-1)
+
+    return _nearest(map(first_hit, sets), reach)
 
 
-def cast_nearby(origin: Tensor, directions: Tensor, sets: Sequence[Shapes], reach: float) -> Hits:
+def cast_nearby(
+    origin: Tensor, directions: Tensor, sets: Sequence[Shapes | Raster], reach: float
+) -> Hits:
     """`cast` for `[rays, 2]` directions from one origin, skipping the shapes out of reach."""
 
-    def first_hit(shapes: Shapes) -> tuple[Tensor, Tensor]:
+    def first_hit(shapes: Shapes | Raster) -> Sequence[Tensor]:
+        if isinstance(shapes, Raster):
+            return _raster_hit(origin, directions, shapes, reach)
         return min_where(
             shapes.near(origin, 1.01 * reach),  # the margin outweighs any rounding
             lambda near: shapes.pick(near).ray_distances(origin, directions),
@@ -39,6 +50,13 @@ def cast_nearby(origin: Tensor, directions: Tensor, sets: Sequence[Shapes], reac
         )
 
     return _nearest(map(first_hit, sets), reach)
+
+
+def _raster_hit(
+    origins: Tensor, directions: Tensor, raster: Raster, reach: float
+) -> tuple[Tensor, Tensor]:
+    distance = raster.ray_distances(origins, directions, reach)
+    return distance, torch.zeros_like(distance, dtype=torch.int32)
 
 
 def _nearest(candidates: Iterable[Sequence[Tensor]], reach: float) -> Hits:
