@@ -2,11 +2,13 @@
 
     python -m scripts.make_gallery [NAME ...]
 
-Each GIF is the champion's first test episode, or the start of it. The screenshot needs Chromium.
+Each GIF is the champion's first test episode, or the start of it; or the time-lapse of a new run.
+The screenshot needs Chromium.
 """
 
 import argparse
 import io
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +41,20 @@ CLIPS = {
     "waterworld": Clip(GifSettings(320, frames=101), steps=200),
 }
 
+# What to train, and the time-lapse's size and frames.
+TIME_LAPSES = {
+    "cars": ((f"env.track={MEDIA / 'track.png'}", "stop.generations=40"), 640, 480),
+    "flappy": (("stop.generations=30",), 480, 360),
+}
+
+
+def draw_time_lapse(name: str) -> Path:
+    (overrides, size, frames), file = TIME_LAPSES[name], MEDIA / f"{name}.gif"
+    with tempfile.TemporaryDirectory() as folder:
+        run = neuroevo.train(f"env={name}", *overrides, gif=False, out=Path(folder, name))
+        neuroevo.replay(run, file, population=True, picture={"size": size, "frames": frames})
+    return file
+
 
 def draw_clip(name: str) -> Path:
     clip, file = CLIPS[name], MEDIA / f"{name}.gif"
@@ -65,14 +81,15 @@ def photograph_viewer() -> Path:
 
 
 def main() -> None:
-    names = [*CLIPS, "viewer"]
+    names = [*TIME_LAPSES, *CLIPS, "viewer"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
     chosen = parser.parse_args().names or names
     for name in set(chosen) - set(names):
         parser.error(f"{name} is not one of {', '.join(names)}")
     for name in chosen:
-        file = photograph_viewer() if name == "viewer" else draw_clip(name)
+        draw = draw_time_lapse if name in TIME_LAPSES else draw_clip
+        file = photograph_viewer() if name == "viewer" else draw(name)
         print(f"{file.name}: {file.stat().st_size / 1000:,.0f} kB")
 
 

@@ -15,7 +15,9 @@ from neuroevo.subjects import CHAMPIONS, champion_names
 STATED = {
     "bees": (100, "delivered", "81.1", 5),
     "bees-stereo": (100, "delivered", "54.0", 5),
+    "cars": (200, "lapped", "99.7%", 0.015),
     "city": (1, "health", "89", 0),
+    "flappy": (1000, "pipes", "187.9", 4),
     "race": (200, "season_time", "176.7", 1),
     "sheepdog": (400, "full_pen", "99.7%", 0.012, "env.field=farm"),
     "snake": (1000, "meals", "98.0", 0.7),

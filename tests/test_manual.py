@@ -59,6 +59,7 @@ def desk(tmp_path, monkeypatch):
     Path("maze.py").write_text(MAZE, encoding="utf-8")
     for name in ("town.txt", "my-town.txt"):
         shutil.copy(files("envs_torch.city") / "old_town.txt", name)
+    shutil.copy(ROOT / "docs/media/track.png", "track.png")
     Path("tracks").mkdir()
     for name in ("monza.txt", "spa.txt", "tracks/1.txt"):
         Path(name).write_text("S..#\n##.#\n##.F\n", encoding="utf-8")
