@@ -351,6 +351,7 @@ def test_a_population_tours_its_generations_and_opens_a_genome(page, watch, tmp_
     page.goto((tmp_path / "run.html").as_uri())
     expect(box).to_have_value("3")
     expect(page.locator(".result")).to_have_text(f"best fitness {best}")
+    expect(box).to_have_value("1")
 
 
 def test_a_reload_returns_to_what_was_on_show(page, watch):

@@ -141,11 +141,12 @@ export class Pane {
     return nearestGeneration(this.generations, wanted && Math.max(1, Math.round(wanted)));
   }
 
-  /** The generation that a tour goes on to: the next, or in a run that is training the newest. */
+  /** The generation that a tour goes on to: the next, or the newest of a run that is training. A file loops. */
   nextOfTour() {
     if (!this.crowded) return null;
     const { history } = this.subject;
     const later = this.generations.filter((generation) => generation > this.selection.generation);
+    if (!this.playback.backend.live && this.generations.length > 1) later.push(this.generations[0]);
     return later.at(history.state === "running" && !history.silent ? -1 : 0) ?? null;
   }
 
