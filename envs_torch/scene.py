@@ -55,7 +55,7 @@ class Text(Shape):
 
     corner: Point
     text: str
-    height: float
+    height: float | None = None  # by default a twentieth of the scene's
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ def build(
             values[key] = _like_default(values.get(key, default), default, prefix + key)
         if default is MISSING and key in names and key not in values:
             raise UserError(f"{prefix}{key} has no default. Give it a value.")
+        if key in values and _is_default(values[key], default):
+            del values[key]
     settings = {names[key]: typed(values[key], types[names[key]], prefix + key) for key in values}
     if any(isinstance(leaf, ARRAYS) for leaf in tree_leaves(settings)):
         tensor_settings.make_comparable(kind)
@@ -69,6 +71,15 @@ def build(
         return kind(**given, **settings)
     except SettingError as error:
         raise UserError(f"{prefix}{error}") from error
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    """A stored default comes back as it was written, even `100` or `None` for a float."""
+    with suppress(UserError):
+        stored = plain(default)
+        has_tensors = any(map(tensor_settings.is_name, tree_leaves(stored)))
+        return not has_tensors and repr(value) == repr(stored)
+    return False
 
 
 def _like_default(value: Any, default: Tensor | np.ndarray, key: str) -> Any:

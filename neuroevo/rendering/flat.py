@@ -27,13 +27,14 @@ class FlatScene(NamedTuple):
 
 
 def flat_scene(scene: Scene) -> FlatScene:
-    size, shapes = tuple(map(float, scene.size)), list(map(flat_shape, scene.shapes))
+    size = tuple(map(float, scene.size))
+    shapes = [flat_shape(shape, size[1] / 20) for shape in scene.shapes]
     return FlatScene(
         size, scene.background, shapes, float(scene.steps_per_second), scene.agent_spots
     )
 
 
-def flat_shape(shape: Shape) -> FlatShape:
+def flat_shape(shape: Shape, text_height: float) -> FlatShape:
     lengths: Any
     content: str | bytes = ""
     if isinstance(shape, Line):
@@ -47,7 +48,8 @@ def flat_shape(shape: Shape) -> FlatShape:
     elif isinstance(shape, Trail):
         kind, content, lengths = "trail", shape.name, (*shape.point, shape.width)
     elif isinstance(shape, Text):
-        kind, content, lengths = "text", shape.text, (*shape.corner, shape.height)
+        height = text_height if shape.height is None else shape.height
+        kind, content, lengths = "text", shape.text, (*shape.corner, height)
     elif isinstance(shape, Image):
         kind, content, lengths = "image", shape.pixels, (*shape.corner, *shape.size)
     else:

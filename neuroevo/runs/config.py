@@ -16,6 +16,7 @@ from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Hardware
 from neuroevo.errors import UserError
+from neuroevo.plain import playable
 from neuroevo.policies import Policy
 from neuroevo.schema import build, plain
 from neuroevo.search import Search
@@ -157,7 +158,7 @@ def _check_episodes(world: World, key: str, count: int, capacity: float) -> None
     if count <= FEW_EPISODES:
         return
     keys = episode_keys(0, Stream.TRAINING, 2)
-    leaves = [leaf for variant in world.variants for leaf in tree_leaves(variant.reset(keys, 1))]
+    leaves = tree_leaves([playable(variant).reset(keys, 1) for variant in world.variants])
     # A table that the episodes share is expanded, with a stride of 0.
     size = sum(leaf[0].nbytes for leaf in leaves if leaf.stride(0)) / len(world.variants)
     if STATE_COPIES * size * count > capacity:

@@ -282,3 +282,15 @@ def test_nested_settings_keep_the_rest_of_their_default():
     assert build(Head, plain(head)) == head
     with pytest.raises(UserError, match=r"env.eye is a set"):
         plain(Head({1, 2}), "env")
+
+
+@dataclass(frozen=True)
+class Loose:
+    gap: float = 100
+    limit: float = None
+    sizes: tuple[float, ...] = (1, 2)
+
+
+def test_a_stored_default_comes_back_as_it_was_written():
+    assert repr(build(Loose, plain(Loose()))) == repr(Loose())
+    assert repr(build(Loose, {"gap": 120}).gap) == "120.0"

@@ -18,6 +18,7 @@ from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
 from tests.checks.broken_worlds import Unfusable
+from tests.plain.first_cars import Cars
 from tests.plain.first_tries import Breakout, Maze, Stacker
 from tests.pretend_gpu import pretend_gpu
 
@@ -115,6 +116,14 @@ def test_a_world_with_a_table_and_no_scene_passes_and_is_built_once():
     assert first is second is not other
 
 
+def test_a_first_try_at_cars_passes():
+    assert not check_world(Cars(), steps=12).faults
+
+
+def test_many_episodes_of_a_dataclass_state_are_sized():
+    assert neuroevo.scorer(env=Breakout, episodes=3000, engine="batched").genes
+
+
 @pytest.mark.parametrize("name", ["fused", "batched"])
 @pytest.mark.parametrize(("held_on", "played_on"), [("cpu", "cuda"), ("cuda", "cpu")])
 def test_constants_follow_the_engine(name, held_on, played_on):
@@ -131,10 +140,7 @@ def test_a_dataclass_state_trains_and_is_drawn(tmp_path):
     short = "search.population=8", "stop.generations=2", "validation.episodes=2", "engine=fused"
     run = neuroevo.train(*short, env=Breakout, out=tmp_path / "run", progress=False)
     picture = tmp_path / "court.gif"
-    assert (
-        main(["replay", str(run.path), f"env={Breakout.__module__}:Breakout", "-o", str(picture)])
-        == 0
-    )
+    assert main(["replay", str(run.path), "-o", str(picture)]) == 0
     assert picture.exists()
 
 

@@ -67,6 +67,12 @@ def test_text_hangs_from_its_corner():
     assert 30 <= rows.min() < 38 and 46 < rows.max() < 56 and 20 <= columns.min() < 24
 
 
+def test_text_is_by_default_a_twentieth_of_the_scene():
+    assert (
+        cover(Text((2, 3), "Hg", color=WHITE)) == cover(Text((2, 3), "Hg", 0.4, color=WHITE))
+    ).all()
+
+
 def test_empty_hidden_and_undefined_shapes_draw_nothing():
     shapes = [
         Box((1, 1), (0, 3), color=WHITE),
