@@ -4,3 +4,5 @@ from envs_torch.bees.rules import Bees
 from envs_torch.bees.state import BeesState, Task
 
 __all__ = ["Bees", "BeesState", "Task"]
+
+USES_MASKS = True  # so it starts sooner, without the layer for plain Python

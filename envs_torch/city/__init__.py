@@ -7,3 +7,5 @@ from envs_torch.city.rules import City
 from envs_torch.city.state import CityState
 
 __all__ = ["City", "CityMap", "CityState", "MapError", "generate_map", "parse_map", "read_map"]
+
+USES_MASKS = True  # so it starts sooner, without the layer for plain Python

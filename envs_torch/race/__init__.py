@@ -4,3 +4,5 @@ from envs_torch.race.rules import Race
 from envs_torch.race.state import RaceState
 
 __all__ = ["Race", "RaceState"]
+
+USES_MASKS = True  # so it starts sooner, without the layer for plain Python

@@ -4,3 +4,5 @@ from envs_torch.waterworld.rules import WaterWorld
 from envs_torch.waterworld.state import WaterWorldState
 
 __all__ = ["WaterWorld", "WaterWorldState"]
+
+USES_MASKS = True  # so it starts sooner, without the layer for plain Python

@@ -1,5 +1,6 @@
 """Calls from rewritten code: into more of the author's, into Python's own, or into a library."""
 
+import sys
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,14 +28,14 @@ from neuroevo.plain.run import Path, both, now
 from neuroevo.plain.selection import Selection
 from neuroevo.policies import Policy
 
-# Written with masks, so they start sooner without the layer.
-MASKED_WORLDS = "bees", "city", "race", "sheepdog", "snake", "swingup", "waterworld"
 _TOOLKIT = File(envs_torch.__file__).parent
-_LIBRARIES = [
-    *(File(module.__file__ or "").parent for module in (torch, np)),
-    *(_TOOLKIT / name for name in MASKED_WORLDS),
-    File(__file__).parents[1],
-]
+_LIBRARIES = [*(File(one.__file__ or "").parent for one in (torch, np)), File(__file__).parents[1]]
+
+
+def uses_masks(module: str) -> bool:
+    """Whether it is part of a shipped world that says that it needs no rewriting."""
+    package = ".".join(module.split(".")[:2])
+    return package.startswith("envs_torch.") and hasattr(sys.modules.get(package), "USES_MASKS")
 
 
 @cache
@@ -43,7 +44,10 @@ def is_authors(filename: str) -> bool:
     standard = file.is_relative_to(sysconfig.get_path("stdlib")) or filename.startswith("<frozen")
     if standard and "site-packages" not in file.parts:
         return False
-    return file.parent != _TOOLKIT and not any(map(file.is_relative_to, _LIBRARIES))
+    if file.is_relative_to(_TOOLKIT):
+        folder, *inside = file.relative_to(_TOOLKIT).parts
+        return bool(inside) and not uses_masks(f"envs_torch.{folder}")
+    return not any(map(file.is_relative_to, _LIBRARIES))
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

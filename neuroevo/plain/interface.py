@@ -11,18 +11,16 @@ from torch.utils._pytree import tree_map, tree_structure
 
 from envs_torch import Observation, World
 from envs_torch.scene import Scene
-from neuroevo.plain.calls import MASKED_WORLDS
+from neuroevo.plain.calls import uses_masks
 from neuroevo.plain.entry import Weak, constants_on_cpu, enter, for_engine
 from neuroevo.plain.equality import same
 from neuroevo.plain.numbers import is_number, kind_of, max_kind
 from neuroevo.policies import Policy
 
-_OURS = "neuroevo.", *(f"envs_torch.{name}." for name in MASKED_WORLDS)
-
 
 def playable(world: World) -> World:
     """The same world, whose functions take any engine's tensors and give only tensors."""
-    if not isinstance(world, World) or type(world).__module__.startswith(_OURS):
+    if not isinstance(world, World) or uses_masks(type(world).__module__):
         return world
     outside = any(kind.__module__.startswith("neuroevo.") for kind in type(world).__mro__)
     return world if outside else cast(World, PlainWorld(world))
@@ -37,7 +35,7 @@ def _is_authors(policy: Any) -> bool:
     if not isinstance(policy, Policy) or hasattr(policy, "MAKE"):
         return False
     inner = (getattr(policy, one.name) for one in fields(policy)) if is_dataclass(policy) else ()
-    return not type(policy).__module__.startswith(_OURS) or any(map(_is_authors, inner))
+    return not type(policy).__module__.startswith("neuroevo.") or any(map(_is_authors, inner))
 
 
 class PlainWorld:
