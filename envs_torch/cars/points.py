@@ -21,6 +21,7 @@ LONGEST_LAP = 25  # times the track's longer side
 UNNAMED = [0, 1, 2, 3, 4]  # the columns that are read: one more than may be there
 NUMBER = re.compile(r"[-+]?\.?\d")
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but not a spreadsheet's error, such as #DIV/0!
+THOUSANDS = re.compile(r'"[-+]?\d+,\d{3}[.,"]|^(?=.*[,;\t]).*\d[^\S\t]\d{3}\b')
 
 
 def read_points(file: Path) -> Tensor:
@@ -45,6 +46,8 @@ def read_points(file: Path) -> Tensor:
 
 
 def _cells(line: str) -> list[str]:
+    if '",' in line or ',"' in line:  # a CSV quotes a number that has a decimal comma
+        line = re.sub(r'"([-+]?\d+),(\d+)"', r"\1.\2", line)
     line = re.sub(r" *\([a-z]+\)|[()\[\]\"]", "", COMMENT.sub("", line))
     if re.search(r"\d *[;\t] *[-+\d]", line):  # a comma is then a decimal point
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
@@ -61,6 +64,8 @@ def _named_columns(heading: list[str]) -> list[int]:
 
 
 def _point(cells: list[str], number: int, line: str) -> tuple[float, float, float]:
+    if THOUSANDS.search(COMMENT.sub("", line)):
+        raise TrackError(f"line {number} is {line[:40]!r}. Save it with no thousands separators")
     with suppress(ValueError):
         x, y, *sides = map(float, cells[:2] + [cell for cell in cells[2:] if cell])
         if len(sides) <= 2 and min(sides, default=0) >= 0 and math.isfinite(x + y + sum(sides)):

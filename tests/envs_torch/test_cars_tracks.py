@@ -151,6 +151,7 @@ def test_the_start_the_direction_and_the_route_can_be_set(world_of):
         "0\t0\n100,0\t0,0\n100\t60\n0\t60".encode("utf-16"),
         "My track\n,Y (m),X (m),note\n0,0,0,start\n1,0,100\n2,60,100\n3,60,0\n",
         '"x";"y"\n0;0\n100,0;0\n100;60\n0;60\n',
+        '0,0\n"100,0",0\n100,"60,0"\n"0,60"\n',
         "# Zürich\n\n(0, 0),\n(1e2, 0)  # a corner\n[100, 60]\n0 60\n".encode("latin-1"),
     ],
 )
@@ -184,6 +185,8 @@ NOISE = np.random.default_rng(0).integers(0, 256, (300, 400), "uint8")
     ("content", "settings", "message"),
     [
         (drawn(), {}, "it is blank"),
+        ('0,0\n"2,000.5",0\n900,900\n', {}, "line 2 .* no thousands separators"),
+        ("0;0\n2 000;0\n900;900\n", {}, "line 2 .* no thousands separators"),
         (
             drawn(OVAL[:181], width=3),
             {},
