@@ -1,37 +1,29 @@
 """Python's own functions, for arguments that differ between episodes."""
 
+import copy
 import math
-import operator
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from neuroevo.plain import numbers
-from neuroevo.plain.comparing import varies
+from neuroevo.plain.comparing import ordered, varies
+from neuroevo.plain.containers import deep_copy, sorted_
+from neuroevo.plain.filtering import Filtered, entries
 from neuroevo.plain.flow import boolean, choose, for_each, truth, uncatchable, used
 from neuroevo.plain.loops import Range
-from neuroevo.plain.merging import LEFT_OUT, Choice, merge
+from neuroevo.plain.merging import UNSET, Choice, merge
 from neuroevo.plain.numbers import Number, number
 from neuroevo.plain.objects import require_own_iterator
 from neuroevo.plain.run import now
 from neuroevo.plain.selection import Selection
 
 
-def _entries(items: Any) -> Iterator[tuple[Any, Any]]:
-    """Whether each passes its comprehension's filter, and its value."""
-    require_own_iterator(items)
-    for one in used(items):
-        if isinstance(one, Choice) and any(option is LEFT_OUT for option in one.options):
-            yield for_each(one, lambda option: option is not LEFT_OUT), one.without(LEFT_OUT, None)
-        elif one is not LEFT_OUT:
-            yield True, one
-
-
 def _sum(items: Any, /, start: Any = 0) -> Any:
-    for kept, one in _entries(items):
+    for kept, one in entries(items):
         start = choose(kept, lambda a=start, b=one: a + used(b), lambda a=start: a)  # type: ignore[misc]
     return start
 
@@ -40,7 +32,7 @@ def _search(wanted: bool, items: Any) -> Any:
     """`any` or `all`. What comes after the entry that decides is made for the others alone."""
     run, result = now(), not wanted
     with run.changed(path=run.path), uncatchable():
-        for kept, one in _entries(items):
+        for kept, one in entries(items):
             test = truth(choose(kept, partial(boolean, one), lambda: not wanted))
             if test is wanted:
                 return wanted
@@ -59,13 +51,42 @@ def _extreme(beats: Callable[[Any, Any], Any], *args: Any, key: Any = None, **de
         return choose(first, lambda: new, lambda: best)
 
     best = None
-    for kept, one in _entries(args[0] if len(args) == 1 else args):
+    for kept, one in entries(args[0] if len(args) == 1 else args):
         best = choose(kept, partial(rival, one, best), lambda best=best: best)  # type: ignore[misc]
     if default:
         return choose(_is_none(best), lambda: default["default"], lambda: used(best)[0])
     if best is None:
         raise ValueError("min or max is taken of an empty sequence")
     return used(best, "the result of min or max, for an empty sequence,")[0]
+
+
+def first(items: Any, *default: Any) -> Any:
+    """`next` of a generator expression with a filter, which stops at its first result."""
+    run, found = now(), []
+    with run.changed(path=run.path), uncatchable():
+        for kept, one in entries(items):
+            found.append((test := truth(kept), one))
+            if not isinstance(test, Tensor):
+                break
+            run.path = run.path.narrowed(~test)
+    result = default[0] if default else UNSET
+    for test, one in reversed(found):
+        result = merge(test, one, result) if isinstance(test, Tensor) else one
+    if result is UNSET:
+        raise StopIteration
+    return result.without(UNSET, "`next` finds no item") if isinstance(result, Choice) else result
+
+
+def _reversed(items: Any) -> Any:
+    if isinstance(items, Range):
+        last = items.start + (-((items.start - items.stop) // items.step) - 1) * items.step
+        return Range(last, items.start - items.step, -items.step)
+    return now().made(reversed(items))
+
+
+def _reduce(function: Any, items: Any, *start: Any) -> Any:
+    require_own_iterator(items)
+    return reduce(partial(now().call, function), items, *start)
 
 
 def _is_none(value: Any) -> Any:
@@ -97,6 +118,8 @@ def _range(*bounds: Any) -> Any:
 def _len(value: Any) -> Any:
     if isinstance(value, Choice):
         return for_each(value, _len)
+    if isinstance(value, Filtered):
+        return value.length()
     return value.lengths()[0] if isinstance(value, Selection) else len(value)
 
 
@@ -104,6 +127,8 @@ def _example(value: Any) -> Any:
     """One of the same type."""
     if isinstance(value, Selection):
         return value.values
+    if isinstance(value, Filtered):
+        return []
     return value.kind() if isinstance(value, Number) else value
 
 
@@ -133,8 +158,12 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     sum: _sum,
     any: partial(_search, True),
     all: partial(_search, False),
-    min: partial(_extreme, operator.lt),
-    max: partial(_extreme, operator.gt),
+    min: partial(_extreme, partial(ordered, "Lt")),
+    max: partial(_extreme, partial(ordered, "Gt")),
     range: _range,
     len: _len,
+    sorted: sorted_,
+    reversed: _reversed,
+    reduce: _reduce,
+    copy.deepcopy: deep_copy,
 }

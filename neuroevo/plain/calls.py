@@ -4,6 +4,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
+from enum import EnumType
 from functools import cache, partial
 from pathlib import Path as File
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
@@ -18,6 +19,8 @@ import envs_torch
 from envs_torch import World, control
 from neuroevo.plain import hooks, ops
 from neuroevo.plain.builtins import BUILTINS
+from neuroevo.plain.comparing import varies
+from neuroevo.plain.containers import METHODS, member
 from neuroevo.plain.errors import Jump, RefusalError
 from neuroevo.plain.flow import for_each, suppressing, truth, used
 from neuroevo.plain.merging import Choice, Opaque, mapped
@@ -25,6 +28,7 @@ from neuroevo.plain.numbers import Number, as_tensor, is_number
 from neuroevo.plain.objects import note_fresh, require_own_iterator, unchanged
 from neuroevo.plain.rewrite import rewritten
 from neuroevo.plain.run import Path, both, now
+from neuroevo.plain.scalars import is_numpy, numpy_call
 from neuroevo.plain.selection import Selection
 from neuroevo.policies import Policy
 
@@ -63,6 +67,15 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return own(*args, **kwargs)
     if new := _rewritten(function, owner):
         return new(*args, **kwargs)
+    if named and (method := METHODS.get((type(owner), function.__name__))):
+        return method(owner, *args, **kwargs)
+    if isinstance(function, EnumType) and len(args) == 1 and varies(args, tensors=False):
+        return member(function, args[0])  # type: ignore[arg-type]
+    if is_numpy(function) and varies(args, tensors=False):
+        return numpy_call(function, args, kwargs)
+    if _is_simple_class(function) and (start := _rewritten(function.__init__, None)):
+        start(thing := now().made(object.__new__(function)), *args, **kwargs)
+        return thing
     module = getattr(function, "__module__", None) or ""
     if isinstance(function, MethodDescriptorType) and function.__objclass__ in Tensor.__mro__[:2]:
         return _torch(function, args, kwargs)
@@ -71,6 +84,12 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if module.partition(".")[0] == "envs_torch" and not isinstance(function, type):
         args, kwargs = _for_library(args), _for_library(kwargs)
     return _library(function, owner, args, kwargs)
+
+
+def _is_simple_class(kind: Any) -> bool:
+    """Whether its `__init__` is all that runs when it is called."""
+    names = "__new__", "__setattr__"
+    return type(kind) is type and all(getattr(kind, n) is getattr(object, n) for n in names)
 
 
 def _rewritten(function: Any, owner: Any) -> Callable[..., Any] | None:

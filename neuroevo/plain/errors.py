@@ -6,6 +6,10 @@ from contextvars import ContextVar
 
 from neuroevo.blame import current_line
 
+MIXED_BOOL = (
+    "this is Python's bool on one path and a tensor on another, which differ in `+`, `~` and `is`. "
+    "Put bool() or int() round it, and write `not` for `~`."
+)
 _findings: ContextVar[list[str] | None] = ContextVar("findings", default=None)
 
 

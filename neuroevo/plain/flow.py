@@ -19,7 +19,17 @@ from torch import Tensor
 from neuroevo.blame import cause_of
 from neuroevo.errors import UserError
 from neuroevo.plain.errors import Jump, RefusalError
-from neuroevo.plain.merging import UNREAD, UNSET, Choice, Unknown, lookup, members, merge, rebuilt
+from neuroevo.plain.merging import (
+    UNREAD,
+    UNSET,
+    Choice,
+    Sized,
+    Unknown,
+    lookup,
+    members,
+    merge,
+    rebuilt,
+)
 from neuroevo.plain.numbers import Number
 from neuroevo.plain.run import Path, Place, now
 
@@ -114,6 +124,8 @@ def _caught_up(one: Arrival, shared: list[bool]) -> Arrival:
 def truth(value: Any) -> bool | Tensor:
     if isinstance(value, Choice):
         return truth(for_each(value, boolean))
+    if isinstance(value, Sized):
+        return truth(value.length())
     if isinstance(value, Number):
         return value.tensor if value.kind is bool else value.tensor != 0
     if not (isinstance(value, Tensor) and now().varies(value := now().aliases.read(value))):

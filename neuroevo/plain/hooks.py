@@ -4,8 +4,10 @@
 
 from typing import Any
 
+from neuroevo.plain.builtins import first
 from neuroevo.plain.comparing import compare, varies
 from neuroevo.plain.errors import RefusalError
+from neuroevo.plain.filtering import filtered
 from neuroevo.plain.flow import (
     and_,
     assign,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
+from functools import partial
 from types import CellType
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from envs_torch.control import MAX_UNROLLED, UnrollError, is_traced, loop, native_compiler
 from neuroevo.plain.errors import Jump, RefusalError
+from neuroevo.plain.filtering import entries
 from neuroevo.plain.flow import (
     Arrival,
     Block,
@@ -28,7 +30,6 @@ from neuroevo.plain.flow import (
 )
 from neuroevo.plain.merging import UNREAD, Choice, Opaque, Unknown, members, merge, rebuilt
 from neuroevo.plain.numbers import Number, widened
-from neuroevo.plain.objects import require_own_iterator
 from neuroevo.plain.run import Path, Place, both, now
 
 MAX_ROUNDS = MAX_UNROLLED
@@ -93,11 +94,10 @@ def _statement(rounds: Block, otherwise: Block) -> None:
 def for_(items: Any, block: Callable[[Any], None], otherwise: Block) -> None:
     if isinstance(items := used(items), Range):
         return _count(items, block, otherwise)
-    require_own_iterator(items)
 
     def rounds() -> None:
-        for item in items:
-            _round(lambda item=item: block(item))  # type: ignore[misc]
+        for kept, item in entries(items):
+            _round(partial(choose, kept, partial(block, item), lambda: None))
 
     _statement(rounds, otherwise)
 

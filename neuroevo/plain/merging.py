@@ -13,9 +13,11 @@ from neuroevo.plain.numbers import (
     Number,
     as_tensor,
     bound_of,
+    family_of,
     is_number,
     kind_of,
     max_kind,
+    of_family,
     widened,
 )
 from neuroevo.plain.run import now
@@ -24,6 +26,9 @@ from neuroevo.plain.run import now
 @dataclass(frozen=True, eq=False)
 class Marker:
     name: str
+
+    def __deepcopy__(self, memo: Any) -> "Marker":
+        return self
 
 
 UNSET = Marker("no value")  # of a variable before its first assignment
@@ -54,6 +59,12 @@ for _name in "bool eq ne lt le gt ge hash str format iter len getitem neg abs in
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or"):
     setattr(Opaque, f"__{_name}__", Opaque.refuse)
     setattr(Opaque, f"__r{_name}__", Opaque.refuse)
+
+
+class Sized(Opaque):
+    """A list whose length differs between episodes."""
+
+    length: Callable[[], Any]
 
 
 class Unknown(Opaque):
@@ -148,7 +159,7 @@ def merge(test: Tensor, a: Any, b: Any) -> Any:
         if isinstance(a, Tensor) or isinstance(b, Tensor):
             return _tensors(test, a, b)
         if is_number(a):
-            return _numbers(test, a, b)
+            return of_family(_numbers(test, a, b), family_of(a, b))
         first, second = members(a) or {}, members(b) or {}
         joined = {key: merge(test, first[key], second[key]) for key in first}
         return _standing_for(rebuilt(a, joined), a, b)
@@ -173,6 +184,7 @@ def _alike(a: Any, b: Any) -> bool:
 
 def _standing_for(new: Any, *sources: Any) -> Any:
     """In plain Python it would be one of these very objects."""
+    now().merged[id(new)] = new
     if isinstance(new, tuple):
         return new
     aliases = now().aliases
@@ -191,6 +203,9 @@ def _numbers(test: Tensor, a: Any, b: Any) -> Number:
 
 def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
     run = now()
+    maybe_true = any(
+        id(one) in run.maybe_true or (is_number(one) and one is not False) for one in (a, b)
+    )
     if run.sides and isinstance(a, Tensor) and isinstance(b, Tensor):
         # Writes are masked, so a changed clone already holds both sides. That saves a whole copy.
         for clone, source, writes in ((b, a, run.sides[0]), (a, b, run.sides[1])):
@@ -210,6 +225,8 @@ def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
                 dtype, torch.int32 if bound_of(other) < 2**16 else torch.int64
             )
     merged = now().made(torch.where(test, as_tensor(a, dtype), as_tensor(b, dtype)))
+    if maybe_true and dtype == torch.bool:
+        run.maybe_true[id(merged)] = merged
     return _standing_for(merged, *tensors)
 
 
@@ -236,7 +253,8 @@ def lookup(values: Sequence[Any], index: Tensor) -> Any:
     if all(is_number(value) and not isinstance(value, Number) for value in values):
         kind = max_kind(*set(map(kind_of, values)))
         table = torch.tensor(list(map(kind, values)), dtype=DTYPES[kind], device=now().device)
-        return Number(table[index[None]][0], max(map(bound_of, values)))
+        found = Number(table[index[None]][0], max(map(bound_of, values)))
+        return of_family(found, family_of(*values))
     if all(isinstance(value, str) for value in values):
         words = {word: place for place, word in enumerate(dict.fromkeys(values))}
         return Choice(lookup([words[word] for word in values], index).tensor, list(words))

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from enum import Enum
 from functools import partial, reduce
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 LARGEST = 2**63 - 1
 WHOLE_FLOATS = 2**53
 READS_VALUE = (
-    "Python needs the value of a tensor here, as for a size, a filter, a sort, text, NumPy or a "
+    "Python needs the value of a tensor here, as for a size, a set, a sort, text, NumPy or a "
     "function without source. Use torch ops of a fixed shape, such as torch.where and torch.sort."
 )
 _COMPARISONS = "lt", "le", "gt", "ge", "eq", "ne"
@@ -29,8 +30,9 @@ class Number:
 
     __array_ufunc__ = None  # so that a NumPy scalar leaves arithmetic to this class
 
-    def __init__(self, tensor: Tensor, bound: int = LARGEST) -> None:
+    def __init__(self, tensor: Tensor, bound: int = LARGEST, family: type | None = None) -> None:
         self.tensor = tensor
+        self.family = family  # np.generic or an IntEnum, if it is no plain number
         self.narrow = tensor  # the same value, in fewer bits where that is known
         self.kind = kind_of(tensor)
         self.bound = 1 if self.kind is bool else bound  # on an int's size, which saves checks
@@ -45,7 +47,14 @@ class Number:
     __bool__ = __int__ = __float__ = __index__ = __hash__ = _unreadable
     __str__ = __format__ = __array__ = _unreadable
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __deepcopy__(self, memo: Any) -> "Number":
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        family = vars(self).get("family")
+        if family and name == ("item" if family is np.generic else "value"):
+            plain = Number(self.tensor, self.bound)
+            return (lambda: plain) if family is np.generic else plain
         raise AttributeError(f"'{self.kind.__name__}' object has no attribute '{name}'")
 
     def __neg__(self) -> "Number":
@@ -85,6 +94,28 @@ class Number:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, bool | int | float | Number | np.number | np.bool_)
+
+
+def family_of(*values: Any) -> type | None:
+    """Of a number that may be any of these."""
+
+    def own(value: Any) -> type | None:
+        if isinstance(value, Number):
+            return value.family
+        if isinstance(value, np.generic):
+            return np.generic
+        return type(value) if isinstance(value, Enum) else None
+
+    families = set(map(own, values))
+    if np.generic in families:
+        return np.generic
+    return families.pop() if len(families) == 1 else None
+
+
+def of_family(value: Number, family: type | None) -> Any:
+    """NumPy's bools add and invert as a tensor's do, and not as Python's."""
+    value.family = family
+    return value.tensor.clone() if family is np.generic and value.kind is bool else value
 
 
 def kind_of(value: Any) -> type:
@@ -151,6 +182,10 @@ def whole(rounding: Callable[[Tensor], Tensor], value: Number) -> Number:
 def binary(name: str, a: Any, b: Any) -> Any:
     if not (is_number(a) and is_number(b)):
         return NotImplemented
+    return of_family(_binary(name, a, b), np.generic if family_of(a, b) is np.generic else None)
+
+
+def _binary(name: str, a: Any, b: Any) -> Number:
     op = getattr(operator, f"__{name}__")
     kind = max_kind(kind_of(a), kind_of(b), bool if name in _BITWISE else int)
     if name == "truediv" or (name == "pow" and not isinstance(b, Number) and b < 0):

@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from neuroevo.plain import ops
-from neuroevo.plain.comparing import equal, varies
+from neuroevo.plain.comparing import contains, equal, varies
 from neuroevo.plain.errors import RefusalError, refuse
-from neuroevo.plain.flow import choose, for_each, passed, store, used
+from neuroevo.plain.flow import choose, for_each, holds, passed, store, used
 from neuroevo.plain.merging import UNSET, Choice, Opaque, lookup
-from neuroevo.plain.numbers import Number, is_number, number, widened
+from neuroevo.plain.numbers import Number, is_number, number, of_family, widened
 from neuroevo.plain.run import Place, now
 from neuroevo.plain.selection import Selection
 
@@ -142,7 +142,10 @@ def _by_key(table: dict[Any, Any], key: Any) -> Any:
 
 def _of_array(table: np.ndarray, key: Any) -> Any:
     result = torch.tensor(table)[key]
-    return result if result.dim() else number(result)
+    if result.dim():
+        return result
+    found = number(result)
+    return of_family(found, np.generic) if isinstance(found, Number) else table.dtype.type(found)
 
 
 class Items:
@@ -166,6 +169,13 @@ class Items:
             place = _place(key, len(owner))
             for n in range(len(owner)):
                 choose(Number(place == n), partial(self.__setitem__, n, value), lambda: None)
+        elif type(owner) is dict and varies(key, tensors=False):
+            holds(
+                contains(owner, key),
+                "a key that depends on a tensor is new. Give the dict all its keys first",
+            )
+            for own in owner:
+                choose(equal(key, own), partial(self.__setitem__, own, value), lambda: None)
         elif (type(owner) is list and _is_index(key)) or (type(owner) is dict and key in owner):
             key = range(len(owner))[key] if type(owner) is list else key
             get, put = partial(owner.__getitem__, key), partial(owner.__setitem__, key)

@@ -12,10 +12,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 from neuroevo.compiler.errors import FusionError
 from neuroevo.plain.aliases import Part, own_memory, storage
 from neuroevo.plain.devices import on_device
-from neuroevo.plain.errors import RefusalError, noted, refuse
+from neuroevo.plain.errors import MIXED_BOOL, RefusalError, noted, refuse
 from neuroevo.plain.flow import for_each, used
-from neuroevo.plain.indexing import ALL, assigned, is_view, parts_of, taken
-from neuroevo.plain.merging import Choice, Unknown
+from neuroevo.plain.indexing import ALL, Span, assigned, is_view, parts_of, taken
+from neuroevo.plain.merging import Choice, Sized, Unknown, lookup
 from neuroevo.plain.numbers import READS_VALUE, Number, as_tensor, is_number, kind_of, number
 from neuroevo.plain.run import Place, now
 from neuroevo.plain.selection import Selection, on_selections
@@ -51,6 +51,8 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     for place, one in enumerate(args):
         if isinstance(one, Choice):
             return for_each(one, partial(_with_argument, function, args, kwargs, place))
+    if name.strip("_") in ("add", "radd", "iadd", "invert") and all(map(_maybe_true, args)):
+        raise RefusalError(MIXED_BOOL)
     direct, run.direct = run.direct, True
     try:
         if fact and isinstance(args[0], Tensor):
@@ -58,6 +60,11 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return _translated(function, name, args, kwargs)
     finally:
         run.direct = direct
+
+
+def _maybe_true(value: Any) -> bool:
+    pythons = value is True or (isinstance(value, Number) and value.kind is bool)
+    return pythons or id(value) in now().maybe_true
 
 
 def _with_argument(function: Any, args: Any, kwargs: Any, place: int, one: Any) -> Any:
@@ -71,6 +78,10 @@ def _translated(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> 
     def contents(value: Any) -> Any:
         if isinstance(value, Choice | Unknown) and isinstance(value := used(value), Choice):
             value.refuse()
+        if isinstance(value, Sized):
+            value.refuse()
+        if isinstance(value, Selection):
+            run.aliases.require_current(value.values)
         if isinstance(value, Tensor):
             new = run.aliases.read(value)
             new = new if run.device.type == "meta" else _placed(new)
@@ -149,7 +160,10 @@ def _parts(key: Any) -> tuple[Any, ...]:
 
 
 def _part(whole: Tensor, contents: Tensor, parts: tuple[Any, ...]) -> Any:
-    run, result = now(), taken(contents, parts)
+    run = now()
+    if any(isinstance(part, Span) or _varies(part) for part in parts):
+        contents = _placed(contents)
+    result = taken(contents, parts)
     if isinstance(result, Selection):
         if not any(isinstance(part, Tensor) and part.dim() for part in parts):  # a slice is a view
             run.aliases.share(result.values, run.aliases.origin(contents))
@@ -380,11 +394,31 @@ def _roll(name: str, tensor: Tensor, shifts: Any, dims: Any = None) -> Any:
     return table.index_select(axis, places % len(places)).reshape(tensor.shape)
 
 
+def _rot90(name: str, tensor: Tensor, k: Any = 1, dims: Any = (0, 1)) -> Any:
+    if not _varies(k):
+        return NotImplemented
+    return lookup([tensor.rot90(turns, dims) for turns in range(4)], as_tensor(k, torch.int64) % 4)
+
+
+def _nonzero(name: str, tensor: Any, *others: Any, as_tuple: bool = False, **kwargs: Any) -> Any:
+    if others or kwargs or not (isinstance(tensor, Tensor) and tensor.dim()):
+        return NotImplemented
+    axes = (torch.arange(size, device=tensor.device) for size in tensor.shape)
+    columns = [grid.flatten() for grid in torch.meshgrid(*axes, indexing="ij")]
+    masks = {0: tensor.flatten() != 0}
+    if as_tuple or name == "where":
+        return tuple(Selection(column, masks) for column in columns)
+    return Selection(torch.stack(columns, 1), masks)
+
+
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("tensor", "as_tensor", "asarray", "new_tensor"), _tensor),
     **dict.fromkeys(_FULL, _full),
     "masked_fill": _masked_fill,
     "roll": _roll,
+    "rot90": _rot90,
+    **dict.fromkeys(("nonzero", "argwhere", "where"), _nonzero),
+    "__deepcopy__": lambda name, tensor, memo: tensor.clone(),
     "tolist": _to_list,
     "item": lambda name, tensor: number(
         tensor.whole() if isinstance(tensor, Selection) else tensor

@@ -339,6 +339,11 @@ class _Rewriter(ast.NodeTransformer):
             node.args = [_name("__class__"), _name(self._first)]
         if name in _FOLDS and name not in self._variables and len(node.args) == 1:
             self._defer_filter(node.args[0])
+        if name == "next" and name not in self._variables and node.args:
+            items = node.args[0]
+            if isinstance(items, ast.GeneratorExp) and items.generators[-1].ifs:
+                self._defer_filter(items)
+                return _hook("first", *map(self._passed, node.args))
         arguments = [self._passed(argument) for argument in node.args]
         keywords = [ast.keyword(one.arg, self._passed(one.value)) for one in node.keywords]
         return ast.Call(_attribute("call"), [self.visit(node.func), *arguments], keywords)
@@ -380,4 +385,11 @@ class _Rewriter(ast.NodeTransformer):
         return node if isinstance(getattr(node, "ctx", None), ast.Store) else _hook("new", node)
 
     visit_List = visit_Dict = visit_Set = visit_BinOp = _new
-    visit_ListComp = visit_DictComp = visit_SetComp = visit_GeneratorExp = _new
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        if not node.generators[-1].ifs:
+            return self._new(node)
+        self._defer_filter(node)
+        return _hook("filtered", self.generic_visit(node))
+
+    visit_DictComp = visit_SetComp = visit_GeneratorExp = _new

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from neuroevo.plain.errors import RefusalError
 from neuroevo.plain.merging import Opaque
-from neuroevo.plain.numbers import Number
+from neuroevo.plain.numbers import Number, kind_of, number, widened
 from neuroevo.plain.run import now
 
 _CASTS = "float", "double", "int", "long", "bool", "to", "clone", "floordiv", "rfloordiv"
@@ -29,7 +29,8 @@ class Selection(Opaque):
 
     problem = (
         "the length of `x[mask]` or `x[a:b]` depends on values, so only arithmetic, sum, mean, "
-        "min, max, any, all, len and assignment work on it. Use torch.where, on the whole tensor."
+        "std, min, max, argmin, argmax, any, all, len, for, one index and assignment work on it. "
+        "Use torch.where, on the whole tensor."
     )
 
     def __init__(self, values: Tensor, masks: dict[int, Tensor], window: bool = False) -> None:
@@ -48,7 +49,16 @@ class Selection(Opaque):
         static = all(isinstance(part, int | slice) or part is None for part in keys)
         if static and len(keys) > first and keys[:first] == (slice(None),) * first:
             return Selection(self.values[keys], self.masks, self.window)
+        if not self.window and set(self.masks) == {0} and keys and _is_position(keys[0]):
+            return self.values[self._place(number(keys[0]))][keys[1:]]
         return self.whole()[key]
+
+    def _place(self, index: Any) -> Tensor:
+        """Where in `values` the entry of that number is."""
+        counts, index = self.masks[0].cumsum(0), widened(index, int)
+        index = torch.where(index < 0, index + counts[-1], index)
+        now().guard((index < 0) | (index >= counts[-1]), "an index is out of range for a selection")
+        return (counts <= index).sum().clamp(max=len(counts) - 1)
 
     def __iter__(self) -> Any:
         return iter(self.whole())
@@ -77,6 +87,11 @@ class Selection(Opaque):
             if mask is not self.masks[axis]:
                 problem = "two selections by different masks are combined. Use torch.where"
                 now().guard((mask != self.masks[axis]).any(), problem)
+
+
+def _is_position(key: Any) -> bool:
+    single = isinstance(key, int | Number) or (isinstance(key, Tensor) and not key.dim())
+    return single and kind_of(key) is int
 
 
 def _method(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -111,6 +126,19 @@ def on_selections(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -
         return math.prod(first.lengths())
     if name == "size":
         return first.lengths()[args[1]] if args[1:] else first.lengths()
+    simple = not (others or args[1:] or kwargs or first.window)
+    if simple and name in ("argmin", "argmax") and first.values.dim() == 1:
+        now().guard(~first.masks[0].any(), f"{name} is taken of an empty selection")
+        low, high = _range(first.values.dtype)
+        place = function(first.filled(high if name == "argmin" else low))
+        return (
+            first.masks[0] & (torch.arange(len(first.values), device=place.device) < place)
+        ).sum()
+    if simple and name in ("std", "var"):
+        count = reduce(operator.mul, first.lengths()).tensor
+        gaps = Selection(first.values - first.filled(0).sum() / count, first.masks).filled(0)
+        variance = gaps.square().sum() / (count - 1).clamp(min=0)
+        return variance.sqrt() if name == "std" else variance
     if not others and (name in _NEUTRAL or name in _EXTREMES):
         if (result := _reduced(function, name, first, args[1:], kwargs)) is not None:
             return result

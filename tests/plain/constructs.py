@@ -1,11 +1,12 @@
 """Functions of six floats `x` and three ints `n`. `# here` marks a line to be blamed."""
 
+import copy
 import enum
 import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -16,6 +17,18 @@ from envs_torch.geometry import length
 TABLE = torch.arange(12.0).view(3, 4)
 ARRAY = np.arange(8.0).reshape(2, 4)
 LOG = []
+
+
+class Mode(enum.IntEnum):
+    RUN = 0
+    STUN = 1
+
+
+class Tank:
+    def __init__(self, fuel):
+        self.fuel = fuel
+        if fuel < 0:
+            self.fuel = 0
 
 
 class Way(enum.Enum):
@@ -277,9 +290,99 @@ class Exact:
         except KeyError:
             return x[0]
 
+    def empty_axes(x, n):
+        none = x[:0]
+        pairs = (none[:, None] - x).sum(0) + none @ none
+        return pairs, none.prod(), none.mean(), (none > 0).any(), (none > 0).all()
+
+    def enums_by_value(x, n):
+        mode = Mode.STUN if n[0] > 2 else Mode.RUN
+        way = Way(1 if x[0] > 0 else -1)
+        return mode is Mode.STUN, mode.value, Mode(int(n[1]) % 2) is Mode.RUN, way is Way.UP
+
+    def numpy_bools(x, n):
+        walls, i, j = ARRAY[0] > 1, int(n[0]) % 4, int(n[1]) % 4
+        return bool(~walls[i]), int(walls[i] + walls[j]), bool(~(ARRAY[0, i] > 1))
+
+    def numpy_of_numbers(x, n):
+        speed = np.clip(x[0].item(), -1, 1) - np.cos(3 * x[1].item())
+        return speed, np.sign(x[2].item()), np.maximum(int(n[0]), 2) // 2
+
+    def constructor(x, n):
+        return Tank(x[0].item()).fuel
+
+    def dict_methods(x, n):
+        counts = {0: 0, 1: 0}
+        counts[int(n[0]) % 2] += 1
+        if x[0] > 0:
+            counts.update({0: 7})
+        return counts, {"G": 10}.get("G.#"[n[0] % 3], -1), counts.get(int(n[1]), 5)
+
+    def list_methods(x, n):
+        items = n.tolist()
+        if x[0] > 0:
+            items.reverse()
+        return items, items.index(max(items)), items.count(3), tuple(items) < (3, 3)
+
+    def sorts(x, n):
+        items = x[:3].tolist()
+        items.sort()
+        order = sorted(range(3), key=lambda i: n[i], reverse=True)
+        return items, order, max((int(n[i]), -i) for i in range(3))
+
+    def filtered_lists(x, n):
+        ahead, total = [one for one in x if one > 1], 0
+        for one in ahead:
+            total = 2 * total + one
+        found = next((i for i in range(6) if x[i] > 1), -1)
+        return total, len(ahead), min(ahead) if ahead else 0, found
+
+    def entries_of_selections(x, n):
+        some, total = x[x > 0], 0
+        for one in some:
+            total = 2 * total + one
+        if len(some) < 2:
+            return total, 0, 0, 0, 0
+        return total, some[-1], some.argmin(), some.std(), torch.where(x > 0)[0][1]
+
+    def cells_and_turns(x, n):
+        board = torch.rot90(x[:4].view(2, 2), int(n[0]))
+        empty = (board < 0).nonzero()
+        return board, empty[n[1] % len(empty)] if len(empty) else n[:2]
+
+    def deep_copy(x, n):
+        old = {"x": x.clone(), "items": [1, int(n[0])]}
+        new = copy.deepcopy(old)
+        if n[0] > 1:
+            new["x"][0], new["items"][0] = 3, 4
+        return old, new
+
+    def backwards(x, n):
+        total = 0
+        for i in reversed(range(int(n[1]), int(n[0]), 2)):
+            total = 3 * total + i
+        return total, reduce(lambda a, b: a if a > b else b, x)
+
 
 class Refused:
     """Each with a part of its message."""
+
+    def identity(x, n):
+        """which object this is"""
+        tanks = [Tank(x[0].item()), Tank(x[1].item())]
+        return max(tanks, key=lambda tank: tank.fuel) is tanks[0]  # here
+
+    def two_kinds_of_bool(x, n):
+        """Python's bool on one path"""
+        hit = True if n[0] > 2 else x[0] > 0
+        return hit + hit  # here
+
+    def slice_then_write(x, n):
+        """read by another name"""
+        y = x.clone()
+        head = y[: n[0]]
+        y[0] = 9  # here
+        return head.sum()
 
     def state(x, n):
         """an in-place write changes x"""
@@ -350,7 +453,7 @@ class Refused:
     def suppressed(x, n):
         """Python needs the value"""
         with suppress(Exception):
-            return sorted(x)[0]  # here
+            return len(set(n.tolist()))  # here
         return 0
 
     def iterator(x, n):
@@ -379,9 +482,9 @@ class Refused:
         except Exception:
             return 0
 
-    def sort(x, n):
+    def distinct(x, n):
         """Python needs the value"""
-        return sorted(x)[0]  # here
+        return len(set(n.tolist()))  # here
 
     def size(x, n):
         """Python needs the value"""
@@ -406,6 +509,12 @@ class Raising:
 
     def root(x, n):
         return math.sqrt(x[0])  # here
+
+    def no_next(x, n):
+        return next(one for one in x if one > 1.5)  # here
+
+    def beyond_a_selection(x, n):
+        return x[x > 0][3]  # here
 
     def key(x, n):
         return {0: 1, 1: 2}[int(n[0])]  # here

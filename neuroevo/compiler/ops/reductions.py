@@ -8,7 +8,6 @@ from functools import partial, reduce
 import torch
 
 from neuroevo.compiler.builder import Builder
-from neuroevo.compiler.errors import FusionError
 from neuroevo.compiler.expr import INDEX, Expr, axis, const, ordered, select
 from neuroevo.compiler.ops.table import LOWERINGS, Call, lowers
 from neuroevo.compiler.program import WIDE, extent
@@ -23,8 +22,8 @@ def _covering(size: int, number: int) -> list[Expr]:
 
 
 def _combine(builder: Builder, op: str, elements: list[Expr], over: Indices) -> Expr:
-    if not elements:
-        raise FusionError("a reduction over an empty axis does not fuse")
+    if not elements:  # torch has already refused the extremes of nothing
+        return const(int(op in ("mul", "and")))
     value = reduce(lambda a, b: a.apply(op, b), elements)
     if value.dtype == torch.bool:
         op = "and" if op in ("min", "mul", "and") else "or"
