@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from enum import EnumType
 from functools import partial, reduce
 from typing import Any
 
@@ -89,6 +90,15 @@ def _reduce(function: Any, items: Any, *start: Any) -> Any:
     return reduce(partial(now().call, function), items, *start)
 
 
+def _code_of(letter: Any) -> Any:
+    return for_each(letter, ord) if isinstance(letter, Choice) else ord(letter)
+
+
+def _from_numpy(array: Any) -> Tensor:
+    """A row of a NumPy table, by a computed index, is a tensor already."""
+    return array if varies(array) else torch.from_numpy(array)
+
+
 def _is_none(value: Any) -> Any:
     return for_each(value, _is_none) if isinstance(value, Choice) else value is None
 
@@ -129,7 +139,9 @@ def _example(value: Any) -> Any:
         return value.values
     if isinstance(value, Filtered):
         return []
-    return value.kind() if isinstance(value, Number) else value
+    if isinstance(value, Number) and isinstance(value.family, EnumType):
+        return next(iter(value.family))
+    return (value.family or value.kind)() if isinstance(value, Number) else value
 
 
 def _of_type(function: Callable[..., Any], value: Any, *args: Any) -> Any:
@@ -162,6 +174,8 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     max: partial(_extreme, partial(ordered, "Gt")),
     range: _range,
     len: _len,
+    ord: _code_of,
+    torch.from_numpy: _from_numpy,
     sorted: sorted_,
     reversed: _reversed,
     reduce: _reduce,

@@ -39,6 +39,10 @@ def equal(a: Any, b: Any) -> Any:
 def ordered(op: str, a: Any, b: Any) -> Any:
     """`a < b`, and the like. Of two sequences, the first items that differ decide."""
     a, b = used(a), used(b)
+    if isinstance(a, Choice):
+        return for_each(a, lambda option: ordered(op, option, b))
+    if isinstance(b, Choice):
+        return for_each(b, partial(ordered, op, a))
     if not _are_varying_sequences(a, b):
         return _ORDERS[op](a, b)
     if not (a and b):
@@ -80,7 +84,7 @@ def _identical(a: Any, b: Any) -> Any:
             if x.family and issubclass(x.family, Enum) and x.family is family_of(y):
                 return x == y
             raise RefusalError("`is` compares two numbers that depend on a tensor. Use `==`.")
-        if id(x) in now().maybe_true and isinstance(y, bool):
+        if id(x) in now().maybe_python and isinstance(y, bool):
             raise RefusalError(MIXED_BOOL)
     _require_known_identity(a, b)
     return a is b

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from neuroevo.plain.flow import boolean, for_each, used
-from neuroevo.plain.merging import LEFT_OUT, Choice, Sized
+from neuroevo.plain.flow import boolean, for_each, holds, truth, used
+from neuroevo.plain.merging import LEFT_OUT, UNREAD, Choice, Sized, merge
+from neuroevo.plain.numbers import number
 from neuroevo.plain.objects import require_own_iterator
 from neuroevo.plain.run import now
 from neuroevo.plain.selection import Selection
@@ -12,12 +13,25 @@ from neuroevo.plain.selection import Selection
 
 class Filtered(Sized):
     problem = (
-        "the length of this list depends on values, so only for, len, sum, min, max, any and all "
-        "work on it. Keep every item, and test each one where it is used."
+        "the length of this list depends on values, so only len, sum, min, max, any, all, an index "
+        "and a `for` statement work on it. Keep every item, and test each one where it is used."
     )
 
     def __init__(self, items: list[Any]) -> None:
         self.items = items
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            self.refuse()
+        index, length = number(key), self.length()
+        holds((-length <= index) & (index < length), "an index is out of range for a list")
+        index, before, result = index + (index < 0) * length, 0, UNREAD
+        for kept, one in entries(self):
+            # A later item takes the place of any that was left out.
+            test = truth(before <= index)
+            result = one if test is True else result if test is False else merge(test, one, result)
+            before += kept
+        return result
 
     def length(self) -> Any:
         return sum(kept for kept, _ in entries(self))

@@ -316,8 +316,8 @@ class _Flat:
             return lambda leaves: aliases.share(run.made(next(leaves).clone()), origin)
         if isinstance(value, Number):
             self.leaves.append(value.tensor)
-            self.kinds.append(("number", value.kind))
-            return lambda leaves: Number(next(leaves))
+            self.kinds.append(("number", value.kind, value.family))
+            return lambda leaves: Number(next(leaves), family=value.family)
         if isinstance(value, Choice):
             self.leaves.append(value.index)
             self.kinds.append(("choice", len(value.options)))

@@ -1,5 +1,6 @@
 """Joins the values that a variable has on two paths, or that a list has at several indices."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any, NoReturn
@@ -64,7 +65,11 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "
 class Sized(Opaque):
     """A list whose length differs between episodes."""
 
-    length: Callable[[], Any]
+    @abstractmethod
+    def length(self) -> Any: ...
+
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Any: ...
 
 
 class Unknown(Opaque):
@@ -203,9 +208,7 @@ def _numbers(test: Tensor, a: Any, b: Any) -> Number:
 
 def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
     run = now()
-    maybe_true = any(
-        id(one) in run.maybe_true or (is_number(one) and one is not False) for one in (a, b)
-    )
+    maybe_python = any(is_number(one) or id(one) in run.maybe_python for one in (a, b))
     if run.sides and isinstance(a, Tensor) and isinstance(b, Tensor):
         # Writes are masked, so a changed clone already holds both sides. That saves a whole copy.
         for clone, source, writes in ((b, a, run.sides[0]), (a, b, run.sides[1])):
@@ -225,8 +228,8 @@ def _tensors(test: Tensor, a: Any, b: Any) -> Tensor:
                 dtype, torch.int32 if bound_of(other) < 2**16 else torch.int64
             )
     merged = now().made(torch.where(test, as_tensor(a, dtype), as_tensor(b, dtype)))
-    if maybe_true and dtype == torch.bool:
-        run.maybe_true[id(merged)] = merged
+    if maybe_python and dtype == torch.bool:
+        run.maybe_python[id(merged)] = merged
     return _standing_for(merged, *tensors)
 
 

@@ -32,7 +32,7 @@ class Number:
 
     def __init__(self, tensor: Tensor, bound: int = LARGEST, family: type | None = None) -> None:
         self.tensor = tensor
-        self.family = family  # np.generic or an IntEnum, if it is no plain number
+        self.family = family  # a NumPy type or an IntEnum, if it is no plain number
         self.narrow = tensor  # the same value, in fewer bits where that is known
         self.kind = kind_of(tensor)
         self.bound = 1 if self.kind is bool else bound  # on an int's size, which saves checks
@@ -51,10 +51,8 @@ class Number:
         return self
 
     def __getattr__(self, name: str) -> Any:
-        family = vars(self).get("family")
-        if family and name == ("item" if family is np.generic else "value"):
-            plain = Number(self.tensor, self.bound)
-            return (lambda: plain) if family is np.generic else plain
+        if name == "item" and is_numpys(vars(self).get("family")):
+            return partial(Number, self.tensor, self.bound)
         raise AttributeError(f"'{self.kind.__name__}' object has no attribute '{name}'")
 
     def __neg__(self) -> "Number":
@@ -67,6 +65,9 @@ class Number:
         return Number((+self).tensor.abs(), self.bound)
 
     def __invert__(self) -> "Number":
+        if is_numpys(self.family):
+            inverse = Number(~self.tensor)
+            return _as_numpy(inverse, np.dtype(self.family))
         return Number(~(+self).tensor, min(self.bound + 1, LARGEST))
 
     def __divmod__(self, other: Any) -> Any:
@@ -102,20 +103,28 @@ def family_of(*values: Any) -> type | None:
     def own(value: Any) -> type | None:
         if isinstance(value, Number):
             return value.family
-        if isinstance(value, np.generic):
-            return np.generic
-        return type(value) if isinstance(value, Enum) else None
+        return type(value) if isinstance(value, Enum | np.generic) else None
 
-    families = set(map(own, values))
-    if np.generic in families:
-        return np.generic
-    return families.pop() if len(families) == 1 else None
+    if len(families := set(map(own, values))) == 1:
+        return families.pop()
+    widest = np.dtype(max_kind(*map(kind_of, values))).type
+    return widest if any(map(is_numpys, families)) else None
 
 
-def of_family(value: Number, family: type | None) -> Any:
-    """NumPy's bools add and invert as a tensor's do, and not as Python's."""
+def is_numpys(family: type | None) -> bool:
+    return family is not None and issubclass(family, np.generic)
+
+
+def of_family(value: Number, family: type | None) -> Number:
     value.family = family
-    return value.tensor.clone() if family is np.generic and value.kind is bool else value
+    return value
+
+
+def _as_numpy(value: Any, dtype: np.dtype) -> Number:
+    """Rounded or wrapped round, as a NumPy scalar of that type is."""
+    own = torch.from_numpy(np.empty(0, dtype)).dtype
+    narrow = widened(value, kind_of(value)).to(own)
+    return Number(narrow.to(DTYPES[kind_of(narrow)]), family=dtype.type)
 
 
 def kind_of(value: Any) -> type:
@@ -180,9 +189,19 @@ def whole(rounding: Callable[[Tensor], Tensor], value: Number) -> Number:
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        raise RefusalError(READS_VALUE)
     if not (is_number(a) and is_number(b)):
         return NotImplemented
-    return of_family(_binary(name, a, b), np.generic if family_of(a, b) is np.generic else None)
+    if not is_numpys(family_of(a, b)):
+        return _binary(name, a, b)
+    types = (family_of(x) if is_numpys(family_of(x)) else kind_of(x)() for x in (a, b))
+    dtype = np.result_type(*types)
+    if dtype.kind == "f":
+        a, b = _as_numpy(a, dtype), (b if name == "pow" else _as_numpy(b, dtype))
+    result = _binary(name, a, b)
+    same = result.kind is not bool and (result.kind is float) == (dtype.kind == "f")
+    return _as_numpy(result, dtype if same else np.dtype(result.kind))
 
 
 def _binary(name: str, a: Any, b: Any) -> Number:

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import EnumType
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -17,7 +18,7 @@ from neuroevo.plain import ops
 from neuroevo.plain.comparing import contains, equal, varies
 from neuroevo.plain.errors import RefusalError, refuse
 from neuroevo.plain.flow import choose, for_each, holds, passed, store, used
-from neuroevo.plain.merging import UNSET, Choice, Opaque, lookup
+from neuroevo.plain.merging import UNSET, Choice, Opaque, Sized, lookup
 from neuroevo.plain.numbers import Number, is_number, number, of_family, widened
 from neuroevo.plain.run import Place, now
 from neuroevo.plain.selection import Selection
@@ -87,7 +88,7 @@ def _items(container: Any) -> list[Any]:
 def item(table: Any, key: Any, *further: Any) -> Any:
     """`table[key]`, and then `[...]` of that for each further key."""
     table = used(table)
-    if isinstance(table, Tensor | Selection):
+    if isinstance(table, Tensor | Selection | Sized):
         result = table[key]
     elif isinstance(table, Choice):
         result = for_each(table, lambda option: item(option, key))
@@ -145,7 +146,9 @@ def _of_array(table: np.ndarray, key: Any) -> Any:
     if result.dim():
         return result
     found = number(result)
-    return of_family(found, np.generic) if isinstance(found, Number) else table.dtype.type(found)
+    return (
+        of_family(found, table.dtype.type) if isinstance(found, Number) else table.dtype.type(found)
+    )
 
 
 class Items:
@@ -235,6 +238,8 @@ def attribute(owner: Any, name: str) -> Any:
         return getattr(owner, name)
     if isinstance(owner := used(owner), Choice):
         return for_each(owner, lambda option: attribute(option, name))
+    if isinstance(owner, Number) and isinstance(owner.family, EnumType):
+        return item({one: getattr(one, name) for one in owner.family}, owner)  # type: ignore[var-annotated]
     if type(own := getattr(type(owner), name, None)) is property and own.fget:
         return now().call(own.fget, owner)
     return passed(getattr(owner, name), name)
@@ -248,7 +253,11 @@ def updated(op: str, old: Any, value: Any) -> Any:
     if hasattr(own := getattr(type(old), name, None), "__code__") and not isinstance(old, Tensor):
         return now().call(own, old, value)
     with unchanged([old]):
-        return getattr(operator, name)(old, used(value))
+        new = getattr(operator, name)(old, used(value))
+    if isinstance(old, Selection):  # in Python that was a write, which its other names would see
+        ops.require_fit(old, new)
+        now().aliases.write(old.values, new.values if isinstance(new, Selection) else new)
+    return new
 
 
 def update(target: Items | Attributes, key: Any, op: str, value: Callable[[], Any]) -> None:

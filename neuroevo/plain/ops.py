@@ -18,7 +18,7 @@ from neuroevo.plain.indexing import ALL, Span, assigned, is_view, parts_of, take
 from neuroevo.plain.merging import Choice, Sized, Unknown, lookup
 from neuroevo.plain.numbers import READS_VALUE, Number, as_tensor, is_number, kind_of, number
 from neuroevo.plain.run import Place, now
-from neuroevo.plain.selection import Selection, on_selections
+from neuroevo.plain.selection import Positions, Selection, mask_for, on_selections
 
 _FACTS = {"dim", "size", "numel", "__len__", "is_floating_point", "__hash__", "__repr__"}
 _VIEWS = {"T", "mT", "H", "mH", "data", "real", "imag"}
@@ -51,7 +51,7 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     for place, one in enumerate(args):
         if isinstance(one, Choice):
             return for_each(one, partial(_with_argument, function, args, kwargs, place))
-    if name.strip("_") in ("add", "radd", "iadd", "invert") and all(map(_maybe_true, args)):
+    if name.strip("_") in ("add", "radd", "iadd", "invert") and all(map(_maybe_python, args)):
         raise RefusalError(MIXED_BOOL)
     direct, run.direct = run.direct, True
     try:
@@ -62,9 +62,8 @@ def apply(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         run.direct = direct
 
 
-def _maybe_true(value: Any) -> bool:
-    pythons = value is True or (isinstance(value, Number) and value.kind is bool)
-    return pythons or id(value) in now().maybe_true
+def _maybe_python(value: Any) -> bool:
+    return (is_number(value) and kind_of(value) is bool) or id(value) in now().maybe_python
 
 
 def _with_argument(function: Any, args: Any, kwargs: Any, place: int, one: Any) -> Any:
@@ -156,7 +155,10 @@ def _parts(key: Any) -> tuple[Any, ...]:
     def listed(part: Any) -> bool:
         return type(part) in (list, tuple) and any(map(_varies, _leaves(part)))
 
-    return tuple(_stacked(part, None) if listed(part) else part for part in parts_of(key))
+    parts = parts_of(key)
+    if selections := [part for part in parts if isinstance(part, Selection)]:
+        return (mask_for(parts, selections[0]),)
+    return tuple(_stacked(part, None) if listed(part) else part for part in parts)
 
 
 def _part(whole: Tensor, contents: Tensor, parts: tuple[Any, ...]) -> Any:
@@ -165,8 +167,8 @@ def _part(whole: Tensor, contents: Tensor, parts: tuple[Any, ...]) -> Any:
         contents = _placed(contents)
     result = taken(contents, parts)
     if isinstance(result, Selection):
-        if not any(isinstance(part, Tensor) and part.dim() for part in parts):  # a slice is a view
-            run.aliases.share(result.values, run.aliases.origin(contents))
+        view = not any(isinstance(part, Tensor) and part.dim() for part in parts)
+        run.aliases.share(result.values, run.aliases.origin(contents) if view else own_memory())
         return result
     _note(result, [contents])
     if is_view(parts) and result is not contents:
@@ -405,9 +407,9 @@ def _nonzero(name: str, tensor: Any, *others: Any, as_tuple: bool = False, **kwa
         return NotImplemented
     axes = (torch.arange(size, device=tensor.device) for size in tensor.shape)
     columns = [grid.flatten() for grid in torch.meshgrid(*axes, indexing="ij")]
-    masks = {0: tensor.flatten() != 0}
+    masks = {0: (mask := tensor != 0).flatten()}
     if as_tuple or name == "where":
-        return tuple(Selection(column, masks) for column in columns)
+        return tuple(Positions(one, masks, mask, axis) for axis, one in enumerate(columns))
     return Selection(torch.stack(columns, 1), masks)
 
 
@@ -420,9 +422,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("nonzero", "argwhere", "where"), _nonzero),
     "__deepcopy__": lambda name, tensor, memo: tensor.clone(),
     "tolist": _to_list,
-    "item": lambda name, tensor: number(
-        tensor.whole() if isinstance(tensor, Selection) else tensor
-    ),
+    "item": lambda name, tensor: number(tensor.only() if isinstance(tensor, Selection) else tensor),
     "equal": lambda name, a, b: a.shape == b.shape and Number((a == b).all()),
     "allclose": lambda name, *args, **kwargs: Number(torch.isclose(*args, **kwargs).all()),
 }

@@ -59,7 +59,7 @@ class Run:
         self.aliases = Aliases(self.varies)
         self.journal: dict[tuple[int, Any], tuple[Place, Any]] = {}  # places, and what they held
         self.merged: dict[int, Any] = {}  # objects that stand for one of several, by id
-        self.maybe_true: dict[int, Tensor] = {}  # bool tensors that are Python's True on some path
+        self.maybe_python: dict[int, Tensor] = {}  # tensors that are Python's bool on some path
         self.clock = 1
         self.barrier = 0  # what was made before this time cannot be changed from here
         self._times: dict[int, int] = {}

@@ -16,7 +16,7 @@ _OF_FLOATS: dict[Any, Callable[..., Tensor]] = {
         getattr(np, name): getattr(torch, name)
         for name in (
             *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "tanh", "hypot"),
-            *("sqrt", "exp", "log", "log2", "log10", "log1p"),
+            *("sqrt", "exp", "log", "log2", "log10", "log1p", "floor", "ceil"),
         )
     },
     **dict.fromkeys((np.radians, np.deg2rad), lambda x: x * (math.pi / 180)),
@@ -42,4 +42,4 @@ def numpy_call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Number:
     if kind is bool or not (op := _OF_FLOATS.get(function) or _OF_ANY_KIND.get(function)):
         raise RefusalError(READS_VALUE)
     kind = float if function in _OF_FLOATS else kind
-    return Number(op(*(widened(one, kind) for one in args)), family=np.generic)
+    return Number(op(*(widened(one, kind) for one in args)), family=np.dtype(kind).type)

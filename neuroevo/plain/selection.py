@@ -18,6 +18,7 @@ _CASTS = "float", "double", "int", "long", "bool", "to", "clone", "floordiv", "r
 _SPELLED_OTHERWISE = "truediv", "rtruediv", "rdiv", "mod", "rmod", "invert", "and", "or", "xor"
 _REFLECTED = "radd", "rsub", "rmul", "rpow", "rand", "ror"
 _NEUTRAL = {"sum": 0, "count_nonzero": 0, "any": 0, "norm": 0, "mean": 0, "prod": 1, "all": 1}
+_FLATTENINGS = ("flatten",), ("view", -1), ("reshape", -1), ("squeeze", 1), ("squeeze", -1)
 _EXTREMES = "min", "max", "amin", "amax"
 
 
@@ -29,8 +30,8 @@ class Selection(Opaque):
 
     problem = (
         "the length of `x[mask]` or `x[a:b]` depends on values, so only arithmetic, sum, mean, "
-        "std, min, max, argmin, argmax, any, all, len, for, one index and assignment work on it. "
-        "Use torch.where, on the whole tensor."
+        "std, min, max, argmin, argmax, any, all, len, one index, assignment and a `for` statement "
+        "work on it. Use torch.where, on the whole tensor."
     )
 
     def __init__(self, values: Tensor, masks: dict[int, Tensor], window: bool = False) -> None:
@@ -74,6 +75,12 @@ class Selection(Opaque):
         now().guard(cut, "a slice leaves its tensor, and so has another length. Pad the tensor")
         return self.values
 
+    def only(self) -> Tensor:
+        """Its one entry."""
+        count = reduce(operator.mul, self.lengths()).tensor
+        now().guard(count != 1, "a selection of several entries, or of none, is made one number")
+        return self.filled(0).sum().to(self.values.dtype)
+
     def filled(self, filling: Any) -> Tensor:
         rank = self.values.dim()
         masks = (mask.view(-1, *[1] * (rank - 1 - axis)) for axis, mask in self.masks.items())
@@ -87,6 +94,24 @@ class Selection(Opaque):
             if mask is not self.masks[axis]:
                 problem = "two selections by different masks are combined. Use torch.where"
                 now().guard((mask != self.masks[axis]).any(), problem)
+
+
+class Positions(Selection):
+    """What `torch.where(mask)` gives for one axis."""
+
+    def __init__(self, values: Tensor, masks: dict[int, Tensor], mask: Tensor, axis: int) -> None:
+        super().__init__(values, masks)
+        self.mask, self.axis = mask, axis
+
+
+def mask_for(parts: tuple[Any, ...], first: Selection) -> Tensor:
+    """The mask that selects what these indices do."""
+    if not isinstance(first, Positions) or len(parts) != first.mask.dim():
+        first.refuse()
+    for axis, part in enumerate(parts):
+        if not (isinstance(part, Positions) and part.mask is first.mask and part.axis == axis):
+            first.refuse()
+    return first.mask
 
 
 def _is_position(key: Any) -> bool:
@@ -126,6 +151,9 @@ def on_selections(function: Any, name: str, args: Any, kwargs: dict[str, Any]) -
         return math.prod(first.lengths())
     if name == "size":
         return first.lengths()[args[1]] if args[1:] else first.lengths()
+    column = first.values.shape[1:] == (1,) and set(first.masks) == {0} and not (others or kwargs)
+    if column and (name, *args[1:]) in _FLATTENINGS:
+        return Selection(first.values[:, 0], first.masks, first.window)
     simple = not (others or args[1:] or kwargs or first.window)
     if simple and name in ("argmin", "argmax") and first.values.dim() == 1:
         now().guard(~first.masks[0].any(), f"{name} is taken of an empty selection")

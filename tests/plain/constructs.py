@@ -297,6 +297,8 @@ class Exact:
 
     def enums_by_value(x, n):
         mode = Mode.STUN if n[0] > 2 else Mode.RUN
+        for _ in range(n[2]):
+            mode = Mode.RUN if mode is Mode.STUN else Mode.STUN
         way = Way(1 if x[0] > 0 else -1)
         return mode is Mode.STUN, mode.value, Mode(int(n[1]) % 2) is Mode.RUN, way is Way.UP
 
@@ -307,6 +309,17 @@ class Exact:
     def numpy_of_numbers(x, n):
         speed = np.clip(x[0].item(), -1, 1) - np.cos(3 * x[1].item())
         return speed, np.sign(x[2].item()), np.maximum(int(n[0]), 2) // 2
+
+    def narrow_numpy_tables(x, n):
+        levels, i = np.array([200, 100, 3], np.uint8), int(n[0]) % 3
+        with np.errstate(over="ignore"):
+            wrapped = int(levels[i] + levels[0])
+        return wrapped, bool(np.array([0.1, 0.2, 0.3], np.float32)[i] > 0.2)
+
+    def positions_as_indices(x, n):
+        y, ahead = x.clone(), [i for i in range(6) if x[i] > 0]
+        y[torch.where(x > 0)] = 0
+        return y, (x == x.max()).nonzero().flatten()[0], (ahead[0], ahead[-1]) if ahead else (0, 0)
 
     def constructor(x, n):
         return Tank(x[0].item()).fuel
@@ -376,6 +389,13 @@ class Refused:
         """Python's bool on one path"""
         hit = True if n[0] > 2 else x[0] > 0
         return hit + hit  # here
+
+    def write_through_a_slice(x, n):
+        """read by another name"""
+        y = x.clone()
+        head = y[: n[0]]
+        head += 1  # here
+        return y + 1
 
     def slice_then_write(x, n):
         """read by another name"""
