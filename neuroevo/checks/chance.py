@@ -6,6 +6,7 @@ import pickle
 import random
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -45,6 +46,10 @@ def _name(generator: Any) -> str:
     return f"{library} global generator" if shared else f"a generator of {library}"
 
 
+def _is_importing(frame: FrameType) -> bool:
+    return any(one.f_code.co_name == "_find_and_load" for one, _ in traceback.walk_stack(frame))
+
+
 @contextmanager
 def outside_reads() -> Iterator[dict[str, str]]:
     """What the enclosed code reads of the clock or of the system's randomness, with its line."""
@@ -55,7 +60,9 @@ def outside_reads() -> Iterator[dict[str, str]]:
         seeding = event == "call" and frame.f_code is random.Random.seed.__code__
         if seeding and frame.f_locals["a"] is None:
             source = _OUTSIDE[os.urandom]
-        # Libraries time themselves, as when they are imported or compile.
+        # Libraries seed themselves as they are imported, and time themselves as they compile.
+        if source and _is_importing(frame):
+            return
         if source and (source != "the clock" or f"{frame.f_code.co_filename}:" in current_line()):
             reads.setdefault(source, current_line())
 

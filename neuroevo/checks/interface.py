@@ -66,7 +66,7 @@ def shapes(probe: Probe) -> Iterator[str]:
     for moments in probe.openings:
         for moment in moments:
             yield from _changes(start, moment)
-        yield from _readings(probe, moments[-1].state)
+        yield from _readings(probe, moments[-1].state, observed=probe.running(moments[-1]))
 
 
 def scenes(probe: Probe) -> Iterator[str]:
@@ -88,19 +88,20 @@ def _input_groups(inputs: dict[str, Any]) -> dict[str, Any]:
     return {f"inputs[{group!r}]": names for group, names in inputs.items()}
 
 
-def _readings(probe: Probe, state: Any) -> Iterator[str]:
+def _readings(probe: Probe, state: Any, observed: bool = True) -> Iterator[str]:
     """What is wrong with the results of the functions that only read a state."""
     world = probe.world
 
     def result(name: str) -> Any:
-        with blaming(name):
+        is_score = name in ("fitness", "metrics")
+        with blaming(f"{name}, which is read at any step from the start," if is_score else name):
             return getattr(world, name)(copy(state))
 
     agents = (world.agents,) if world.agents else ()
-    observation, metrics = result("observe"), result("metrics")
+    observation, metrics = result("observe") if observed else {}, result("metrics")
     if not isinstance(observation, dict):
         yield f"observe must return a dict of groups, not {describe(observation)}"
-    else:
+    elif observed:
         for group, names in world.inputs.items():
             if group not in observation:
                 yield f"inputs declares {group!r}, but observe gives only {list(observation)}"

@@ -51,7 +51,7 @@ def _first_fault(probe: Probe, episode: int, moments: list[Progress]) -> str | N
 
     sound = list(takewhile(lambda moment: not spoilt(moment), moments))
     for moment in spread(sound, max(2, probe.steps // EPISODES)):
-        if fault := _observation_fault(probe, moment):
+        if probe.running(moment) and (fault := _observation_fault(probe, moment)):
             return fault
     if len(sound) < len(moments):
         before, after = sound[-1], moments[len(sound)]

@@ -85,7 +85,7 @@ class Probe:
         """The first moments of each episode, in eager torch."""
         episodes = [[self.start(episode)] for episode in range(EPISODES)]
         for episode, moments in enumerate(episodes):
-            while len(moments) <= max(1, self.steps // EPISODES) and self._running(moments[-1]):
+            while len(moments) <= max(1, self.steps // EPISODES) and self.running(moments[-1]):
                 moments.append(self.step(episode, moments[-1]))
         return episodes
 
@@ -136,7 +136,7 @@ class Probe:
         grid = tree_map(lambda leaf: leaf[None, None].to(runner.device), moment)
         return tree_map(lambda leaf: leaf[0, 0].cpu(), run(runner, team, grid))
 
-    def _running(self, moment: Progress) -> bool:
+    def running(self, moment: Progress) -> bool:
         with blaming("done"):
             return bool(self.game.running(copy(moment)))
 

@@ -25,7 +25,7 @@ USE_KEYS = "Draw from envs_torch.random with the key."
 
 
 def purity(probe: Probe) -> Iterator[str]:
-    moment = probe.openings[0][len(probe.openings[0]) // 2]
+    moment = probe.openings[0][(len(probe.openings[0]) - 1) // 2]  # not its last
     calls = [("reset", probe.reset, probe.keys), *probe.calls(0, moment)]
     generators = Generators()
     faults = [fault for call in calls for fault in _side_effects(*call, generators)]

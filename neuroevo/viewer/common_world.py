@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 from envs_torch import World
+from neuroevo.plain import same
 from neuroevo.policies import Policy
 from neuroevo.schema import flatten, plain, setting_names
 from neuroevo.subjects import Subject
@@ -22,7 +23,9 @@ def first_of_its_kind(subject: Subject, subjects: Sequence[Subject]) -> int:
 def in_world_of(first: Subject, subject: Subject) -> Subject:
     """The subject under the first's settings, but for the fewest that its genome needs to fit."""
     own, common = subject.world, first.world
-    differing = [name for name in setting_names(own) if getattr(own, name) != getattr(common, name)]
+    differing = [
+        name for name in setting_names(own) if not same(getattr(own, name), getattr(common, name))
+    ]
     for count in range(min(len(differing), MAX_KEPT_SETTINGS + 1)):
         for kept in combinations(differing, count):
             with suppress(Exception):  # a user's world may refuse a mixture in any way

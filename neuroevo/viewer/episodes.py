@@ -78,10 +78,19 @@ class Episode(ABC):
 
     def _read(self, steps: Sequence[int], agent: int) -> Iterable[tuple[Any, list[Group]]]:
         """The state and the panel's numbers at each step."""
-        return ((one.state, self._groups(one, agent)) for one in map(self.moment, steps))
+        for step in steps:
+            moment = self.moment(step)
+            # Nobody observes the last state, so the last decision stays on show.
+            is_over = 0 < step == self.steps and not self.game.running(moment)
+            yield (
+                moment.state,
+                self._groups(moment, agent, self.moment(step - 1) if is_over else None),
+            )
 
-    def _groups(self, moment: Progress, agent: int) -> list[Group]:
-        return [figures(self.game, moment), *self.activations(moment, agent)]
+    def _groups(
+        self, moment: Progress, agent: int, deciding: Progress | None = None
+    ) -> list[Group]:
+        return [figures(self.game, moment), *self.activations(deciding or moment, agent)]
 
     @cached_property
     def _final_fitness(self) -> float | str:
@@ -115,6 +124,8 @@ class SubjectEpisode(Episode):
         return self._reader.read(moment, agent)
 
     def _read(self, steps: Sequence[int], agent: int) -> Iterable[tuple[Any, list[Group]]]:
+        if len(steps) > 1 and steps[-1] == self.steps:
+            return [*self._read(steps[:-1], agent), *super()._read(steps[-1:], agent)]
         moments = self._recording.moments(steps) if len(steps) >= MANY_STEPS else None
         if moments is None:
             return super()._read(steps, agent)

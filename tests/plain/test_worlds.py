@@ -147,3 +147,31 @@ def test_a_dataclass_state_trains_and_is_drawn(tmp_path):
 def test_a_fallback_says_about_how_much_slower_it_is():
     engine = Engines().get(Unfusable(), MLP(Unfusable()), Hardware())
     assert engine.name == "batched" and "00 times slower" in engine.reason
+
+
+@dataclass(frozen=True)
+class Exam(Road):
+    """Its last state cannot be observed: the questions have run out."""
+
+    max_steps = 99
+    questions: int = 3
+
+    def reset(self, keys, generation):
+        return {"place": torch.zeros(len(keys), dtype=torch.long), "money": torch.zeros(len(keys))}
+
+    def observe(self, s):
+        return {"place": torch.arange(float(self.questions))[s["place"]]}
+
+    def step(self, s, action, key):
+        return {"place": s["place"] + 1, "money": s["money"] + action[0].tanh()}
+
+    def done(self, s):
+        return s["place"] == self.questions
+
+
+@pytest.mark.parametrize("questions", [1, 20])
+def test_the_last_state_is_never_observed(questions, tmp_path):
+    world, short = Exam(questions=questions), ("search.population=8", "stop.generations=1")
+    assert not check_world(world, steps=12).faults
+    run = neuroevo.train(*short, env=world, out=tmp_path / "run", progress=False)
+    assert len(neuroevo.replay(run, tmp_path / "exam.html").states) == questions + 1
