@@ -83,7 +83,9 @@ def run_command(line):
     program, *words = shlex.split(line, comments=True)
     if program == "torchrun":  # tests/runs/test_shards.py starts real processes
         program, *words = words[words.index("-m") + 1 :]
-    if program in ("neuroevo", "scripts/run"):
+    if words[:1] == ["doctor"]:  # which takes a minute, and has tests of its own
+        assert words[1:] in ([], ["device=cuda"]), line
+    elif program in ("neuroevo", "scripts/run"):
         assert main(words) == 0, line
     elif program == "tensorboard":
         assert list(Path(words[words.index("--logdir") + 1]).rglob("*tfevents*")), line

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 OURS = {"neuroevo", "envs_torch", "hydra_plugins"}
-USERS_EXTRAS = "onnx", "joblib", "submitit", "optuna"  # check_install.py also tries without them
+USERS_EXTRAS = "onnx", "video", "joblib", "submitit", "optuna"  # check_install.py does without
 WITH_TORCH = {"triton"}  # a CUDA build brings it, and only the CUDA target imports it
 
 
