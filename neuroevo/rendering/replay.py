@@ -44,7 +44,8 @@ class Replay:
 
     def _caption(self) -> str:
         steps = text.plural(len(self.states) - 1, "step")
-        return f"{type(self.world).__name__}: {steps}, fitness {text.number(self.fitness)}"
+        name = type(getattr(self.world, "written", self.world)).__name__
+        return f"{name}: {steps}, fitness {text.number(self.fitness)}"
 
     def scene(self, step: int) -> Scene:
         return self.world.scene(self.states[step])

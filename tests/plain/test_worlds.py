@@ -174,4 +174,5 @@ def test_the_last_state_is_never_observed(questions, tmp_path):
     world, short = Exam(questions=questions), ("search.population=8", "stop.generations=1")
     assert not check_world(world, steps=12).faults
     run = neuroevo.train(*short, env=world, out=tmp_path / "run", progress=False)
-    assert len(neuroevo.replay(run, tmp_path / "exam.html").states) == questions + 1
+    replay = neuroevo.replay(run, tmp_path / "exam.html")
+    assert repr(replay).startswith(f"<Replay of Exam: {questions} step")
