@@ -1,0 +1,2 @@
+_target_: neuroevo.policies.volley.baseline.Baseline
+world: volley

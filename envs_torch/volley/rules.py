@@ -1,0 +1,127 @@
+"""The rules of slime volleyball."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import torch
+from torch import Tensor
+
+from envs_torch.keyboard import Controls
+from envs_torch.scene import Scene
+from envs_torch.volley import baseline, motion
+from envs_torch.volley.drawing import draw
+from envs_torch.volley.state import (
+    BALL_RADIUS,
+    GROUND,
+    LIVES,
+    SLIME_RADIUS,
+    Body,
+    Court,
+    VolleyState,
+)
+from envs_torch.world import Observation, World, batch_invariant
+
+GAME_STEPS, SERVE_WAIT = 3000, 30
+KEYS = {"ArrowLeft": "left", "ArrowRight": "right", "ArrowUp": "jump", "Space": "jump"}
+
+
+@dataclass(frozen=True)
+class Volley(World[VolleyState]):
+    """Two slimes head a ball over a fence. The first agent is on the right.
+
+    Observation: where the slime, the ball and the opponent are and how they move, as if from the
+    right. Action: three buttons, pressed above 0. Score: points won less points lost. End: a slime
+    has lost five points.
+    """
+
+    opponent: Literal["genome", "baseline"] = "genome"
+
+    @property
+    def inputs(self) -> dict[str, tuple[str, ...]]:
+        return dict.fromkeys(("slime", "ball", "opponent"), Body._fields)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return "forward", "back", "jump"
+
+    @property
+    def max_steps(self) -> int:
+        return GAME_STEPS
+
+    @property
+    def agents(self) -> int | None:
+        return 2 if self.genome_per_agent else None
+
+    @property
+    def genome_per_agent(self) -> bool:
+        return self.opponent == "genome"
+
+    @property
+    def controls(self) -> Controls:
+        return Controls(KEYS, _buttons_by_keys)
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return "right", "left"
+
+    def for_matches(self) -> Self:
+        return replace(self, opponent="genome")
+
+    @batch_invariant
+    def reset(self, keys: Tensor, generation: int) -> VolleyState:
+        slime, zero = motion.standing(len(keys)), torch.zeros(len(keys), dtype=torch.int32)
+        court = Court(slime, slime, motion.served(keys))
+        memory = torch.zeros(len(keys), baseline.UNITS)
+        return VolleyState(court, court, zero + SERVE_WAIT, zero, zero, memory)
+
+    def observe(self, state: VolleyState) -> Observation:
+        right, left = _view(state.seen), _view(state.seen.mirrored())
+        if not self.agents:
+            return right
+        return {group: torch.stack([right[group], left[group]]) for group in right}
+
+    def step(self, state: VolleyState, action: Tensor, key: Tensor) -> VolleyState:
+        court, _, wait, won, lost, memory = state
+        if self.agents:
+            action, reply = action
+        else:
+            reply, memory = baseline.play(_view(state.seen.mirrored()), memory)
+        right, left = motion.moved(court.right, action), motion.moved(court.left, reply)
+
+        ball = court.ball if wait > 0 else motion.flown(court.ball)
+        ball = motion.off_disc(ball, left.mirrored(), SLIME_RADIUS)
+        ball = motion.off_disc(ball, right, SLIME_RADIUS)
+        ball = motion.off_fence_top(ball)
+
+        if ball.y > GROUND + BALL_RADIUS:
+            court = Court(right, left, motion.off_walls(ball, court.ball.x))
+            return VolleyState(court, court, (wait - 1).clamp(min=0), won, lost, memory)
+        court, wait = Court(right, left, motion.served(key)), torch.full_like(wait, SERVE_WAIT)
+        won, lost = won + (ball.x <= 0), lost + (ball.x > 0)
+        return VolleyState(court, state.seen, wait, won, lost, memory)
+
+    def done(self, state: VolleyState) -> Tensor:
+        return (state.won >= LIVES) | (state.lost >= LIVES)
+
+    def fitness(self, state: VolleyState) -> Tensor:
+        lead = (state.won - state.lost).float()
+        return torch.stack([lead, -lead]) if self.agents else lead
+
+    def metrics(self, state: VolleyState) -> dict[str, Tensor]:
+        return {"points": state.won + state.lost}
+
+    def scene(self, state: VolleyState) -> Scene:
+        return draw(state, self.agents or 1)
+
+
+def _view(court: Court) -> Observation:
+    """What the right slime sees. Its opponent's x and vx are mirrored, as its own are for that."""
+    bodies = {"slime": court.right, "ball": court.ball, "opponent": court.left}
+    return {name: torch.stack([n.float() * 0.1 for n in body]) for name, body in bodies.items()}
+
+
+def _buttons_by_keys(state: VolleyState, keys: Collection[str]) -> Tensor:
+    """For the slime on the right."""
+    wanted = {KEYS.get(key) for key in keys}
+    return torch.tensor([1.0 if move in wanted else -1.0 for move in ("left", "right", "jump")])

@@ -1,0 +1,1 @@
+"""Slime volleyball's baseline."""
