@@ -41,60 +41,28 @@ def require_activation(setting: str, name: str) -> None:
         raise SettingError(setting, f"must be one of {', '.join(ACTIVATIONS)}, not {name}")
 
 
-class Network(Policy):
-    """Its genome starts with the first layer's weight, which reads `(input - centre) * scale`.
+class ScaledInputs(Policy):
+    """Its weights read `(input - centre) * scale`.
 
-    That adds no power, since `module` folds it into the layer, but a search is far quicker where
+    That adds no power, since `module` folds it into them, but a search is far quicker where
     inputs rest at 0 and matter about equally.
     """
 
-    hidden: tuple[int, ...]
     # By observation group: one number, or one for each of its inputs.
     input_centre: dict[str, Any]
     input_scale: dict[str, Any]
 
     def __post_init__(self) -> None:
-        if len(self.hidden) > 64 or not all(1 <= size <= 65_536 for size in self.hidden):
-            problem = f"must list up to 64 sizes from 1 to 65536, not {list(self.hidden)}"
-            raise SettingError("hidden", problem)
         for setting in ("input_centre", "input_scale"):
             groups = getattr(self, setting).items()
             numbers = {group: self._per_input(setting, group, given) for group, given in groups}
             object.__setattr__(self, setting, numbers)
 
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return input_count(self.world), *self.hidden, len(self.world.outputs)
-
-    @abstractmethod
-    def first_layer(self, genome: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight and the bias that the inputs meet, as views of the genome."""
-
     def signal(self, observation: Observation) -> Tensor:
-        """What the first layer reads."""
+        """What the weights read."""
         return torch.cat([self._scaled(group, observation[group]) for group in self.world.inputs])
 
-    def folded(self, genome: Tensor) -> Tensor:
-        """The parameters of the same network for raw inputs."""
-        centre, scale = self._scaling()
-        return self._with_first_layer(genome, scale, -centre * scale)
-
-    def unfolded(self, parameters: Tensor) -> Tensor:
-        """The inverse of `folded`."""
-        centre, scale = self._scaling()
-        return self._with_first_layer(parameters, 1 / scale, centre)
-
-    def _with_first_layer(self, genome: Tensor, factor: Tensor, shift: Tensor) -> Tensor:
-        """The genome that does to `x` what this one does to `factor * x + shift`."""
-        if not (self.input_centre or self.input_scale):
-            return genome
-        changed = genome.to("cpu", torch.float64, copy=True)
-        weight, bias = self.first_layer(changed)
-        bias += weight @ shift
-        weight *= factor
-        return changed.to(genome)
-
-    def _scaling(self) -> tuple[Tensor, Tensor]:
+    def scaling(self) -> tuple[Tensor, Tensor]:
         """Every input's centre and scale."""
 
         def spread(by_group: dict[str, Any], default: float) -> Tensor:
@@ -130,3 +98,43 @@ class Network(Policy):
         if setting == "input_scale" and 0 in numbers:
             raise SettingError(key, "must not be 0")
         return tuple(map(float, given)) if several else float(given)
+
+
+class Network(ScaledInputs):
+    """A network of layers. Its genome starts with the first layer's weight."""
+
+    hidden: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.hidden) > 64 or not all(1 <= size <= 65_536 for size in self.hidden):
+            problem = f"must list up to 64 sizes from 1 to 65536, not {list(self.hidden)}"
+            raise SettingError("hidden", problem)
+        super().__post_init__()
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return input_count(self.world), *self.hidden, len(self.world.outputs)
+
+    @abstractmethod
+    def first_layer(self, genome: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and the bias that the inputs meet, as views of the genome."""
+
+    def folded(self, genome: Tensor) -> Tensor:
+        """The parameters of the same network for raw inputs."""
+        centre, scale = self.scaling()
+        return self._with_first_layer(genome, scale, -centre * scale)
+
+    def unfolded(self, parameters: Tensor) -> Tensor:
+        """The inverse of `folded`."""
+        centre, scale = self.scaling()
+        return self._with_first_layer(parameters, 1 / scale, centre)
+
+    def _with_first_layer(self, genome: Tensor, factor: Tensor, shift: Tensor) -> Tensor:
+        """The genome that does to `x` what this one does to `factor * x + shift`."""
+        if not (self.input_centre or self.input_scale):
+            return genome
+        changed = genome.to("cpu", torch.float64, copy=True)
+        weight, bias = self.first_layer(changed)
+        bias += weight @ shift
+        weight *= factor
+        return changed.to(genome)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 
 from envs_torch import Observation, World
+from envs_torch.scene import Scene
 
 
 class Policy(ABC):
@@ -18,6 +19,10 @@ class Policy(ABC):
     """
 
     world: World
+
+    # Settings that a resume may raise, since they only add zeros at a genome's end.
+    CAPS: ClassVar[tuple[str, ...]] = ()
+    SEARCH: ClassVar[str | None] = None  # the only one that can evolve it, if there is such a one
 
     @property
     def genes(self) -> int:
@@ -34,6 +39,15 @@ class Policy(ABC):
 
     def architecture(self) -> dict[str, Any]:
         """Plain values that tell the reader of an export what the genes are."""
+        return {}
+
+    def lengthened(self, genomes: Tensor) -> Tensor:
+        """`[..., genes]` for genomes that were stored under lower `CAPS`."""
+        missing = self.genes - genomes.shape[-1]
+        return torch.nn.functional.pad(genomes, (0, missing)) if self.CAPS and missing else genomes
+
+    def pictures(self, genome: Tensor) -> dict[str, Scene]:
+        """Scenes of a champion for TensorBoard."""
         return {}
 
     def start(self, genome: Tensor) -> Any:

@@ -68,6 +68,10 @@ class Searcher(ABC):
         """Scenes for TensorBoard, drawn at each checkpoint."""
         return {}
 
+    def notices(self) -> list[str]:
+        """What the user should be told, since the last call."""
+        return []
+
 
 @dataclass(frozen=True)
 class Search(ABC):
@@ -77,6 +81,7 @@ class Search(ABC):
 
     FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ()
     INSTEAD: ClassVar[dict[str, str]] = {}  # its own setting for one that other searches have
+    POLICY: ClassVar[str | None] = None  # the only one that it can evolve, if there is such a one
     COPIES: ClassVar[int] = 3  # of the population, in memory at its peak
     MATRICES: ClassVar[int] = 0  # of genes × genes, likewise
     LEANER: ClassVar[str] = "ga"  # the search to use where those do not fit
