@@ -100,8 +100,12 @@ def recipe(group: str, name: str, catalog: Catalog) -> Layer:
 
 def on_recipe(upper: Sequence[Layer], catalog: Catalog) -> Layer:
     """The layers, stacked on the recipe of the world that they choose."""
+    return stack(with_recipe(upper, catalog))
+
+
+def with_recipe(upper: Sequence[Layer], catalog: Catalog) -> list[Layer]:
     base = undotted(catalog.base())
-    return stack([base, recipe("env", chosen("env", [base, *upper]), catalog), *upper])
+    return [base, recipe("env", chosen("env", [base, *upper]), catalog), *upper]
 
 
 def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any:

@@ -12,6 +12,7 @@ from envs_torch.settings import SettingError, require_range
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
+from neuroevo.config.pairing import paired, require_pair
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Hardware
@@ -102,7 +103,7 @@ def compose(user: Layer, catalog: Catalog) -> Config:
     upper = [layers.recipe("experiment", str(name), catalog) if name else {}, user]
     if init := layers.stack(upper).get("init"):
         upper = [_inherited(str(init), upper, catalog), *upper, {"init": locate(str(init))}]
-    whole = layers.on_recipe(upper, catalog)
+    whole = layers.stack(paired(layers.with_recipe(upper, catalog), catalog))
     whole |= {part: dict(whole[part]) for part in PARTS if part in whole}  # OmegaConf's only kind
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(whole), resolve=True)
@@ -118,6 +119,7 @@ def build_config(layer: Layer, catalog: Catalog) -> Config:
     policy = layers.build_policy(layer["policy"], world, catalog)
     search = layers.build_part("search", layer["search"], catalog)
     names = {part: layer[part]["name"] for part in PARTS}
+    require_pair(policy, search, names)
     known = Config(names, world, policy, search, RunSettings()).to_layer()
     for key in {"experiment", "out"} & layer.keys():
         raise UserError(f"{key}= goes on the command line, and not in a config file.")

@@ -37,8 +37,11 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     config = build_config(layer, catalog)
     if checkpoint or stored.get("init"):
         fixed = ("seed", "init", *(f"search.{k}" for k in config.search.FIXED_ON_RESUME))
-        for key in changed_settings(before, config.to_layer(), _settings(user)):
-            if key in fixed or key.startswith("policy."):
+        caps = {f"policy.{cap}": before["policy"].get(cap, 0) for cap in config.policy.CAPS}
+        for key, value in changed_settings(before, config.to_layer(), _settings(user)).items():
+            if key in caps and value < caps[key]:
+                raise UserError(f"{key} can only rise on resume, and is {caps[key]} now.")
+            if key in fixed or (key.startswith("policy.") and key not in caps):
                 raise _cannot_change(key, folder)
         try:
             stored_world = layers.build_part("env", before["env"], catalog)
@@ -46,7 +49,9 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
             stored_world = config.world
         was, now = ((world.inputs, world.outputs) for world in (stored_world, config.world))
         genome = checkpoint["selection"]["champion"][0] if checkpoint else folder.read_start()
-        if was != now or (genome is not None and len(genome) != config.policy.genes):
+        if was != now or (
+            genome is not None and len(config.policy.lengthened(genome)) != config.policy.genes
+        ):
             raise _cannot_change("The world's inputs and outputs, and the genome's size,", folder)
     return config
 

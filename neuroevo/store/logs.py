@@ -184,22 +184,26 @@ class ChampionsLog(GrowingFile):
             self._layout = _Layout(len(genomes[0]))
             self.write(self._layout.header)
         before, layout = self._generations, self._layout
+        # A resume may have raised the policy's caps, which adds zeros at each genome's end.
+        layout = layout._replace(genes=len(genomes[0]))
         self._generations += len(genomes)
         while (rows := layout.rows(self._generations)) > MIN_CHAMPIONS:
             if layout.offset(rows) <= MAX_CHAMPIONS_BYTES:
                 break
             layout = layout._replace(stride=2 * layout.stride)
         if layout != self._layout:
-            self._thin(layout, before)
+            self._rewrite(layout, before)
         kept = genomes[-before % layout.stride :: layout.stride]
         self.write(np.array([genome.numpy(force=True) for genome in kept], "<f4").tobytes())
 
-    def _thin(self, layout: _Layout, generations: int) -> None:
+    def _rewrite(self, layout: _Layout, generations: int) -> None:
         old, rows = self._layout, []
         with self.path.open("rb") as file:
             for row in range(0, old.rows(generations), layout.stride // old.stride):
                 file.seek(old.offset(row))
-                rows.append(file.read(4 * old.genes))
+                rows.append(
+                    file.read(4 * old.genes).ljust(4 * layout.genes, b"\0")[: 4 * layout.genes]
+                )
         self.replace(b"".join([layout.header, *rows]))
         self._layout = layout
 

@@ -13,8 +13,10 @@ from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
 from neuroevo.policies import Policy
 from neuroevo.policies.module import ModulePolicy
+from neuroevo.policies.neat import GraphNetwork
 from neuroevo.policies.network import Network
 from neuroevo.schema import plain
+from neuroevo.subjects.graphs import graph_genome
 from neuroevo.subjects.outline import Outline
 from neuroevo.subjects.state_dicts import Weights, by_module_names, linear_layers
 from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
@@ -60,6 +62,10 @@ def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) ->
         linear_layers(stored.label, stored.weights)  # raises if they are no MLP's
     if change := _difference(old.get("outputs", new["outputs"]), new["outputs"]):
         raise UserError(f"{misfit} its outputs differ, with {change}.")
+    if isinstance(policy, GraphNetwork):
+        return graph_genome(stored, policy, misfit, may_drop_inputs)
+    if "graph" in old:
+        raise UserError(f"{misfit} it is a network of policy=neat.")
     if "sizes" in old and "sizes" in new and old.get("cell") != new.get("cell"):
         was, now = (side.get("cell", "Linear") for side in (old, new))
         raise UserError(f"{misfit} its layers are {was}, not {now}.")

@@ -22,7 +22,8 @@ from tests.search.test_searchers import closeness, generations
 from tests.toy_worlds import Darts
 
 CATALOG = Catalog()
-NAMES = CATALOG.names("search")
+# NEAT needs its own policy, and has the same tests in test_neat.py.
+NAMES = [name for name in CATALOG.names("search") if not CATALOG.find_class("search", name).POLICY]
 SEARCHES = {name: CATALOG.find_class("search", name)(population=64) for name in NAMES}
 SEARCHES |= {name: GA(64, schedule=name, shake_patience=2) for name in list(SCHEDULES)[1:]}
 every_search = pytest.mark.parametrize("search", SEARCHES.values(), ids=list(SEARCHES))

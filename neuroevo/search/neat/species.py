@@ -1,0 +1,102 @@
+"""Sorts genomes into species, and shares out the next generation among them."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding_bag
+
+from neuroevo.search.neat.genes import INNOVATION, Genes
+
+if TYPE_CHECKING:
+    from neuroevo.search.neat.settings import NEAT
+
+THRESHOLD_STEP = 1.1  # by which it changes in a generation, at most
+MOST_SPECIES = 2  # times the wanted number; other strangers join the nearest
+PROTECTED = 2  # the best species, which never count as stagnant
+
+
+class Species(NamedTuple):
+    """An entry for each that is alive."""
+
+    number: np.ndarray  # in the order of their founding
+    record: np.ndarray  # the best fitness that it has had
+    idle: np.ndarray  # generations since then
+
+    def only(self, kept: np.ndarray) -> "Species":
+        return Species(*(column[kept] for column in self))
+
+
+def distances(genes: Genes, others: Genes, weight_importance: float) -> np.ndarray:
+    """`[genes.size, others.size]`: the genes that only one of two has, and the weights' gap.
+
+    The gap is the root mean square over the genes that both have.
+    """
+    known, columns = np.unique(others.keys & INNOVATION, return_inverse=True)
+    own = genes.keys & INNOVATION
+    rows = np.searchsorted(known, own)
+    rows[np.append(known, -1)[rows] != own] = len(known)
+    has, weights = np.zeros((2, len(known) + 1, others.size), np.float32)
+    has[columns, others.genome], weights[columns, others.genome] = 1, others.weight
+
+    def summed(table: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
+        """A sparse product, over each genome's genes."""
+        given = map(torch.from_numpy, (rows, table, genes.bounds[:-1]))
+        scaled = None if factors is None else torch.from_numpy(factors)
+        return embedding_bag(*given, mode="sum", per_sample_weights=scaled).numpy()
+
+    matching, theirs = np.hsplit(summed(np.hstack([has, weights**2])), 2)
+    squares = summed(has, genes.weight**2) - 2 * summed(weights, genes.weight) + theirs
+    unmatched = (genes.lengths[:, None] + others.lengths).astype(np.float32) - 2 * matching
+    return unmatched + weight_importance * np.sqrt(np.maximum(squares, 0) / matching)
+
+
+def speciate(
+    genes: Genes, representatives: Genes, threshold: float, settings: "NEAT"
+) -> np.ndarray:
+    """For each genome, its nearest representative, or a number beyond theirs for a new species."""
+    table = distances(genes, representatives, settings.weight_importance)
+    members, nearest = table.argmin(1), table.min(1)
+    strangers = np.flatnonzero(nearest > threshold)
+    room = min(MOST_SPECIES * settings.species - representatives.size, len(strangers))
+    if room <= 0:
+        return members
+    # The children are in no order but their species', so founders come from all through them.
+    candidates = np.arange(room) * len(strangers) // room
+    table = distances(
+        genes.of(strangers), genes.of(strangers[candidates]), settings.weight_importance
+    )
+    founders: list[int] = []
+    for column, row in enumerate(table[candidates].tolist()):
+        if all(row[founder] > threshold for founder in founders):
+            founders.append(column)
+    table = table[:, founders]
+    nearer = table.min(1) < nearest[strangers]
+    members[strangers[nearer]] = representatives.size + table.argmin(1)[nearer]
+    return members
+
+
+def adjusted(threshold: float, count: int, wanted: int) -> float:
+    """Towards the wanted number of species."""
+    change = np.clip((count / wanted) ** 0.5, 1 / THRESHOLD_STEP, THRESHOLD_STEP)
+    return float(np.clip(threshold * change, 1e-3, 1e9))
+
+
+def offspring(
+    species: Species, members: np.ndarray, standing: np.ndarray, settings: "NEAT"
+) -> np.ndarray:
+    """How many children each species has. `standing` is each genome's place, from 0 for the best.
+
+    Fitness is shared: a species' claim is its members' mean, so that size alone wins nothing. It is
+    taken from places, and so holds for scores of any sign and scale.
+    """
+    worth = (1 - standing / len(standing)) ** settings.pressure
+    claims = np.bincount(members, worth) / np.bincount(members)
+    leaders = np.full(len(claims), len(standing))
+    np.minimum.at(leaders, members, standing)
+    stagnant = species.idle > settings.stagnation
+    stagnant[np.argsort(leaders)[:PROTECTED]] = False
+    claims[stagnant] = 0
+    # The best genome is never lost.
+    edges = np.rint(np.cumsum(claims) / claims.sum() * (settings.population - 1))
+    return np.diff(edges, prepend=0).astype(np.int64) + (leaders == 0)
