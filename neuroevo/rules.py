@@ -30,6 +30,7 @@ from envs_torch import World
 from envs_torch.settings import expand
 
 ONLY_SHOWN = ("scene", "controls", "places", "render")
+NO_RULE = {"rule": False}  # the metadata of a setting that is about the policy, and not the game
 MUTATORS = ("append", "extend", "add", "update", "setdefault", "pop", "clear", "insert")
 SCALARS = (type(None), int, float, complex, bytes, range, slice, torch.dtype)
 MAX_FILE_BYTES = 2**26  # of a larger file, the size and this much count
@@ -56,7 +57,8 @@ def _code_of(part: Any) -> list[Any]:
 
 
 def _settings(part: Any) -> dict[str, Any]:
-    return {field.name: getattr(part, field.name) for field in fields(part) if field.init}
+    ruling = [one.name for one in fields(part) if one.init and one.metadata != NO_RULE]
+    return {name: getattr(part, name) for name in ruling}
 
 
 def _digest(part: Any, *roots: Any) -> str:

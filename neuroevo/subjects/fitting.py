@@ -20,6 +20,7 @@ from neuroevo.subjects.graphs import graph_genome
 from neuroevo.subjects.outline import Outline
 from neuroevo.subjects.state_dicts import Weights, by_module_names, linear_layers
 from neuroevo.subjects.subject import Stored, Subject, architecture_of, concatenate
+from neuroevo.subjects.twins import twin_settings
 
 
 def build_subject(
@@ -28,6 +29,7 @@ def build_subject(
     """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
     catalog.recall(stored.code)
     whole = layers.on_recipe([*beneath, stored.layer, user], catalog)
+    whole["env"].update(twin_settings(stored, whole["env"], catalog))
     world = layers.build_part("env", whole["env"], catalog)
     policy = layers.build_policy(whole["policy"], world, catalog)
     names = {part: whole[part]["name"] for part in ("env", "policy")}

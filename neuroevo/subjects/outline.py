@@ -1,5 +1,6 @@
 """Stands in for a world that is not loaded, so that its network can be exported all the same."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -23,12 +24,7 @@ class Outline(World[Any]):
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
-        inputs: dict[str, tuple[str, ...]] = {}
-        for full in map(str, self.architecture["inputs"]):
-            fitting = [group for group in self.groups if full.startswith(f"{group}.")]
-            group = max(fitting, key=len, default=full.partition(".")[0])
-            inputs[group] = (*inputs.get(group, ()), full[len(group) + 1 :])
-        return inputs
+        return outline_inputs(self.architecture["inputs"], self.groups)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -48,3 +44,13 @@ class Outline(World[Any]):
 
     reset = observe = step = done = fitness = scene = _refuse
     max_steps = property(_refuse)
+
+
+def outline_inputs(names: Iterable[Any], groups: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """A world's `inputs`, from its stored `group.name`s."""
+    inputs: dict[str, tuple[str, ...]] = {}
+    for full in map(str, names):
+        fitting = [group for group in groups if full.startswith(f"{group}.")]
+        group = max(fitting, key=len, default=full.partition(".")[0])
+        inputs[group] = (*inputs.get(group, ()), full[len(group) + 1 :])
+    return inputs

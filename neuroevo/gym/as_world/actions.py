@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 LARGEST_BOUND = 1e6
+UNSCALED = 0.0  # in place of a largest bound: the outputs are the action itself
 
 Decoder = Callable[[np.ndarray], Any]
 
@@ -24,6 +25,9 @@ def box_rule(space: spaces.Box, largest_bound: float | None) -> BoxRule:
 
     Many environments say "no bound" with a huge number, by which no network could be scaled.
     """
+    whole = not np.issubdtype(space.dtype, np.floating)
+    if largest_bound == UNSCALED:
+        return BoxRule(np.zeros(space.shape, np.float32), np.ones(space.shape, np.float32), whole)
     bounded = space.bounded_below & space.bounded_above
     if largest_bound is not None:
         low, high = space.low.astype(np.float64), space.high.astype(np.float64)
@@ -34,7 +38,7 @@ def box_rule(space: spaces.Box, largest_bound: float | None) -> BoxRule:
     offset = high / 2 + low / 2
     if largest_bound is not None:
         offset = np.clip(offset, space.low, space.high)
-    return BoxRule(offset, high / 2 - low / 2, not np.issubdtype(space.dtype, np.floating))
+    return BoxRule(offset, high / 2 - low / 2, whole)
 
 
 def decoder(space: Space, largest_bound: float | None = LARGEST_BOUND) -> Decoder:

@@ -20,9 +20,10 @@ from neuroevo.engines.game import Game, Runner
 from neuroevo.environment_pool import borrow
 from neuroevo.errors import UserError
 from neuroevo.gym.as_world import exporting
-from neuroevo.gym.as_world.actions import LARGEST_BOUND, decoder
+from neuroevo.gym.as_world.actions import LARGEST_BOUND, UNSCALED, decoder
 from neuroevo.gym.as_world.copy import Copy, GymState, as_tensors, describe_error
 from neuroevo.gym.as_world.runner import GymRunner
+from neuroevo.rules import NO_RULE
 
 DEFAULT_STEPS = 1000
 BARS = 32
@@ -41,7 +42,10 @@ class GymTask(ExternalWorld[GymState]):
     steps: int | None = None  # by default its own time limit
     copies: int = 256  # that are alive at once
     largest_bound: float | None = LARGEST_BOUND  # an action's bound beyond it counts as missing
+    # The `inputs` and `outputs` of a torch world whose policy plays here. Its actions are unscaled.
+    twin: dict[str, Any] = field(default_factory=dict, hash=False, metadata=NO_RULE)
 
+    plays_twins: ClassVar[bool] = True
     IF_NOT_STORED: ClassVar[dict[str, Any]] = {"largest_bound": None}  # as such files were played
 
     def __post_init__(self) -> None:
@@ -61,13 +65,19 @@ class GymTask(ExternalWorld[GymState]):
         except Exception as error:  # an unknown id, or a space that has no fixed size
             cause = " ".join(str(error).split())
             raise SettingError("id", f"is {self.id}, which cannot be played: {cause}") from error
+        if self.twin:
+            self._require_fitting_twin()
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
+        if self.twin:
+            return {group: tuple(map(str, names)) for group, names in self.twin["inputs"].items()}
         return {"observation": tuple(map(str, range(self._sizes[0])))}
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        if self.twin:
+            return tuple(map(str, self.twin["outputs"]))
         return tuple(f"action_{n}" for n in range(self._sizes[1]))
 
     @cached_property
@@ -85,12 +95,12 @@ class GymTask(ExternalWorld[GymState]):
     def describe_spaces(self) -> dict[str, Any]:
         """Plain values that tell the reader of an export how to play in the environment."""
         seen, actions = map(exporting.describe_space, self._spaces)
-        mapping = exporting.output_mapping(self._spaces[1], self.largest_bound)
+        mapping = exporting.output_mapping(self._spaces[1], self._scaling)
         described = {"observation_space": seen, "action_space": actions}
         return described | ({"output_mapping": mapping} if mapping else {})
 
     def with_output_mapping(self, network: nn.Module) -> nn.Module:
-        return exporting.with_mapping(network, self._spaces[1], self.largest_bound)
+        return exporting.with_mapping(network, self._spaces[1], self._scaling)
 
     def reset(self, keys: Tensor, generation: int) -> GymState:
         seeds = keys & (2**31 - 1)
@@ -100,7 +110,9 @@ class GymTask(ExternalWorld[GymState]):
         return GymState(seeds, actions, **as_tensors(starts, keys.device))
 
     def observe(self, state: GymState) -> Observation:
-        return {"observation": state.observation}
+        groups = self.inputs
+        parts = state.observation.split([len(names) for names in groups.values()])
+        return dict(zip(groups, parts, strict=True))
 
     def step(self, state: GymState, action: Tensor, key: Tensor) -> GymState:
         """It plays the whole episode so far again. The runner does not come through here."""
@@ -130,6 +142,20 @@ class GymTask(ExternalWorld[GymState]):
             shapes.append(Box(corner, size, color="#5ab0f0" if level > 0 else "#f0925a"))
         return Scene((100, 60), "#14181f", shapes)
 
+    def _require_fitting_twin(self) -> None:
+        try:
+            own = sum(map(len, self.inputs.values())), len(self.outputs)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise SettingError("twin", "must hold a world's inputs and outputs") from error
+        if own != self._sizes:
+            sizes = "{} inputs and {} outputs".format
+            problem = f"which needs {sizes(*self._sizes)}, and this policy has {sizes(*own)}"
+            raise SettingError("id", f"is {self.id}, {problem}")
+
+    @property
+    def _scaling(self) -> float | None:
+        return UNSCALED if self.twin else self.largest_bound
+
     @cached_property
     def _spaces(self) -> tuple[gymnasium.Space, gymnasium.Space]:
         with self._environments(1) as [env]:
@@ -142,7 +168,7 @@ class GymTask(ExternalWorld[GymState]):
     @contextmanager
     def _borrow(self, count: int) -> Iterator[list[Copy]]:
         with self._environments(count) as envs:
-            yield [Copy(env, self.id, self.largest_bound) for env in envs]
+            yield [Copy(env, self.id, self._scaling) for env in envs]
 
     def _environments(self, count: int) -> AbstractContextManager[list[gymnasium.Env]]:
         kind = self.id, self.max_steps, repr(self.options)
