@@ -13,9 +13,12 @@ class Controls:
 
     Under `tap`, the clock runs and each press counts for one step. Under `hold`, the clock runs and
     a key counts for as long as it is down. Under `turns`, the world waits for each press.
+
+    Where subjects meet, `action` gives one agent's action, and a subject plays the other agents.
     """
 
     keys: Mapping[str, str]  # what each key does, in a word or two
     action: Callable[[Any, Collection[str]], Any]  # from a state and the keys; plain Python
     mode: Literal["tap", "hold", "turns"] = "hold"
     steps_per_second: float | None = None  # if a person needs another pace than the scene's
+    agent: int = 0  # the one that a person plays there

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from torch import Tensor
@@ -25,6 +26,31 @@ def batch_invariant(reset: Reset) -> Reset:
     return reset
 
 
+@dataclass(frozen=True)
+class Role:
+    """One kind of agent, with a population and a champion of its own.
+
+    The fields mean what a world's do. A role's agents share one genome.
+    """
+
+    inputs: dict[str, tuple[str, ...]]
+    outputs: tuple[str, ...]
+    agents: int | None = None
+    controls: Controls | None = None
+
+
+def _inputs(world: "World") -> dict[str, tuple[str, ...]]:
+    roles = world.roles.items()
+    return {f"{name}.{group}": own for name, role in roles for group, own in role.inputs.items()}
+
+
+def _outputs(world: "World") -> tuple[str, ...]:
+    return tuple(f"{name}.{one}" for name, role in world.roles.items() for one in role.outputs)
+
+
+inputs_of_all_roles, outputs_of_all_roles = property(_inputs), property(_outputs)
+
+
 class World(ABC, Generic[State]):
     """The rules of a game: a frozen dataclass of settings, with pure functions over a state.
 
@@ -33,6 +59,14 @@ class World(ABC, Generic[State]):
     and are plain Python, which an engine vectorises or compiles. They may give Python's numbers
     in place of tensors. A field that `step` passes on untouched is held once for all genomes.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A world with roles declares no inputs and outputs of its own."""
+        super().__init_subclass__(**options)
+        if cls.roles is not World.roles:
+            for name, joint in ("inputs", inputs_of_all_roles), ("outputs", outputs_of_all_roles):
+                if getattr(cls, name) is getattr(World, name):
+                    setattr(cls, name, joint)
 
     @property
     @abstractmethod
@@ -60,6 +94,16 @@ class World(ABC, Generic[State]):
         return False
 
     @property
+    def sides(self) -> tuple[str, ...]:
+        """A name for each agent, such as left and right, by which a match is reported."""
+        return ()
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """If set, observations, actions and the fitness are dicts with an entry for each role."""
+        return {}
+
+    @property
     def variants(self) -> tuple[Self, ...]:
         """The worlds that episodes are played in, in turn. Each may have shapes of its own."""
         return (self,)
@@ -78,12 +122,16 @@ class World(ABC, Generic[State]):
         """The world in which a champion is validated, scored and replayed."""
         return self
 
+    def for_matches(self) -> Self:
+        """The world in which one subject plays against another."""
+        return self.for_evaluation()
+
     @abstractmethod
     def reset(self, keys: Tensor, generation: int) -> State:
         """The first state of one episode per key, stacked. Runs eagerly on the CPU."""
 
     @abstractmethod
-    def observe(self, state: State) -> Observation:
+    def observe(self, state: State) -> Any:
         """The groups named in `inputs`, as float32, and any richer ones for scripted policies."""
 
     @abstractmethod
@@ -95,7 +143,7 @@ class World(ABC, Generic[State]):
         """Whether the episode is over."""
 
     @abstractmethod
-    def fitness(self, state: State) -> Tensor:
+    def fitness(self, state: State) -> Any:
         """The score to maximise: one number, or one per agent under `genome_per_agent`."""
 
     def metrics(self, state: State) -> dict[str, Tensor]:

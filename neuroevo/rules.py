@@ -26,11 +26,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from envs_torch import World
+from envs_torch import Role, World
+from envs_torch.roles import whole_world
 from envs_torch.settings import expand
 
 ONLY_SHOWN = ("scene", "controls", "places", "render")
 NO_RULE = {"rule": False}  # the metadata of a setting that is about the policy, and not the game
+# What `World` itself says of these changes no score, so stored digests hold without them.
+UNUSED_BY_DEFAULT = ("roles", "sides", "for_matches", "__init_subclass__")
 MUTATORS = ("append", "extend", "add", "update", "setdefault", "pop", "clear", "insert")
 SCALARS = (type(None), int, float, complex, bytes, range, slice, torch.dtype)
 MAX_FILE_BYTES = 2**26  # of a larger file, the size and this much count
@@ -38,6 +41,7 @@ MAX_FILE_BYTES = 2**26  # of a larger file, the size and this much count
 
 def rules_digest(world: World) -> str:
     """Of the world's settings and code, and the files that either names."""
+    world = whole_world(world)
     return _digest(world, _code_of(world), _settings(world))
 
 
@@ -48,6 +52,7 @@ def score_stamp(world: World) -> dict[str, str]:
 
 def code_digest(part: Any) -> str:
     """Of the code of a world or a policy, and the files that it names, whatever the settings."""
+    part = whole_world(part)
     return _digest(part, _code_of(part))
 
 
@@ -143,6 +148,8 @@ class _Walk:
             self.add(value.__wrapped__)
         elif isinstance(value, torch.nn.Module):
             self.add([type(value), list(value.children()), list(value.state_dict().values())])
+        elif isinstance(value, Role):
+            self.add([value.inputs, value.outputs, value.agents])
         elif is_dataclass(value):
             self.add([type(value), _settings(value)])
         elif isinstance(value, SimpleNamespace) or self._is_own_class(type(value)):
@@ -159,6 +166,8 @@ class _Walk:
         if issubclass(kind, Enum):
             self.add(list(kind))
         left_out = {"_abc_impl", "_is_protocol", "_make", "_replace", "_asdict", *ONLY_SHOWN}
+        if kind is World:
+            left_out |= {*UNUSED_BY_DEFAULT}
         if kind in self._kind.__mro__:  # a default counts as the setting that it gives
             left_out |= {field.name for field in fields(self._kind) if field.init}
         members = {

@@ -4,6 +4,7 @@ from neuroevo.blame import AuthorError
 from neuroevo.checks.suite import check_world
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.engines.hardware import Engines, Hardware
+from neuroevo.engines.seating import policies_of
 from neuroevo.plain import same
 from neuroevo.policies import Policy
 
@@ -17,7 +18,7 @@ def require_sound(policy: Policy, hardware: Hardware, engines: Engines, drawn: b
     The scene counts only if it is to be `drawn`. Choosing the engine tries fusion and the device.
     """
     world = policy.world
-    kinds = type(world), getattr(policy, "MAKE", type(policy))
+    kinds = type(world), *(getattr(one, "MAKE", type(one)) for one in policies_of(policy))
     if isinstance(world, ExternalWorld) or all(k.__module__.startswith(SHIPPED) for k in kinds):
         return []
     if any(same(policy, known) for known in engines.checked):

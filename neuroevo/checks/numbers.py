@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
 from envs_torch import random
+from envs_torch.roles import roles_of
 from neuroevo.blame import blaming, current_line
 from neuroevo.checks.names import named
 from neuroevo.checks.probe import EPISODES, Probe, copy, spread
@@ -63,10 +64,11 @@ def _first_fault(probe: Probe, episode: int, moments: list[Progress]) -> str | N
             values = named(probe.step(episode, before).state, "state")[field]
         return f"{field} is NaN after step {int(after.steps)}{origins.of(values)}"
     with blaming("fitness"), _Origins() as origins:
-        fitness = probe.world.fitness(copy(moments[-1].state))
-    if not fitness.isfinite().all():
-        step = int(moments[-1].steps)
-        return f"fitness is {_worst(fitness)} after step {step}{origins.of(fitness)}"
+        given = probe.world.fitness(copy(moments[-1].state))
+    for name, fitness in named(given, "fitness").items():
+        if not fitness.isfinite().all():
+            step = int(moments[-1].steps)
+            return f"{name} is {_worst(fitness)} after step {step}{origins.of(fitness)}"
     return None
 
 
@@ -75,15 +77,21 @@ def _nan_fields(moment: Progress) -> list[str]:
 
 
 def _observation_fault(probe: Probe, moment: Progress) -> str | None:
-    with blaming("observe"):
-        observation = probe.world.observe(copy(moment.state))
-    for group in probe.world.inputs:
-        if not observation[group].isfinite().all():
+    for group, values in _inputs(probe, moment).items():
+        if not values.isfinite().all():
             with _Origins() as origins:
-                values = probe.world.observe(copy(moment.state))[group]
+                values = _inputs(probe, moment)[group]
             fault = f"observe gives {_worst(values)} in {group!r} after step {int(moment.steps)}"
             return fault + origins.of(values)
     return None
+
+
+def _inputs(probe: Probe, moment: Progress) -> dict[str, Tensor]:
+    with blaming("observe"):
+        seen = probe.world.observe(copy(moment.state))
+    if roles := roles_of(probe.world):
+        seen = {f"{role}.{group}": own for role in roles for group, own in seen[role].items()}
+    return {group: seen[group] for group in probe.world.inputs}
 
 
 def _has_nan(tensor: Tensor) -> bool:

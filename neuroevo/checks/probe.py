@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from envs_torch import World, random
+from envs_torch.roles import roles_of
 from neuroevo.blame import blaming
 from neuroevo.engines import Progress, Scores
 from neuroevo.engines.agreement import GENOME_SPREADS, HORIZON, sample_teams
@@ -19,6 +20,7 @@ from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.errors import UserError
 from neuroevo.plain import playable, same
 from neuroevo.policies import Policy
+from neuroevo.text import plural
 
 T = TypeVar("T")
 
@@ -69,8 +71,14 @@ class Probe:
 
     def step(self, episode: int, moment: Progress) -> Progress:
         """One eager step, which leaves `moment` as it is even in a world that writes to it."""
-        actions = len(self.world.outputs)
-        with blaming(f"step, with {actions} declared output{'s' * (actions != 1)},"):
+        declared = plural(len(self.world.outputs), "declared output")
+        if roles := roles_of(self.world):
+            shapes = {
+                name: [*filter(None, [role.agents]), len(role.outputs)]
+                for name, role in roles.items()
+            }
+            declared = f"a dict of actions of the shapes {shapes}"
+        with blaming(f"step, with {declared},"):
             return self.game.step(self.team(episode), copy(moment))
 
     def calls(self, episode: int, moment: Progress) -> Iterator[tuple[str, Callable, Progress]]:

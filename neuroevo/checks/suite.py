@@ -13,6 +13,7 @@ from neuroevo.blame import blaming
 from neuroevo.checks import devices, engines, interface, numbers, purity, survey
 from neuroevo.checks.probe import Probe
 from neuroevo.engines.hardware import Engines, Hardware
+from neuroevo.engines.seating import for_every_role
 from neuroevo.errors import UserError
 from neuroevo.plain import same
 from neuroevo.policies import Policy
@@ -86,7 +87,8 @@ def check_world(
 ) -> Report:
     """Checks each variant of the world, for training and for evaluation.
 
-    The policy is a small MLP by default. Its genomes are random, but for `genome`, with which a
+    The policy is a small MLP by default, or one for each role.
+    Its genomes are random, but for `genome`, with which a
     trained player can reach more of the world. About `steps` steps are repeated in eager torch.
     The checks in `without` are left out, and hold up no other.
     """
@@ -146,7 +148,7 @@ def _probes(
 ) -> list[Probe]:
     probes: list[Probe] = []
     for home in (world, world.for_evaluation()):
-        player = (policy or MLP(world)).in_world(home)
+        player = (policy or for_every_role(world, MLP)).in_world(home)
         for variant in home.variants:
             if not any(same(probe.world, variant) for probe in probes):
                 probes.append(Probe(player, variant, hardware, steps, genome, built))

@@ -1,6 +1,8 @@
 """Plays populations in a world, on one engine and device."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from operator import methodcaller
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -45,8 +47,8 @@ class Engine:
         self.world = world
         self.policy = policy
         self.device = torch.device(device)
-        self.team = (world.agents or 1) if world.genome_per_agent else 1  # genomes in an episode
         self.games = [Game(variant, policy) for variant in world.variants]
+        self.team = math.prod(self.games[0].team_shape[:-1])  # genomes in an episode
         self.name = "batched" if isinstance(world, ExternalWorld) else engine
         self.reason = "the world and the policy fuse" if self.name == "fused" else "as asked"
         self.runners: list[Runner] = []
@@ -71,18 +73,22 @@ class Engine:
         """`[genomes, episodes]` scores for `[genomes, genes]` genomes.
 
         Where each agent has a genome, consecutive genomes play together. They share their team's
-        metrics and steps, so each counts its own moves. On the fused engine, `sets` may say which
-        set of episodes each genome plays.
+        metrics and steps, so each counts its own moves. `sets` may say which set of episodes each
+        genome plays. A seating's fitness has a last axis of its policies.
         """
         teams, parts = self._teams(genomes), []
         for game, runner, start in zip(self.games, self.runners, episodes.starts, strict=False):
             if sets is None:
                 parts.append(runner.finish(teams, game.begin(teams, *start)))
-            else:
-                assert isinstance(runner, FusedRunner)
-                progress = game.begin(teams, *tree_map(lambda leaf: leaf[0], start))
+                continue
+            rows = sets[:: self.team].to(self.device)
+            progress = game.begin(teams, *tree_map(lambda leaf: leaf[0], start))
+            if isinstance(runner, FusedRunner):  # whose kernel picks the rows itself
                 progress = progress._replace(state=start[0], key=start[1])
-                parts.append(runner.finish(teams, progress, sets[:: self.team].to(self.device)))
+                parts.append(runner.finish(teams, progress, rows))
+            else:
+                state, key = tree_map(partial(_picked, rows=rows), start)
+                parts.append(runner.finish(teams, progress._replace(state=state, key=key)))
         scores = parts[0] if len(parts) == 1 else tree_map(_interleave, *parts)
         if teams.dim() == 2:
             return scores
@@ -118,6 +124,13 @@ def stacked(sets: Sequence[Tree]) -> Tree:
         return torch.stack([leaf[:1] for leaf in leaves]).expand(-1, *leaves[0].shape)
 
     return tree_map(stack, *sets)
+
+
+def _picked(sets: Tensor, rows: Tensor) -> Tensor:
+    """A table that a set's episodes share stays shared."""
+    if sets.stride(1):
+        return sets[rows]
+    return sets[rows, :1].expand(-1, *sets.shape[1:])
 
 
 def _first_states(world: World, keys: Tensor, generation: int) -> Any:

@@ -1,8 +1,6 @@
 """One episode of a policy in a world: the logic that both engines run."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -10,8 +8,11 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import World, random
-from envs_torch.control import vmap_or_each
-from neuroevo.plain import for_engine, playable, playable_policy
+from envs_torch.roles import roles_of
+from neuroevo.engines.agents import Agents
+from neuroevo.engines.seating import Seating
+from neuroevo.errors import UserError
+from neuroevo.plain import playable
 from neuroevo.policies import Policy
 
 
@@ -32,29 +33,34 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Game:
-    """A team is the genes that play one episode: a genome, or a genome per agent."""
+    """A team is the genes that play one episode: a genome, a genome per agent, or a seating's."""
 
     world: World
     policy: Policy
-    _player: Policy = field(init=False, repr=False, compare=False)
+    player: Agents | Seating = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         """Whoever plays, draws or checks a game gets tensors from it, however it is written."""
-        object.__setattr__(self, "world", playable(self.world))
-        object.__setattr__(self, "_player", playable_policy(self.policy))
+        world, policy = self.world, self.policy
+        seated = isinstance(policy, Seating)
+        if not seated and (roles := roles_of(world)):
+            raise UserError(f"This world needs a policy for each role: {', '.join(roles)}.")
+        player = policy if seated else Agents(policy, world.agents, world.genome_per_agent)
+        object.__setattr__(self, "world", playable(world))
+        object.__setattr__(self, "player", player)
 
     @property
     def team_shape(self) -> tuple[int, ...]:
-        if self.world.agents and self.world.genome_per_agent:
-            return self.world.agents, self.policy.genes
+        if isinstance(self.player, Agents) and self.player.count and self.player.genome_each:
+            return self.player.count, self.policy.genes
         return (self.policy.genes,)
 
     def begin(self, teams: Tensor, states: Any, keys: Tensor) -> Progress:
         """Every team at the start of every episode, as `[teams, episodes, ...]` views."""
         with teams.device:
-            memory = self._first_memory(teams[0])
+            memory = self.player.start(teams[0])
             if tree_leaves(memory):
-                memory = torch.vmap(self._first_memory)(teams)
+                memory = torch.vmap(self.player.start)(teams)
         grid = len(teams), len(keys)
         return Progress(
             state=tree_map(lambda leaf: leaf.expand(grid[0], *leaf.shape), states),
@@ -71,35 +77,19 @@ class Game:
         world_key = random.fold(progress.key, 2 * progress.steps)
         policy_key = random.fold(progress.key, 2 * progress.steps + 1)
         observation = self.world.observe(progress.state)
-        act = self._act_as_agents if self.world.agents else self._player.act
-        action, memory = act(team, observation, progress.memory, policy_key)
+        action, memory = self.player.act(team, observation, progress.memory, policy_key)
         state = self.world.step(progress.state, action, world_key)
         return Progress(state, memory, progress.key, progress.steps + 1)
 
     def score(self, progress: Progress) -> Scores:
-        metrics = self.world.metrics(progress.state)
+        metrics, fitness = self.world.metrics(progress.state), self.world.fitness(progress.state)
+        if isinstance(self.player, Seating):
+            fitness = self.player.fitness(fitness, progress.memory)
         return Scores(
-            self.world.fitness(progress.state).float(),
+            fitness.float(),
             {name: value.float() for name, value in metrics.items()},
             progress.steps,
         )
-
-    def _act_as_agents(self, team: Tensor, observation: Any, memory: Any, key: Tensor) -> Any:
-        keys = random.fold(key, torch.arange(self.world.agents or 1))
-        if self._player is not self.policy and not for_engine(keys.device):  # as plain Python
-            given = team.expand(len(keys), -1), observation, memory, keys
-            rows = [self._player.act(*tree_map(itemgetter(n), given)) for n in range(len(keys))]
-            return tree_map(lambda *parts: torch.stack(parts), *rows)
-        if self.world.genome_per_agent:
-            return vmap_or_each(self._player.act, team, observation, memory, keys)
-        return vmap_or_each(partial(self._player.act, team), observation, memory, keys)
-
-    def _first_memory(self, team: Tensor) -> Any:
-        if not self.world.agents:
-            return self._player.start(team)
-        genomes = team.expand(self.world.agents, -1)
-        memory = self._player.start(genomes[0])
-        return torch.vmap(self._player.start)(genomes) if tree_leaves(memory) else memory
 
 
 class Runner(Protocol):

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 from torch.utils._pytree import tree_map, tree_structure
 
-from envs_torch import Observation, World
+from envs_torch import Observation, Role, World
+from envs_torch.roles import roles_of
 from envs_torch.scene import Scene
 from neuroevo.plain.calls import uses_masks
 from neuroevo.plain.entry import Weak, constants_on_cpu, enter, for_engine
@@ -40,7 +41,7 @@ def _is_authors(policy: Any) -> bool:
 
 class PlainWorld:
     def __init__(self, world: World) -> None:
-        self.written = world
+        self.written, self._roles = world, roles_of(world)
 
     def __getattr__(self, name: str) -> Any:
         if name == "written":  # which is not there yet while a copy is made
@@ -57,14 +58,15 @@ class PlainWorld:
         with constants_on_cpu():
             return _registered(self.written.reset(keys, generation))
 
-    def observe(self, state: Any) -> Observation:
+    def observe(self, state: Any) -> Any:
         seen = enter(self.written.observe, {"state": state})
         if not isinstance(seen, dict):
             return seen
-        inputs, device = self.written.inputs, _device(state)
-        seen = _tensors(seen, device)
+        seen = _tensors(seen, _device(state))
+        if not self._roles:
+            return _groups(seen, self.written)
         return seen | {
-            name: self._group(seen[name], len(inputs[name])) for name in inputs if name in seen
+            name: _groups(seen[name], role) for name, role in self._roles.items() if name in seen
         }
 
     def step(self, state: Any, action: Any, key: Tensor) -> Any:
@@ -74,8 +76,11 @@ class PlainWorld:
     def done(self, state: Any) -> Tensor:
         return self._reading(self.written.done, state)
 
-    def fitness(self, state: Any) -> Tensor:
-        return _joined(self._reading(self.written.fitness, state))
+    def fitness(self, state: Any) -> Any:
+        fitness = self._reading(self.written.fitness, state)
+        if isinstance(fitness, dict):
+            return {role: _joined(own) for role, own in fitness.items()}
+        return _joined(fitness)
 
     def metrics(self, state: Any) -> dict[str, Tensor]:
         return self._reading(self.written.metrics, state)
@@ -87,12 +92,23 @@ class PlainWorld:
     def _reading(self, function: Any, state: Any) -> Any:
         return _tensors(enter(function, {"state": state}), _device(state))
 
-    def _group(self, values: Any, size: int) -> Any:
-        if not isinstance(values := _joined(values), Tensor):
-            return values
-        if size == 1 and values.dim() == bool(self.written.agents):
-            values = values[..., None]
-        return values if values.is_floating_point() else values.float()
+
+def _groups(seen: Any, reader: World | Role) -> Any:
+    if not isinstance(seen, dict):
+        return seen
+    return seen | {
+        group: _group(seen[group], len(names), bool(reader.agents))
+        for group, names in reader.inputs.items()
+        if group in seen
+    }
+
+
+def _group(values: Any, size: int, has_agents: bool) -> Any:
+    if not isinstance(values := _joined(values), Tensor):
+        return values
+    if size == 1 and values.dim() == has_agents:
+        values = values[..., None]
+    return values if values.is_floating_point() else values.float()
 
 
 class PlainPolicy:

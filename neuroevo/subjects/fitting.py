@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from envs_torch import World
+from envs_torch.roles import roles_of, seen_by
+from neuroevo.blame import blaming
 from neuroevo.config import layers, trust
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
@@ -31,7 +34,23 @@ def build_subject(
     whole = layers.on_recipe([*beneath, stored.layer, user], catalog)
     whole["env"].update(twin_settings(stored, whole["env"], catalog))
     world = layers.build_part("env", whole["env"], catalog)
-    policy = layers.build_policy(whole["policy"], world, catalog)
+    subject = _built(stored, whole, world, catalog)
+    others = []
+    for other in stored.others:  # which share the world, and keep their own policies
+        catalog.recall(stored.code | other.code)
+        own = {"env": whole["env"], "policy": other.layer["policy"]}
+        others.append(_built(other, layers.on_recipe([own], catalog), world, catalog))
+    return replace(subject, others=tuple(others))
+
+
+def _built(stored: Stored, whole: Layer, world: World, catalog: Catalog) -> Subject:
+    with blaming("roles"):
+        roles = roles_of(world)
+    if stored.role not in (roles or [None]):
+        played = f"the role {stored.role}" if stored.role else "no role"
+        has = f"the roles {', '.join(roles)}" if roles else "none"
+        raise UserError(f"{stored.label} plays {played}, and env={whole['env']['name']} has {has}.")
+    policy = layers.build_policy(whole["policy"], seen_by(world, stored.role), catalog)
     names = {part: whole[part]["name"] for part in ("env", "policy")}
     return Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)
 

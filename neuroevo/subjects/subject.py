@@ -1,17 +1,18 @@
 """A genome with its policy, and what a file holds of it."""
 
-from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
 from envs_torch import World
+from envs_torch.roles import role_of, roles_of, whole_world
 from neuroevo import tensor_settings
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, Code
 from neuroevo.config.layers import Complete, Layer
-from neuroevo.errors import UserError
+from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.subjects.outline import Outline
 
@@ -34,14 +35,31 @@ class Subject:
     policy: Policy
     genome: Tensor
     origin: dict[str, Any] = field(default_factory=dict)  # `generation`, `seed` and `score`
+    others: tuple["Subject", ...] = ()  # in a world with roles, who plays the other ones
 
     def __repr__(self) -> str:
         env, policy = self.names["env"], self.names["policy"]
-        return f"<Subject {self.label}: {policy} of {len(self.genome):,} genes in {env}>"
+        place = f"as {self.role} in {env}" if self.role else f"in {env}"
+        return f"<Subject {self.label}: {policy} of {len(self.genome):,} genes {place}>"
 
     @property
     def world(self) -> World:
-        return self.policy.world
+        return whole_world(self.policy.world)
+
+    @property
+    def role(self) -> str | None:
+        return role_of(self.policy.world)
+
+    def in_role(self, role: str | None) -> Self:
+        """The one that it holds for this role, with the rest as its `others`."""
+        return _in_role(self, role)
+
+    def by_role(self) -> dict[str, "Subject"]:
+        """Who plays each of the world's roles, in their order."""
+        held = {one.role: one for one in (*self.others, self)}
+        if missing := [role for role in roles_of(self.world) if role not in held]:
+            raise UserError(f"{self.label} holds nobody to play the role {missing[0]}.")
+        return {role: held[role] for role in roles_of(self.world)}
 
     def module(self) -> nn.Module:
         """The network in plain torch layers."""
@@ -71,6 +89,10 @@ class Subject:
             "policy": layers.describe(self.names["policy"], self.policy),
             **self.origin,
         }
+        if self.role:
+            record["role"] = self.role
+        if self.others:
+            record["others"] = [replace(one, others=()).to_record() for one in self.others]
         if tensors := tensor_settings.carried([record["env"], record["policy"]]):
             record["tensors"] = tensors
         if not torch.equal(concatenate(weights), genome):
@@ -89,7 +111,9 @@ class Subject:
             key: Complete(layers.describe(catalog.readmit(key, self.names[key], type(part)), part))
             for key, part in (("env", self.world), ("policy", self.policy))
         }
-        return Stored(self.label, layer, self.genome, architecture_of(self.policy), self.origin)
+        stored = Stored(self.label, layer, self.genome, architecture_of(self.policy), self.origin)
+        others = tuple(replace(one, others=()).to_stored(catalog) for one in self.others)
+        return replace(stored, role=self.role, others=others)
 
 
 @dataclass(frozen=True)
@@ -104,6 +128,26 @@ class Stored:
     folded: Tensor | None = None  # a network's parameters for raw inputs
     weights: dict[str, Tensor] | None = None  # by name, if the file is a plain state dict
     code: Code = field(default_factory=dict)  # the user's own classes, if they made it
+    role: str | None = None
+    others: tuple["Stored", ...] = ()  # who plays the other roles
+
+    def in_role(self, role: str | None) -> Self:
+        """The one that it holds for this role, with the rest as its `others`."""
+        return _in_role(self, role)
+
+
+Holder = TypeVar("Holder", bound=Subject | Stored)
+
+
+def _in_role(holder: Holder, role: str | None) -> Holder:
+    if role is None or role == holder.role:
+        return holder
+    if holder.role is None:
+        raise UserError(f"{holder.label} has no roles. Leave out --role.")
+    held: dict[Any, Any] = {one.role: replace(one, others=()) for one in (holder, *holder.others)}
+    if role not in held:
+        raise UserError(f"{holder.label} has no role {role}. {did_you_mean(str(role), held)}")
+    return replace(held.pop(role), label=holder.label, others=tuple(held.values()))
 
 
 def input_names(world: World) -> list[str]:

@@ -23,6 +23,7 @@ def run(arguments: Namespace) -> int:
     from neuroevo.config.catalog import Catalog
     from neuroevo.engines.external import ExternalWorld
     from neuroevo.engines.hardware import Hardware
+    from neuroevo.engines.seating import for_every_role
 
     options = given(arguments, "steps")
     if options and arguments.steps < 1:
@@ -33,7 +34,7 @@ def run(arguments: Namespace) -> int:
     world = layers.build_part("env", whole["env"], catalog)
     if isinstance(world, ExternalWorld):
         raise UserError(f"{name} runs outside torch, and check is for worlds written in it.")
-    policy = layers.build_policy(whole["policy"], world, catalog)
+    policy = for_every_role(world, lambda view: layers.build_policy(whole["policy"], view, catalog))
 
     out = text.console()
 
