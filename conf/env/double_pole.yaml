@@ -1,15 +1,19 @@
 # @package _global_
 defaults:
-  - override /policy: mlp
+  - override /policy: fully_recurrent
   - override /search: cmaes
 
 env:
   _target_: envs_torch.double_pole.DoublePole
+# One unit that reads its own last push. The task is symmetric, so a bias could only mislead.
 policy:
   hidden: []
+  bias: false
 search:
-  population: 16
+  population: 12
   sigma: 1.0
+  sigma_min: 0.1
+  restart_after: 25
 episodes: 1 # they all start alike
 validation:
   episodes: 1

@@ -1,5 +1,6 @@
 """EvoTorch's CMA-ES (Hansen and Ostermeier 2001), full or separable (Ros and Hansen 2008)."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ from neuroevo.search.evotorch_adapter import (
     to_batch,
 )
 from neuroevo.search.gaussian import MAX_SIGMA, GaussianSearch
+from neuroevo.search.outcome import Outcome
 from neuroevo.search.search import Searcher, Task
 
 STATE = ("m", "sigma", "C", "A", "p_sigma", "p_c")
@@ -29,6 +31,7 @@ class CMAES(GaussianSearch):
     sigma: float = 0.2
     active: bool = True  # also narrows the search away from the worst samples
     sigma_min: float = 1e-6
+    restart_after: int | None = None  # generations without a new best; it then starts afresh
 
     COPIES: ClassVar[int] = 7
     MATRICES: ClassVar[int] = 7
@@ -39,6 +42,8 @@ class CMAES(GaussianSearch):
         require_range(self, "population", low=4)
         require_range(self, "sigma_min", low=1e-12)
         require_range(self, "sigma", low=self.sigma_min, high=MAX_SIGMA)
+        if self.restart_after is not None:
+            require_range(self, "restart_after", low=1)
 
     def start(self, task: Task) -> Searcher:
         return CMAESSearcher(self, task, separable=False)
@@ -75,7 +80,9 @@ class CMAESSearcher(AskTell, algorithms.CMAES):
                 active=settings.active,
                 separable=separable,
             )
-        self._sigma_min = settings.sigma_min
+        self._sigma_min, self._patience = settings.sigma_min, settings.restart_after
+        self._first = self._distribution_copy() if self._patience else {}
+        self._best, self._stale = -math.inf, 0  # since it last started
         if self.c_1 + self.c_mu > 1:  # EvoTorch's separable rate has no cap, and negates variances
             self.c_mu = 1 - self.c_1
             self.weights[self.mu :] = 0
@@ -93,6 +100,21 @@ class CMAESSearcher(AskTell, algorithms.CMAES):
             self._population = SolutionBatch(self.problem, self.popsize, empty=True)
         return super().ask(seed)
 
+    def tell(self, outcome: Outcome) -> None:
+        super().tell(outcome)
+        if not self._patience:
+            return
+        best = float(outcome.fitness.max())
+        self._best, self._stale = (best, 0) if best > self._best else (self._best, self._stale + 1)
+        if self._stale >= self._patience:
+            for name, value in self._first.items():
+                setattr(self, name, value.clone())
+            self._best, self._stale, self._steps_count = -math.inf, 0, 0
+
+    def rescore(self, outcome: Outcome) -> None:
+        super().rescore(outcome)
+        self._best, self._stale = -math.inf, 0
+
     def favourites(self) -> list[Tensor]:
         return [self.m]
 
@@ -102,12 +124,17 @@ class CMAESSearcher(AskTell, algorithms.CMAES):
     def state_dict(self) -> dict[str, Any]:
         genomes, fitness = contents(self.population)
         state = {name: getattr(self, name) for name in STATE}
+        if self._patience:
+            state["restarts"] = {"first": self._first, "best": self._best, "stale": self._stale}
         return state | {"genomes": genomes, "fitness": fitness, "steps": self._steps_count}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in STATE:
             setattr(self, name, state[name].to(self.problem.device))
         self._steps_count = state["steps"]
+        if restarts := state.get("restarts"):
+            self._first = {name: restarts["first"][name].to(self.problem.device) for name in STATE}
+            self._best, self._stale = restarts["best"], restarts["stale"]
         self._population = to_batch(self.problem, state["genomes"], state["fitness"])
         self.problem.played = self._population
 
@@ -137,6 +164,9 @@ class CMAESSearcher(AskTell, algorithms.CMAES):
         scale = self._variances.mean().sqrt()
         self.C, self.A, self.p_c = self.C / scale**2, self.A / scale, self.p_c / scale
         self.sigma = (self.sigma * scale).clamp(self._sigma_min, MAX_SIGMA)
+
+    def _distribution_copy(self) -> dict[str, Tensor]:
+        return {name: torch.as_tensor(getattr(self, name)).clone() for name in STATE}
 
     @property
     def _variances(self) -> Tensor:
