@@ -9,8 +9,7 @@ from torch import Tensor
 
 from envs_torch.control import each
 from envs_torch.geometry import direction, to_world
-from envs_torch.raster import Raster
-from envs_torch.raycast import Hits, cast_nearby
+from envs_torch.raycast import Ground, Hits, cast_nearby
 from envs_torch.settings import require_range
 from envs_torch.shapes import Shapes
 
@@ -58,7 +57,7 @@ class Lidar:
             position = position + to_world(mount, forward)
         return position, directions
 
-    def scan(self, position: Tensor, heading: Tensor, sets: Sequence[Shapes | Raster]) -> Hits:
+    def scan(self, position: Tensor, heading: Tensor, sets: Sequence[Shapes | Ground]) -> Hits:
         """`[..., rays]` hits, for `[..., 2]` positions and `[...]` headings among the same shapes.
 
         Where each body sees shapes of its own, such as everyone but itself, scan under `each`.

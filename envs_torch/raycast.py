@@ -1,17 +1,22 @@
-"""Ray casts against sets of shapes, which are exact, and against rasters; with occlusion."""
+"""Ray casts against sets of shapes, which are exact, and against ground; with occlusion."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from envs_torch.control import select
-from envs_torch.raster import Raster
 from envs_torch.shapes import Shapes
 from envs_torch.sparse import min_where
 
 NOTHING = -1
+
+
+class Ground(Protocol):
+    """One solid of any form, such as a `Raster` or a `Terrain`."""
+
+    def ray_distances(self, origin: Tensor, direction: Tensor, reach: float) -> Tensor: ...
 
 
 class Hits(NamedTuple):
@@ -23,26 +28,26 @@ class Hits(NamedTuple):
 
 
 def cast(
-    origins: Tensor, directions: Tensor, sets: Sequence[Shapes | Raster], reach: float = torch.inf
+    origins: Tensor, directions: Tensor, sets: Sequence[Shapes | Ground], reach: float = torch.inf
 ) -> Hits:
     """Tests every ray against every shape. Origins and unit directions broadcast."""
 
-    def first_hit(shapes: Shapes | Raster) -> Sequence[Tensor]:
-        if isinstance(shapes, Raster):
-            return _raster_hit(origins, directions, shapes, reach)
+    def first_hit(shapes: Shapes | Ground) -> Sequence[Tensor]:
+        if not isinstance(shapes, Shapes):
+            return _ground_hit(origins, directions, shapes, reach)
         return shapes.ray_distances(origins, directions).min(-1)
 
     return _nearest(map(first_hit, sets), reach)
 
 
 def cast_nearby(
-    origin: Tensor, directions: Tensor, sets: Sequence[Shapes | Raster], reach: float
+    origin: Tensor, directions: Tensor, sets: Sequence[Shapes | Ground], reach: float
 ) -> Hits:
     """`cast` for `[rays, 2]` directions from one origin, skipping the shapes out of reach."""
 
-    def first_hit(shapes: Shapes | Raster) -> Sequence[Tensor]:
-        if isinstance(shapes, Raster):
-            return _raster_hit(origin, directions, shapes, reach)
+    def first_hit(shapes: Shapes | Ground) -> Sequence[Tensor]:
+        if not isinstance(shapes, Shapes):
+            return _ground_hit(origin, directions, shapes, reach)
         return min_where(
             shapes.near(origin, 1.01 * reach),  # the margin outweighs any rounding
             lambda near: shapes.pick(near).ray_distances(origin, directions),
@@ -52,10 +57,10 @@ def cast_nearby(
     return _nearest(map(first_hit, sets), reach)
 
 
-def _raster_hit(
-    origins: Tensor, directions: Tensor, raster: Raster, reach: float
+def _ground_hit(
+    origins: Tensor, directions: Tensor, ground: Ground, reach: float
 ) -> tuple[Tensor, Tensor]:
-    distance = raster.ray_distances(origins, directions, reach)
+    distance = ground.ray_distances(origins, directions, reach)
     return distance, torch.zeros_like(distance, dtype=torch.int32)
 
 

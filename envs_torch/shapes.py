@@ -179,6 +179,33 @@ class Ellipses(Shapes):
         return torch.stack([along * (1 / self.half_lengths), across * (1 / self.half_widths)], -1)
 
 
+@dataclass(frozen=True)
+class Polygons(Shapes):
+    """Convex polygons, grown by `radii`. `corners` is `[n, k, 2]`, in order either way round.
+
+    One with fewer corners repeats its last, so a disc or a thick segment can be among them.
+    """
+
+    corners: Tensor
+    radii: Size = 0.0
+
+    def _ray_distances(self, origin: Tensor, direction: Tensor) -> Tensor:
+        to_sides = self._sides()._ray_distances(origin[..., None, :], direction[..., None, :])
+        return torch.where(self._encloses(origin), 0.0, to_sides.amin(-1))
+
+    def _near(self, point: Tensor, reach: float) -> Tensor:
+        return self._encloses(point) | self._sides()._near(point[..., None, :], reach).any(-1)
+
+    def _sides(self) -> Segments:
+        radii = self.radii[..., None] if isinstance(self.radii, Tensor) else self.radii
+        return Segments(self.corners, self.corners.roll(-1, -2), radii)
+
+    def _encloses(self, point: Tensor) -> Tensor:
+        sides = self._sides()
+        turns = cross(sides.ends - sides.starts, point[..., None, :] - sides.starts)
+        return (turns.amin(-1) >= 0) != (turns.amax(-1) <= 0)
+
+
 def box(corner: tuple[float, float], size: tuple[float, float], radius: float = 0.0) -> Segments:
     """The four sides of a rectangle."""
     (left, top), (width, height) = corner, size

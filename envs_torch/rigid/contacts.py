@@ -1,0 +1,124 @@
+"""A contact: shapes push but never pull, and rub by Coulomb's law."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from envs_torch.control import branch
+from envs_torch.geometry import perpendicular
+from envs_torch.rigid.frames import Triples
+from envs_torch.rigid.manifold import Manifold
+from envs_torch.rigid.model import Pair
+from envs_torch.rigid.rows import Row
+from envs_torch.rigid.state import Contact
+from envs_torch.rigid.tolerances import BAUMGARTE, BOUNCE_SPEED, DEEP, MAX_CORRECTION, SLOP
+
+MAX_CONDITION = 1000  # beyond this, two points are too alike to be solved as a block
+
+
+class Surface(NamedTuple):
+    friction: Tensor | float
+    restitution: float
+
+
+class NormalBlock:
+    """Both points' normal impulses at once, without which a stack would rock."""
+
+    def __init__(self, rows: list[Row], active: Tensor) -> None:
+        self.rows = a, b = rows
+        aa, bb, self.coupling = a.coupling(a), b.coupling(b), a.coupling(b)
+        self.masses = torch.where(active, 1 / torch.stack([aa, bb]), 0.0).unbind()
+        determinant = aa * bb - self.coupling * self.coupling
+        distinct = active[1] & (aa * aa < MAX_CONDITION * determinant)
+        self.inverse = [torch.where(distinct, k / determinant, 0.0) for k in (-self.coupling, aa)]
+
+    def solve(self, triples: Triples, errors: Triples, old: Triples) -> tuple[Triples, Triples]:
+        """The impulses of at least 0 that leave no error below 0, and what they do."""
+        # The second impulse as if both points pushed. Clamped, it gives the first one exactly.
+        guess = (old[1] - self.inverse[0] * errors[0] - self.inverse[1] * errors[1]).clamp(min=0)
+        first = old[0] - self.masses[0] * (errors[0] + self.coupling * (guess - old[1]))
+        first = first.clamp(min=0)
+        change = first - old[0]
+        second = (old[1] - self.masses[1] * (errors[1] + self.coupling * change)).clamp(min=0)
+        triples = self.rows[1].pushed(self.rows[0].pushed(triples, change), second - old[1])
+        return triples, [first, second]
+
+
+class ContactConstraint:
+    """Its impulse is `[2, 2]`, as in `Contact`. `velocities` are those before any force acts."""
+
+    def __init__(
+        self,
+        pair: Pair,
+        manifold: Manifold,
+        surface: Surface,
+        poses: Triples,
+        velocities: Triples,
+        inverse_masses: Triples,
+        last: Contact,
+        dt: float,
+    ) -> None:
+        self.bodies, self.pair, self.manifold = pair.bodies, pair, manifold
+        self.surface, self.inverse_masses = surface, inverse_masses
+        self.gaps, self.points = manifold.measure(pair, poses)
+        self.block = NormalBlock(self._rows(manifold.normals, self.points, poses), manifold.active)
+        self.tangents = self._rows(perpendicular(manifold.normals), self.points, poses)
+        self.tangent_masses = [1 / row.coupling(row).clamp(min=1e-20) for row in self.tangents]
+        self.first_impulse = torch.where(manifold.active, last.impulses, 0.0)
+        # Shapes that are still apart may close the gap and no more. They bounce a step later.
+        targets, self.approach = self.gaps.clamp(min=0) * (-1 / dt), last.approach
+        if surface.restitution:
+            self.approach = -torch.stack([row.rate(velocities) for row in self.block.rows])
+            speeds = torch.maximum(self.approach, last.approach)
+            bounces = (self.gaps <= SLOP) & (speeds > BOUNCE_SPEED)
+            targets = torch.where(bounces, surface.restitution * speeds, targets)
+        self.targets = targets.unbind()
+
+    def apply(self, velocities: Triples, impulse: Tensor) -> Triples:
+        for row, along in zip([*self.block.rows, *self.tangents], impulse.flatten(), strict=True):
+            velocities = row.pushed(velocities, along)
+        return velocities
+
+    def solve(self, velocities: Triples, impulse: Tensor) -> tuple[Triples, Tensor]:
+        return branch(
+            self.manifold.active[0],
+            lambda: self._solve(velocities, impulse),
+            lambda: (velocities, impulse),
+        )
+
+    def correct(self, poses: Triples) -> tuple[Triples, Tensor]:
+        touching = self.manifold.active[0]
+        return branch(touching, lambda: self.separate(poses, BAUMGARTE), lambda: (poses, ~touching))
+
+    def separate(self, poses: Triples, share: float) -> tuple[Triples, Tensor]:
+        """Poses with that share of the overlap removed, and whether it was shallow."""
+        manifold = self.manifold
+        gaps, points = manifold.measure(self.pair, poses)
+        errors = (share * (gaps + SLOP)).clamp(min=-MAX_CORRECTION).unbind()
+        block = NormalBlock(self._rows(manifold.normals, points, poses), manifold.active)
+        moved, _ = block.solve(poses, errors, gaps.new_zeros(2).unbind())
+        return moved, (~manifold.active | (gaps >= -DEEP)).all()
+
+    def outcome(self, impulse: Tensor) -> Contact:
+        active, pushed, apart = self.manifold.active, impulse[0] > 0, self.gaps > SLOP
+        approach = self.approach
+        if self.surface.restitution:
+            approach = torch.where(pushed & apart, approach, 0.0)
+        return Contact((active & (pushed | ~apart)).any(), self.points, impulse, approach)
+
+    def _solve(self, velocities: Triples, impulse: Tensor) -> tuple[Triples, Tensor]:
+        normal, tangent = impulse[0].unbind(), list(impulse[1].unbind())
+        for n, (row, mass) in enumerate(zip(self.tangents, self.tangent_masses, strict=True)):
+            limit = self.surface.friction * normal[n]
+            new = (tangent[n] - mass * row.rate(velocities)).clamp(-limit, limit)
+            velocities, tangent[n] = row.pushed(velocities, new - tangent[n]), new
+        errors = [row.rate(velocities) - self.targets[n] for n, row in enumerate(self.block.rows)]
+        velocities, pushes = self.block.solve(velocities, errors, normal)
+        return velocities, torch.stack([*pushes, *tangent]).view(2, 2)
+
+    def _rows(self, axes: Tensor, points: Tensor, poses: Triples) -> list[Row]:
+        return [
+            Row.along(axis, [point - pose[:2] for pose in poses], self.inverse_masses)
+            for axis, point in zip(axes, points, strict=True)
+        ]

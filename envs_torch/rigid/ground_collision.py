@@ -1,0 +1,130 @@
+"""Where a shape touches the ground: its corners on the edges, and the peaks on its underside."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from envs_torch.control import select, take
+from envs_torch.geometry import length, perpendicular, unit
+from envs_torch.rigid.frames import constant, inner, placed, turned, unplaced
+from envs_torch.rigid.manifold import Manifold
+from envs_torch.rigid.shape import Shape
+from envs_torch.rigid.terrain import Terrain
+from envs_torch.rigid.tolerances import SKIN, SLOP
+
+
+class Candidates(NamedTuple):
+    """Places where the ground comes near a shape's core, in the world's frame."""
+
+    gap: Tensor  # between the surfaces; inf where this is no real candidate
+    normal: Tensor  # away from the ground
+    on_shape: Tensor
+
+    def x(self, shape: Shape) -> Tensor:
+        """Where it lies along the ground."""
+        return self.on_shape[..., 0] - shape.radius * self.normal[..., 0]
+
+
+def is_near(shape: Shape, pose: Tensor, terrain: Terrain) -> Tensor:
+    """A quick test that holds wherever the shape touches."""
+    corners, margin = _corners(shape, pose), shape.radius + SKIN
+    edges = terrain.edges(corners[:, 0].amin() - margin, shape.diameter + 2 * SKIN)
+    highest = torch.maximum(
+        terrain.vertices(edges)[:, 1].amax(), terrain.vertices(edges[-1] + 1)[1]
+    )
+    return corners[:, 1].amin() - 2 * margin <= highest
+
+
+def collide(shape: Shape, pose: Tensor, terrain: Terrain) -> Manifold:
+    """The leftmost and the rightmost place that touch, which hold up all between them."""
+    families = _candidates(shape, pose, terrain)
+    left, right = (
+        _least(families, [torch.where(f.gap <= 0, sign * f.x(shape), torch.inf) for f in families])
+        for sign in (1, -1)
+    )
+    touches = left.gap <= 0
+    active = torch.stack([touches, touches & (right.x(shape) - left.x(shape) > SLOP / 10)])
+    gaps, normals, on_shape = (torch.stack(parts) for parts in zip(left, right, strict=True))
+    on_ground = on_shape - normals * (gaps.clamp(max=0) + (shape.radius + SKIN))[:, None]
+    return Manifold(active, normals, on_ground, unplaced(on_shape, pose))
+
+
+def deepest(shape: Shape, pose: Tensor, terrain: Terrain) -> Candidates:
+    families = _candidates(shape, pose, terrain)
+    return _least(families, [family.gap for family in families])
+
+
+def _corners(shape: Shape, pose: Tensor) -> Tensor:
+    return placed(constant(shape.points, pose), pose)
+
+
+def _least(families: list[Candidates], scores: list[Tensor]) -> Candidates:
+    bests = []
+    for family, own in zip(families, scores, strict=True):
+        score, index = own.min(0)
+        bests.append((score, Candidates(*(take(part, index) for part in family))))
+    return reduce(lambda a, b: select(b[0] < a[0], b, a), bests)[1]
+
+
+def _candidates(shape: Shape, pose: Tensor, terrain: Terrain) -> list[Candidates]:
+    corners, radii = _corners(shape, pose), shape.radius + SKIN
+    families = [_corners_on_edges(corners, terrain, radii, radii if shape.is_round else 0.0)]
+    if terrain.heights is not None:
+        numbers = terrain.edges(corners[:, 0].amin() - radii, shape.diameter + 2 * SKIN)[1:]
+        peaks = Peaks(*(terrain.vertices(numbers + n) for n in (-1, 0, 1)))
+        if len(shape.points) > 1:
+            normals = turned(constant(shape.normals, pose), pose)
+            families.append(_peaks_on_faces(peaks, corners, normals, radii))
+        if shape.is_round:
+            families += [_peaks_on_disc(peaks, centre, radii) for centre in corners]
+    return families
+
+
+def _corners_on_edges(corners: Tensor, terrain: Terrain, radii: float, span: float) -> Candidates:
+    """Each corner against the edges within `span` to either side of it."""
+    edges = terrain.edges(corners[:, 0] - span, 2 * span)
+    points = corners[:, None].expand(*edges.shape, 2).flatten(0, 1)
+    left, right = (terrain.vertices(edges.flatten() + n) for n in (0, 1))
+    along = unit(right - left)
+    normal = perpendicular(along)
+    distance = inner(points - left, normal)
+    if edges.shape[1] == 1:
+        return Candidates(distance - radii, normal, points)
+    faces_it = (inner(points - left, along) >= 0) & (inner(points - right, along) <= 0)
+    under_it = (points[:, 0] >= left[:, 0]) & (points[:, 0] <= right[:, 0])
+    real = torch.where(distance > SKIN, faces_it, under_it)
+    return Candidates(torch.where(real, distance - radii, torch.inf), normal, points)
+
+
+class Peaks(NamedTuple):
+    before: Tensor
+    at: Tensor
+    after: Tensor
+
+    def push_along(self, normal: Tensor) -> Tensor:
+        """Whether each stands out that way. If not, it is an edge beside it that touches."""
+        sides = (inner(side - self.at, normal) for side in (self.before, self.after))
+        return torch.maximum(*sides) <= 0
+
+
+def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: float) -> Candidates:
+    """Only faces of the underside count, so a peak that went right through is still found."""
+    distances = inner(peaks.at[:, None] - corners, normals)
+    distance, face = torch.where(normals[:, 1] < 0, distances, -torch.inf).max(1)
+    normal, start, end = (take(table, face) for table in (-normals, corners, corners.roll(-1, 0)))
+    x, span = peaks.at[:, 0], end - start
+    faces_it = (inner(peaks.at - start, span) >= 0) & (inner(peaks.at - end, span) <= 0)
+    under_it = (x >= corners[:, 0].amin() - radii) & (x <= corners[:, 0].amax() + radii)
+    real = faces_it & under_it & (normal[:, 1] > 0) & peaks.push_along(normal)
+    on_shape = peaks.at + normal * torch.where(real, distance, 0.0)[:, None]
+    return Candidates(torch.where(real, distance - radii, torch.inf), normal, on_shape)
+
+
+def _peaks_on_disc(peaks: Peaks, centre: Tensor, radii: float) -> Candidates:
+    offset = centre - peaks.at
+    normal = unit(offset)
+    real = (normal[:, 1] > 0) & peaks.push_along(normal)
+    gap = torch.where(real, length(offset) - radii, torch.inf)
+    return Candidates(gap, normal, centre.expand_as(normal))
