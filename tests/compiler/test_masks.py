@@ -7,7 +7,7 @@ import torch
 
 from envs_torch import branch, loop, put, take
 from neuroevo.blame import AuthorError
-from neuroevo.compiler.cpu import outlining, phases
+from neuroevo.compiler.cpu import division, outlining
 from neuroevo.compiler.cpu.phases import Repeat, flattened
 from neuroevo.compiler.program import blocks
 from tests.compiler.targets import compile_kernel
@@ -63,7 +63,7 @@ def compiled(play, grid):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_branches_and_loops_match_eager_in_every_slot(seed, monkeypatch):
     if seed % 2:
-        monkeypatch.setattr(phases, "LOOP_RATIO", 99)
+        monkeypatch.setattr(division, "LOOP_RATIO", 99)
     if seed % 3 == 0:
         monkeypatch.setattr(outlining, "MAX_LINES", 0)
         monkeypatch.setattr(outlining, "PART_LINES", 5 + 10 * seed)
@@ -94,7 +94,7 @@ def test_scalar_control_flow_stays_in_the_vector_and_changes_no_bit(monkeypatch)
     assert any(isinstance(phase, Repeat) for phase in masked.target.plan.phases)
     assert all(phase.across_slots for phase in flattened(masked.target.plan.phases))
 
-    monkeypatch.setattr(phases.Scheduler, "_is_masked", lambda *_: False)
+    monkeypatch.setattr(division.Division, "_is_masked", lambda *_: False)
     monkeypatch.setattr(outlining, "MAX_LINES", 0)
     jumping = compiled(bouncing, grid)
     assert any(blocks(s) for phase in jumping.target.plan.phases for s in phase.body)

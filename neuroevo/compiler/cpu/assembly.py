@@ -247,6 +247,12 @@ class Assembly:
         wide = self.emit(f"zext i{flags.width} {packed} to i64", torch.int64)
         return self.apply("and", wide, literal(2**live - 1, torch.int64))
 
+    def flags(self, bits: Register, width: int) -> Register:
+        """The low bits of an int64, one to a lane."""
+        packed = self.name(f"trunc {bits} to i{width}")
+        unpacked = f"bitcast i{width} {packed} to {type_of(torch.bool, width)}"
+        return self.emit(unpacked, torch.bool, width)
+
     def rarely(self, test: Register) -> Register:
         """The same test, with a hint that keeps its true side out of the way."""
         return self._intrinsic("expect", test, "i1 false")

@@ -29,7 +29,9 @@ def store_lanes(store: Store) -> tuple[Expr, Expr]:
 
     def cost(lanes: tuple[Expr, Expr]) -> float:
         computed, written = lanes
-        transposing = 0 if computed is written else _vectors(store.axes, written) * TRANSPOSING_COST
+        transposing = (
+            0 if computed is written else vector_count(store.axes, written) * TRANSPOSING_COST
+        )
         return (
             _cost([store.value], store.axes, computed)
             + _cost([target], store.axes, written)
@@ -39,7 +41,7 @@ def store_lanes(store: Store) -> tuple[Expr, Expr]:
     return min(((a, b) for b in reversed(store.axes) for a in reversed(store.axes)), key=cost)
 
 
-def _vectors(axes: tuple[Expr, ...], lane: Expr) -> float:
+def vector_count(axes: tuple[Expr, ...], lane: Expr) -> float:
     return extent(axes) / lane.size * math.ceil(lane.size / width_for(lane.size))
 
 
@@ -50,4 +52,4 @@ def _cost(roots: Sequence[Expr], axes: tuple[Expr, ...], lane: Expr) -> float:
         gathered = expr.op == "load" and access(expr.payload, expr.args, lane) == "scattered"
         return GATHER_COST if gathered else lane in expr.axes
 
-    return _vectors(axes, lane) * (1 + sum(price(expr) for expr in walk(*roots) if expr.args))
+    return vector_count(axes, lane) * (1 + sum(price(expr) for expr in walk(*roots) if expr.args))

@@ -1,12 +1,13 @@
 """Where buffers lie, and how a vector of elements is read from or written to them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 import torch
 
+from neuroevo.compiler.cpu import layout
 from neuroevo.compiler.cpu.assembly import (
     TYPES,
     Assembly,
@@ -15,10 +16,12 @@ from neuroevo.compiler.cpu.assembly import (
     literals,
     type_of,
 )
+from neuroevo.compiler.cpu.interleaving import MAX_SELECTED
 from neuroevo.compiler.cpu.layout import LANES, Access, padded_shape, size_in_bytes
 from neuroevo.compiler.cpu.plan import Plan
-from neuroevo.compiler.expr import INDEX, Buffer
-from neuroevo.compiler.program import Program
+from neuroevo.compiler.cpu.processor import Processor
+from neuroevo.compiler.expr import INDEX, Buffer, Expr, flat_index
+from neuroevo.compiler.program import Program, row_major
 
 STACK_BYTES = 2**18  # buffers beyond this go to the thread's scratch memory
 LINE_BYTES = 64
@@ -32,21 +35,27 @@ def _stored_as(dtype: torch.dtype) -> torch.dtype:
 class Memory:
     """`live` is how many of a vector's lanes, from the first on, stand for elements."""
 
-    def __init__(self, assembly: Assembly, program: Program, plan: Plan, avx512: bool) -> None:
-        self.assembly, self._plan, self.avx512 = assembly, plan, avx512
+    def __init__(
+        self, assembly: Assembly, program: Program, plan: Plan, processor: Processor
+    ) -> None:
+        self.assembly, self._plan, self.processor = assembly, plan, processor
+        self.avx512 = processor.has("avx512f")
         self.areas = Buffer((), torch.int32)  # each slot's area
         self.addresses = {buffer: Buffer((), torch.int64) for buffer in program.arguments}
         self._copies = dict.fromkeys(plan.in_areas, plan.areas)
         per_slot = *plan.in_slots, self.areas, *self.addresses.values()
         self._copies |= dict.fromkeys(per_slot, plan.slots)
+        self._copies |= dict.fromkeys(plan.interleaved, plan.slots)
         self._area: Register | None = None
         self._bases: dict[Buffer, str] = {}
         self.scratch_bytes = stack_bytes = 0
-        for buffer in sorted(
-            [*program.locals, *plan.temporaries, self.areas, *self.addresses.values()], key=_stride
-        ):
+        buffers = *program.locals, *plan.temporaries, self.areas, *self.addresses.values()
+        for buffer in sorted(buffers, key=_stride):
             copies = self._copies.get(buffer, 1)
             size = copies * _stride(buffer)
+            if buffer in plan.interleaved:
+                size = copies * math.prod(buffer.shape) * buffer.dtype.itemsize
+                size += -size % LINE_BYTES
             stack_bytes += size
             if not buffer.shape:
                 # Idle slots' lanes are computed too, so they need some value.
@@ -58,6 +67,20 @@ class Memory:
                 place = f"getelementptr i8, ptr %scratch, i64 {self.scratch_bytes}"
                 self._bases[buffer] = assembly.name(place)
                 self.scratch_bytes += size
+            if buffer in plan.interleaved and buffer in plan.persistent:
+                zeros = f"ptr {self._bases[buffer]}", "i8 0", f"i64 {size}", "i1 false"
+                assembly.lines.append(assembly.call("llvm.memset.p0.i64", "void", *zeros))
+
+    def offset(self, buffer: Buffer, indices: Sequence[Expr]) -> Expr:
+        """From a slot's first element to the one at `indices`."""
+        if buffer in self._plan.interleaved:
+            return flat_index(indices, row_major(buffer.shape)) * self._plan.slots
+        return layout.offset(buffer, indices)
+
+    def access(self, buffer: Buffer, indices: Sequence[Expr], lane: Expr | None) -> Access:
+        if buffer in self._plan.interleaved:
+            return "scattered" if any(lane in index.axes for index in indices) else "uniform"
+        return layout.access(buffer, indices, lane)
 
     @contextmanager
     def using_area(self, area: Register) -> Iterator[None]:
@@ -110,6 +133,83 @@ class Memory:
             arguments = value, pointer, literal(size), live_mask(width, live)
             assembly.lines.append(assembly.call(name, "void", *arguments))
 
+    def load_across(self, buffer: Buffer, at: Register, active: Register | None) -> Register:
+        """Each slot's element at `at`, which is one offset for all, or one for each."""
+        assembly, first, slots = self.assembly, literal(0), self._plan.slots
+        if at.width == 1 and buffer in self._plan.uniform:
+            return self.load(buffer, first, at, "uniform", 1, 1)
+        if not self.scatters(buffer, at):
+            return self.load(buffer, first, at, "contiguous", slots, slots)
+        if self._is_selected(buffer):
+            found = self.load_across(buffer, first, active)
+            for place in self._offsets(buffer)[1:]:
+                here = assembly.apply("eq", at, place)
+                found = assembly.select(here, self.load_across(buffer, place, active), found)
+            return found
+        assert active
+        if buffer in self._plan.uniform:
+            at = assembly.select(active, at, first)
+            return self.load(buffer, first, at, "scattered", slots, slots)
+        zero = Register("zeroinitializer", _stored_as(buffer.dtype), slots)
+        if buffer.space == "local":  # without a mask, a gather that LLVM spells out has no jumps
+            at = at if at.width == 1 else assembly.select(active, at, first)
+            active = live_mask(slots, slots)
+        arguments = self._pointers(buffer, at), literal(zero.dtype.itemsize), active, zero
+        text = assembly.call(f"llvm.masked.gather.{zero.suffix}.v{slots}p0", zero.type, *arguments)
+        return assembly.cast(assembly.emit(text, zero.dtype, slots), buffer.dtype)
+
+    def store_across(
+        self, buffer: Buffer, at: Register, value: Register, active: Register | None
+    ) -> None:
+        """A scatter writes in the `active` slots, and any other store in all."""
+        assembly, first, slots = self.assembly, literal(0), self._plan.slots
+        if buffer in self._plan.uniform:
+            assert value.width == 1
+            self.set(buffer, first, value)
+            return
+        value = assembly.widen(value, slots)
+        if not self.scatters(buffer, at):
+            self.store(buffer, first, at, "contiguous", value, slots)
+            return
+        assert active
+        if self._is_selected(buffer):
+            at = assembly.select(active, at, literal(-1))
+            for place in self._offsets(buffer):
+                here, old = assembly.apply("eq", at, place), self.load_across(buffer, place, active)
+                self.store_across(buffer, place, assembly.select(here, value, old), active)
+            return
+        value = assembly.cast(value, _stored_as(buffer.dtype))
+        arguments = value, self._pointers(buffer, at), literal(value.dtype.itemsize), active
+        name = f"llvm.masked.scatter.{value.suffix}.v{slots}p0"
+        assembly.lines.append(assembly.call(name, "void", *arguments))
+
+    def scatters(self, buffer: Buffer, at: Register) -> bool:
+        """Whether the slots' elements at `at` lie apart."""
+        scalar = not buffer.shape and buffer not in self._plan.in_areas
+        return at.width > 1 or not (scalar or buffer in self._plan.interleaved)
+
+    def _is_selected(self, buffer: Buffer) -> bool:
+        return buffer in self._plan.interleaved and math.prod(buffer.shape) <= MAX_SELECTED
+
+    def _offsets(self, buffer: Buffer) -> list[Register]:
+        return [literal(n * self._plan.slots) for n in range(math.prod(buffer.shape))]
+
+    def _pointers(self, buffer: Buffer, at: Register) -> str:
+        """To each slot's element."""
+        assembly, plan, first = self.assembly, self._plan, literal(0)
+        vector, element = f"<{plan.slots} x ptr>", TYPES[_stored_as(buffer.dtype)]
+        if buffer.space != "local":
+            addresses = self.get(self.addresses[buffer], first, plan.slots)
+            bases = assembly.name(f"inttoptr {addresses} to {vector}")
+            return f"{vector} {assembly.name(f'getelementptr {element}, {vector} {bases}, {at}')}"
+        copies = literals(range(plan.slots))
+        if buffer in plan.in_areas:
+            copies = self.get(self.areas, first, plan.slots)
+        stride = 1 if buffer in plan.interleaved else _stride(buffer) // buffer.dtype.itemsize
+        at = assembly.apply("add", assembly.apply("mul", copies, literal(stride)), at)
+        name = assembly.name(f"getelementptr {element}, ptr {self._bases[buffer]}, {at}")
+        return f"{vector} {name}"
+
     @staticmethod
     def _unmasked(how: Access, width: int, live: int) -> bool:
         return how in ("uniform", "padded") or (how == "contiguous" and live == width)
@@ -123,14 +223,16 @@ class Memory:
         assembly = self.assembly
         if buffer.space != "local":
             return assembly.name(f"inttoptr {self.get(self.addresses[buffer], slot)} to ptr")
-        if self._copies.get(buffer, 1) == 1:
+        if self._copies.get(buffer, 1) == 1 or buffer in self._plan.uniform:
             return self._bases[buffer]
         copy = self._area or self.get(self.areas, slot) if buffer in self._plan.in_areas else slot
-        row, index = f"[{_stride(buffer)} x i8]", assembly.name(f"zext {copy} to i64")
+        stride = buffer.dtype.itemsize if buffer in self._plan.interleaved else _stride(buffer)
+        row, index = f"[{stride} x i8]", assembly.name(f"zext {copy} to i64")
         return assembly.name(f"getelementptr {row}, ptr {self._bases[buffer]}, i64 {index}")
 
     def permutable(self, buffer: Buffer) -> bool:
         small = math.prod(padded_shape(buffer)) <= MAX_PERMUTED
+        small &= buffer not in self._plan.interleaved
         return self.avx512 and small and buffer.dtype.itemsize <= 4
 
     def permute(self, buffer: Buffer, slot: Register, at: Register) -> Register:

@@ -15,21 +15,22 @@ from functools import cached_property
 
 import torch
 
+from neuroevo.compiler.cpu.division import Division, all_scalars
 from neuroevo.compiler.cpu.layout import LANES, size_in_bytes
 from neuroevo.compiler.cpu.phases import (
     Phase,
     Repeat,
     Scheduler,
-    all_scalars,
     flattened,
     shared_product,
 )
-from neuroevo.compiler.expr import Buffer, Expr, const
+from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, load
 from neuroevo.compiler.program import (
     Block,
     Program,
     Reduce,
     While,
+    assign,
     blocks,
     read_in,
     reads,
@@ -50,6 +51,8 @@ class Plan:
     phases: list[Phase | Repeat]
     epilogue: Block
     temporaries: list[Buffer] = field(default_factory=list)  # beside the program's own locals
+    uniform: set[Buffer] = field(default_factory=set)  # the same in all slots
+    interleaved: set[Buffer] = field(default_factory=set)
     slots: int = 1
     areas: int = 1
 
@@ -71,8 +74,9 @@ class Plan:
 
     @cached_property
     def in_slots(self) -> set[Buffer]:
-        scalars = _touched(phase for phase in flattened(self.phases) if phase.across_slots)
-        return (self.persistent | scalars) - self.in_areas
+        across = _touched(phase for phase in flattened(self.phases) if phase.across_slots)
+        own = self.persistent | {buffer for buffer in across if buffer.space == "local"}
+        return own - self.in_areas - self.uniform
 
     def shared_product(self, phase: Phase) -> Reduce | None:
         """The phase's one statement, if that is a product with a large matrix in a shared area."""
@@ -91,11 +95,17 @@ def plan(program: Program) -> Plan:
     key = max(options, key=lambda key: _bytes(written_in(options[key])))
     precompute = options[key]
     prologue = [statement for statement in before if statement not in precompute]
-    parts = (key if precompute else None), precompute, prologue, main.test
+    ahead = (key if precompute else None), precompute
 
     def scheduled(slots: int) -> Plan:
-        scheduler = Scheduler(before, written_in(precompute), slots)
-        return Plan(*parts, scheduler.phases(main.body), epilogue, scheduler.temporaries, slots)
+        division = Division(program, main, precompute, slots)
+        scheduler = Scheduler(program, main, division)
+        copying = [
+            assign(new, load(old, axes_of(old.shape))) for old, new in division.copies.items()
+        ]
+        parts = prologue + copying, main.test, scheduler.phases(main.body), epilogue
+        found = scheduler.temporaries, scheduler.uniform, division.interleaved
+        return Plan(*ahead, *parts, *found, slots)
 
     several = scheduled(LANES)
     slot = _bytes(several.in_slots & several.persistent & several.looped)
@@ -106,7 +116,7 @@ def plan(program: Program) -> Plan:
     # With one area, a genome's last episode would hold up the next genome's first.
     areas = min(slots, max(NEAR_BYTES // max(area, 1), 2 if area < FAR_BYTES else 1))
     if slots == 1 or not main.test.buffers.isdisjoint(several.in_areas):
-        return Plan(*parts, [Phase(main.body)], epilogue)
+        return Plan(*ahead, prologue, main.test, [Phase(main.body)], epilogue)
     return replace(several if slots == LANES else scheduled(slots), areas=areas)
 
 

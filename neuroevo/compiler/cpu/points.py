@@ -119,19 +119,10 @@ class Values:
         return self._memory.load(expr.payload, point.slot, at, how, point.width, point.live)
 
     def _address(self, buffer: Buffer, indices: tuple[Expr, ...]) -> tuple[Register, Access]:
-        how = access(buffer, indices, self.point.lane)
+        how = self._memory.access(buffer, indices, self.point.lane)
+        at = self._memory.offset(buffer, indices)
         first_lane = Values(self._memory, Point(self.point.slot, self.point.indices))
-        return (self if how == "scattered" else first_lane)(offset(buffer, indices)), how
-
-
-class AcrossSlots(Values):
-    """Expressions of scalars, with a lane for each of so many slots."""
-
-    def __init__(self, memory: Memory, slots: int) -> None:
-        super().__init__(memory, Point(literal(0), width=slots, live=slots))
-
-    def _fetch(self, expr: Expr) -> Register:
-        return self._memory.get(expr.payload, self.point.slot, self.point.width)
+        return (self if how == "scattered" else first_lane)(at), how
 
 
 class Paired(Values):

@@ -1,18 +1,15 @@
-"""Writes one reduction as loops.
-
-The order in which a sum is added up depends on the statement alone: not on the processor, nor on
-which slots are worked on together.
-"""
+"""Writes one reduction as loops, in the order that `order.py` gives."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 
 from neuroevo.compiler.cpu.assembly import Register, Variable, literal
-from neuroevo.compiler.cpu.lanes import reduce_lane
 from neuroevo.compiler.cpu.layout import LANES, PANEL, in_panels, width_for
 from neuroevo.compiler.cpu.memory import Memory, live_mask
+from neuroevo.compiler.cpu.order import Order, fold
 from neuroevo.compiler.cpu.points import (
     Paired,
     Piece,
@@ -23,12 +20,8 @@ from neuroevo.compiler.cpu.points import (
     strides,
     vectors,
 )
-from neuroevo.compiler.expr import Expr, walk
-from neuroevo.compiler.program import WIDE, Reduce, Term, expressions, extent, reads
-
-ACCUMULATORS = 8  # independent sums that keep the multipliers busy
-MAX_WAYS = 4  # in which one result is added up
-LIGHT = 12  # a body of this few operations is worth unrolling
+from neuroevo.compiler.expr import Expr
+from neuroevo.compiler.program import Reduce, Term, expressions, reads
 
 
 @dataclass
@@ -44,12 +37,8 @@ Way = list[Accumulator]  # one for each term
 class Reduction:
     def __init__(self, memory: Memory, reduce: Reduce) -> None:
         self._assembly, self._memory = memory.assembly, memory
-        self._lane = reduce_lane(reduce)
-        work = sum(bool(expr.args and expr.axes) for expr in walk(*expressions(reduce)))
-        self._light = work <= LIGHT * len(reduce.terms)
-        self._at_once = max(1, (ACCUMULATORS if self._light else 2) // len(reduce.terms))
-        wide = extent(reduce.axes + reduce.over) > WIDE and self._lane in reduce.axes
-        self._guard = reduce.guard if wide else None
+        order = self._order = Order(reduce)
+        self._lane, self._guard = order.lane, order.guard
         if self._guard:
             (term,) = reduce.terms
             reduce = replace(reduce, terms=[replace(term, value=term.value.args[1])])
@@ -64,19 +53,16 @@ class Reduction:
 
     def write(self, slots: Sequence[Register], panel: Piece | None = None) -> None:
         """Several slots go through one loop, in which what they share is loaded once."""
-        assembly, lane = self._assembly, self._lane
+        assembly, lane, ways = self._assembly, self._lane, self._order.ways
         others = [axis for axis in self._reduce.axes if axis is not lane]
-        count = -(-lane.size // width_for(lane.size))
         for outer in nest(assembly, others, Point(slots[0])):
             if lane in self._reduce.over:
                 for slot in slots:
-                    ways = min(self._at_once, MAX_WAYS, count)
                     self._across_lanes(replace(outer, slot=slot), ways)
                 continue
-            ways = 1 if self._guard else max(1, min(self._at_once // count, MAX_WAYS))
-            together = max(1, self._at_once * min(len(slots), 2) // (len(slots) * ways))
+            together = max(1, self._order.at_once * min(len(slots), 2) // (len(slots) * ways))
             for group in vectors(assembly, lane, outer, together, panel):
-                if group[0].width < LANES and not (self._light or self._guard):
+                if self._order.in_halves:
                     for slot in slots:
                         self._in_halves(replace(group[0], slot=slot))
                 else:
@@ -164,7 +150,7 @@ class Reduction:
         ]
 
     def _accumulate(self, pairs: list[tuple[Way, Values]]) -> None:
-        if not self._light:
+        if not self._order.light:
             in_step([values for _, values in pairs], *expressions(self._reduce))
         for way, values in pairs:
             point = values.point
@@ -214,9 +200,7 @@ class Reduction:
 
     def _fold(self, op: str, values: list[Register], across_lanes: bool) -> Register:
         assembly = self._assembly
-        while len(values) > 1:
-            values = [*values[2:], assembly.apply(op, *values[:2])]
-        (value,) = values
+        value = fold(partial(assembly.apply, op), values)
         while across_lanes and (half := value.width // 2):
             low, high = (assembly.shuffle(value, range(n, n + half)) for n in (0, half))
             value = assembly.apply(op, low, high)

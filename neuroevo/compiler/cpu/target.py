@@ -9,17 +9,18 @@ from torch import Tensor
 from neuroevo.compiler import cache
 from neuroevo.compiler.cpu import threads
 from neuroevo.compiler.cpu.plan import plan
+from neuroevo.compiler.cpu.processor import Processor, host
 from neuroevo.compiler.cpu.worker import Worker, instance_table
 from neuroevo.compiler.program import Program
 
 
 class CpuTarget:
     def __init__(self, program: Program) -> None:
-        features = llvm.get_host_cpu_features()
+        processor = host()
         self.plan = plan(program)
-        worker = Worker(program, self.plan, avx512=features.get("avx512f", False))
+        worker = Worker(program, self.plan, processor)
         self.source, self._scratch_bytes = worker.source, worker.scratch_bytes
-        self._library = _load(self.source, features.flatten())
+        self._library = _load(self.source, processor)
         self._work = threads.Work(self._library.get_function_address("work"))
         self._lead = threads.Lead(self._library.get_function_address("lead"))
 
@@ -31,14 +32,14 @@ class CpuTarget:
         )
 
 
-def _load(source: str, features: str) -> llvm.ExecutionEngine:
+def _load(source: str, processor: Processor) -> llvm.ExecutionEngine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    triple, processor = llvm.get_process_triple(), llvm.get_host_cpu_name()
+    triple, name, features = llvm.get_process_triple(), processor.name, processor.features
     machine = llvm.Target.from_triple(triple).create_target_machine(
-        cpu=processor, features=features, opt=3, codemodel="jitdefault", jit=True
+        cpu=name, features=features, opt=3, codemodel="jitdefault", jit=True
     )
-    path = cache.entry(f"{llvm.llvm_version_info} {triple} {processor} {features} {source}", ".o")
+    path = cache.entry(f"{llvm.llvm_version_info} {triple} {name} {features} {source}", ".o")
     if (code := cache.read(path)) is None:
         module = llvm.parse_assembly(source)
         module.triple, module.data_layout = triple, str(machine.target_data)

@@ -1,12 +1,14 @@
 """Writes what each thread does: claim instances, put them in slots, and step them to their end."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.compiler.cpu.across import AcrossSlots, all_slots, write_across
 from neuroevo.compiler.cpu.assembly import Assembly, Register, Variable, literal
 from neuroevo.compiler.cpu.layout import size_in_bytes
 from neuroevo.compiler.cpu.loops import Loops, Polling
@@ -14,10 +16,11 @@ from neuroevo.compiler.cpu.memory import LINE_BYTES, Memory
 from neuroevo.compiler.cpu.outlining import functions
 from neuroevo.compiler.cpu.phases import Phase, Repeat
 from neuroevo.compiler.cpu.plan import Plan
-from neuroevo.compiler.cpu.points import AcrossSlots, Point, Values
+from neuroevo.compiler.cpu.points import Point, Values
+from neuroevo.compiler.cpu.processor import Processor
 from neuroevo.compiler.cpu.reduction import Reduction
 from neuroevo.compiler.expr import Buffer, Expr, const, load
-from neuroevo.compiler.program import Program, Store
+from neuroevo.compiler.program import Program
 
 # The table that threads share. Counters come first, on cache lines of their own. At the end stand
 # each argument's address and its strides in bytes.
@@ -76,10 +79,10 @@ def instance_table(
 class Worker:
     """`source` is LLVM for the function `work`. Sets of slots or areas are the bits of an int64."""
 
-    def __init__(self, program: Program, plan: Plan, avx512: bool) -> None:
+    def __init__(self, program: Program, plan: Plan, processor: Processor) -> None:
         self._program, self._plan = program, plan
         assembly = self._assembly = Assembly()
-        self._memory = Memory(assembly, program, plan, avx512)
+        self._memory = Memory(assembly, program, plan, processor)
         self._busy, self._instance, self._claimed, self._key = (self._variable(0) for _ in range(4))
         self._area = Variable(assembly, literal(0))
         self._polling = Polling(assembly)
@@ -116,7 +119,10 @@ class Worker:
         self._polling.count(work, self._plan.slots)
         for phase in assembly.sequence(phases):
             if isinstance(phase, Repeat):
-                with assembly.repeat(partial(self._any_in, phase.mask)):
+                with (
+                    assembly.when(self._any_in(phase.within)) if phase.within else nullcontext(),
+                    assembly.repeat(partial(self._any_in, phase.mask)),
+                ):
                     self._round(phase.phases)
             elif phase.mask and phase.across_slots:
                 with assembly.when(self._any_in(phase.mask)):
@@ -129,14 +135,17 @@ class Worker:
         return self._assembly.apply("and", bits, self._busy.get())
 
     def _any_in(self, mask: Buffer) -> Register:
+        if mask in self._plan.uniform:
+            return self._memory.get(mask, literal(0))
         return self._assembly.cast(self._slots_in(mask), torch.bool)
 
     def _phase(self, phase: Phase, slots: Register) -> None:
         assembly, memory = self._assembly, self._memory
         if phase.across_slots:
-            for store in assembly.sequence(phase.body):
-                assert isinstance(store, Store)
-                memory.set(store.buffer, literal(0), self._across_slots(store.value))
+            active = assembly.flags(slots, self._plan.slots)
+            if phase.mask:
+                active = assembly.apply("and", active, self._across_slots(load(phase.mask)))
+            write_across(memory, phase.body, phase.mask, active)
         elif self._plan.slots == 1:
             Loops(memory, literal(0), self._polling).block(phase.body)
         elif memory.avx512 and (product := self._plan.shared_product(phase)):
@@ -165,7 +174,7 @@ class Worker:
 
     def _across_slots(self, value: Expr) -> Register:
         slots = self._plan.slots
-        return self._assembly.widen(AcrossSlots(self._memory, slots)(value), slots)
+        return self._assembly.widen(AcrossSlots(self._memory, all_slots(slots))(value), slots)
 
     def _has_bits(self, bits: Variable, count: int) -> Register:
         return self._assembly.apply("le", literal(count), self._assembly.count_bits(bits.get()))
