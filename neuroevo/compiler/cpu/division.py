@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from neuroevo.compiler.cpu.interleaving import ROUNDS, Interleaver
 from neuroevo.compiler.cpu.layout import LANES
 from neuroevo.compiler.cpu.uniform import fixed_tables, uniform_scalars
-from neuroevo.compiler.expr import Buffer
+from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, load, rewrite
 from neuroevo.compiler.program import (
     Block,
     If,
@@ -18,6 +18,7 @@ from neuroevo.compiler.program import (
     Statement,
     Store,
     While,
+    assign,
     blocks,
     extent,
     loop_axes,
@@ -52,11 +53,25 @@ class Division:
             self.jumps.update([s for s in controls if not self._is_masked(s)])
         chosen = self._choice.interleaved
         self.copies = {
-            buffer: Buffer(buffer.shape, buffer.dtype)
+            buffer: Buffer(() if buffer.shape == (1,) else buffer.shape, buffer.dtype)
             for buffer in (*program.arguments, *program.locals)
             if buffer in chosen and buffer in shared
         }
-        self.interleaved = {self.copies.get(buffer, buffer) for buffer in chosen}
+        self.interleaved = {b for b in (*chosen - shared, *self.copies.values()) if b.shape}
+
+    def copying(self) -> Block:
+        """What each episode runs ahead of the main loop, to fill the `copies`."""
+        return [
+            assign(copy, load(buffer, axes_of(copy.shape) or [const(0)] * len(buffer.shape)))
+            for buffer, copy in self.copies.items()
+        ]
+
+    def from_copies(self, expr: Expr) -> Expr:
+        def copied(found: Expr) -> Expr | None:
+            copy = self.copies.get(found.payload)
+            return copy and load(copy, found.args[: len(copy.shape)])
+
+        return expr if expr.buffers.isdisjoint(self.copies) else rewrite(expr, "load", copied)
 
     def is_across(self, statement: Statement) -> bool:
         """Whether it runs across slots, unless it lies within a jump."""

@@ -77,7 +77,7 @@ def _total(term: Term, order: Order, reduce: Reduce, rounds: list[tuple[int, Exp
     for index, value in rounds:
         key = index // width % order.ways, index % width
         old = sums.get(key, term.identity)
-        sums[key] = Expr.fma(*value.args, old) if fused else old.apply(term.op, value)
+        sums[key] = value.args[0].fma(value.args[1], old) if fused else old.apply(term.op, value)
     combine = partial(_combined, term.op)
     lanes = [fold(combine, [sums.get((w, n)) for w in range(order.ways)]) for n in range(width)]
     while half := len(lanes) // 2:

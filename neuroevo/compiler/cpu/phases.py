@@ -16,7 +16,7 @@ import torch
 from neuroevo.compiler.cpu.division import Division
 from neuroevo.compiler.cpu.layout import size_in_bytes
 from neuroevo.compiler.cpu.order import written_out
-from neuroevo.compiler.expr import Buffer, Expr, load, rewrite, select
+from neuroevo.compiler.expr import Buffer, Expr, load, select
 from neuroevo.compiler.program import (
     Block,
     If,
@@ -179,16 +179,10 @@ class Scheduler:
                 assert isinstance(statement, Store)
                 # What is defined under a mask is read only under it.
                 buffer = statement.buffer
-                value, *indices = map(self._from_copies, expressions(statement))
+                value, *indices = map(self._division.from_copies, expressions(statement))
                 if mask and buffer not in self.uniform and self._defined_under[buffer] is not mask:
                     value = select(load(mask), value, load(buffer, indices))
                 _extend(phases, Phase([Store(buffer, tuple(indices), value)], True, skipped))
-
-    def _from_copies(self, expr: Expr) -> Expr:
-        copies = self._division.copies
-        if expr.buffers.isdisjoint(copies):
-            return expr
-        return rewrite(expr, "load", lambda e: load(copies.get(e.payload, e.payload), e.args))
 
     def _slot_by_slot(self, steps: list[_Step], phases: list[Phase | Repeat]) -> None:
         for step in steps:

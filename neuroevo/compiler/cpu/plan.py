@@ -24,13 +24,12 @@ from neuroevo.compiler.cpu.phases import (
     flattened,
     shared_product,
 )
-from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, load
+from neuroevo.compiler.expr import Buffer, Expr, const
 from neuroevo.compiler.program import (
     Block,
     Program,
     Reduce,
     While,
-    assign,
     blocks,
     read_in,
     reads,
@@ -95,17 +94,22 @@ def plan(program: Program) -> Plan:
     key = max(options, key=lambda key: _bytes(written_in(options[key])))
     precompute = options[key]
     prologue = [statement for statement in before if statement not in precompute]
-    ahead = (key if precompute else None), precompute
+    alone = Plan(
+        key if precompute else None, precompute, prologue, main.test, [Phase(main.body)], epilogue
+    )
 
     def scheduled(slots: int) -> Plan:
         division = Division(program, main, precompute, slots)
         scheduler = Scheduler(program, main, division)
-        copying = [
-            assign(new, load(old, axes_of(old.shape))) for old, new in division.copies.items()
-        ]
-        parts = prologue + copying, main.test, scheduler.phases(main.body), epilogue
-        found = scheduler.temporaries, scheduler.uniform, division.interleaved
-        return Plan(*ahead, *parts, *found, slots)
+        return replace(
+            alone,
+            prologue=prologue + division.copying(),
+            phases=scheduler.phases(main.body),
+            temporaries=scheduler.temporaries,
+            uniform=scheduler.uniform,
+            interleaved=division.interleaved,
+            slots=slots,
+        )
 
     several = scheduled(LANES)
     slot = _bytes(several.in_slots & several.persistent & several.looped)
@@ -116,7 +120,7 @@ def plan(program: Program) -> Plan:
     # With one area, a genome's last episode would hold up the next genome's first.
     areas = min(slots, max(NEAR_BYTES // max(area, 1), 2 if area < FAR_BYTES else 1))
     if slots == 1 or not main.test.buffers.isdisjoint(several.in_areas):
-        return Plan(*ahead, prologue, main.test, [Phase(main.body)], epilogue)
+        return alone
     return replace(several if slots == LANES else scheduled(slots), areas=areas)
 
 
