@@ -13,8 +13,9 @@ from neuroevo.config.layers import user_layer
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
 from neuroevo.runs.config import Config, compose
-from neuroevo.runs.evaluator import Evaluator, Population
+from neuroevo.runs.evaluator import Opponents, Population
 from neuroevo.runs.jobs import starting_genome
+from neuroevo.runs.matchmaking import HallOfFame, MatchEvaluator, evaluator_for
 from neuroevo.search import Outcome
 from neuroevo.search.own import as_genomes
 from neuroevo.subjects import Subject
@@ -27,24 +28,32 @@ class Scorer:
     """Plays `[P, G]` genomes, as a tensor or an array, and gives their `Outcome`.
 
     Each call plays new training episodes, the same for all genomes, unless it repeats an earlier
-    call's `generation`. `genes` is G, and `origin` the genome to start around.
+    call's `generation`. `genes` is G, and `origin` the genome to start around. Where genomes
+    play each other, opponents come from those given and from the best of earlier calls.
     """
 
     def __init__(self, config: Config, origin: Tensor) -> None:
         self._config, engines = config, Engines()
         require_sound(config.policy, config.run, engines, drawn=False)
         self._engine = engines.get(config.world, config.policy, config.run)
-        self._calls = 0
+        self._calls, self._hall = 0, HallOfFame()
         self.genes, self.origin = config.policy.genes, origin.to(self._engine.device)
 
     def __call__(self, genomes: Any, generation: int | None = None) -> Outcome:
         given, run = as_genomes(genomes, self.origin, "The scorer's caller"), self._config.run
         if generation is None:
             generation = self._calls = self._calls + 1
-        count = len(given)
+        count, threads = len(given), torch.get_num_threads()
+        evaluator = evaluator_for(self._config.world)(self._engine, run.episodes, threads)
+        if isinstance(evaluator, MatchEvaluator):
+            past = [genome for genome, born in self._hall.members if born < generation]
+            population = Population(given, run.seed, 0, Opponents([given], past))
+            [outcome] = evaluator.score([population], generation)
+            if not self._hall.members or generation > self._hall.members[-1][1]:
+                self._hall.add(given[int(outcome.fitness.argmax())].clone(), generation)
+            return outcome
         if spare := -count % self._engine.team:  # the last team is filled up with repeats
             given = given[torch.arange(count + spare) % count]
-        evaluator = Evaluator(self._engine, run.episodes, torch.get_num_threads())
         [outcome] = evaluator.score([Population(given, run.seed)], generation)
         return Outcome.joined([outcome], count) if spare else outcome
 

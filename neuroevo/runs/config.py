@@ -8,6 +8,7 @@ from omegaconf.errors import OmegaConfBaseException
 from torch.utils._pytree import tree_leaves
 
 from envs_torch import World
+from envs_torch.roles import has_sides
 from envs_torch.settings import SettingError, require_range
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
@@ -143,7 +144,7 @@ def _check_fit(config: Config) -> None:
     if not genes:
         name = config.names["policy"]
         raise UserError(f"policy={name} has no genes to evolve. Try: neuroevo eval baseline:{name}")
-    if world.agents and world.genome_per_agent:
+    if world.agents and world.genome_per_agent and not has_sides(world.for_evaluation()):
         try:
             config.search.check_teams(world.agents)
         except SettingError as error:

@@ -18,21 +18,34 @@ from neuroevo.search.joining import joined
 Seeds = int | list[int]  # a list has a set of episodes for each
 
 
+class Opponents(NamedTuple):
+    """Whom a population's opponents are drawn from."""
+
+    present: Sequence[Tensor]  # each role's genomes in this generation
+    past: Sequence[Tensor]  # line-ups from the hall of fame
+
+
 class Population(NamedTuple):
     genomes: Tensor
     seed: int  # those with the same one play the same episodes
+    role: int = 0
+    opponents: Opponents | None = None  # where genomes play each other
 
 
 class Launch(NamedTuple):
     """One generation's training episodes for some genomes, which another process could play."""
 
     genomes: Tensor
-    sets: Tensor | None  # for each genome, which of the seeds is its own
+    sets: Tensor | None  # for each genome, which row of the keys it plays
     keys: Tensor
     generation: int
 
     def play(self, engine: Engine) -> Scores:
         return engine.play(self.genomes, engine.reset(self.keys, self.generation), self.sets)
+
+    def share(self, rows: Tensor) -> "Launch":
+        sets = None if self.sets is None else self.sets[rows]
+        return self._replace(genomes=self.genomes[rows].cpu(), sets=sets)
 
 
 @dataclass(frozen=True)
@@ -52,34 +65,28 @@ class Evaluator:
         not all share one.
         """
         team = self.engine.team
-        for genomes, _ in populations:
-            if len(genomes) % team:
-                raise UserError(f"{len(genomes)} genomes do not make teams of {team} agents.")
+        for count in (len(one.genomes) for one in populations):
+            if count % team:
+                raise UserError(f"{count} genomes do not make teams of {team} agents.")
         dealt = [Population(_dealt(one.genomes, team), one.seed) for one in populations]
         genomes, sets, seeds = _together(dealt)
         keys = episode_keys(seeds, Stream.TRAINING, self.episodes, generation)
         with torch_threads(self.threads):
             scores = self.play(Launch(genomes, sets, keys, generation), self.engine)
-        return _outcomes(scores, self.sign, dealt, lambda rows: _dealt(rows, len(rows) // team))
+        return outcomes_of(scores, self.sign, dealt, lambda rows: _dealt(rows, len(rows) // team))
 
     def first_states(self, seed: int) -> Episodes:
         """A run's validation episodes, which `validate` plays again and again."""
         return self.engine.reset(episode_keys(seed, Stream.VALIDATION, self.episodes))
 
     def validate(self, entries: Sequence[tuple[Population, Episodes]]) -> list[Outcome]:
-        """Where each agent has a genome, each of these plays with a team of its own clones."""
-        team, starts = self.engine.team, {one.seed: episodes for one, episodes in entries}
-        cloned = [
-            Population(one.genomes.repeat_interleave(team, 0), one.seed) for one, _ in entries
-        ]
-        genomes, sets, seeds = _together(cloned)
+        starts = {one.seed: episodes for one, episodes in entries}
+        populations = [one for one, _ in entries]
+        genomes, sets, seeds = _together(populations)
         episodes = starts[seeds] if isinstance(seeds, int) else stacked([*map(starts.get, seeds)])
         with torch_threads(self.threads):
             scores = self.engine.play(genomes, episodes, sets)  # type: ignore[arg-type]
-        return [
-            Outcome(one.fitness.view(-1, team).mean(1), steps=one.steps[::team])
-            for one in _outcomes(scores, self.sign, cloned)
-        ]
+        return outcomes_of(scores, self.sign, populations)
 
 
 def _dealt(rows: Tensor, piles: int) -> Tensor:
@@ -99,7 +106,7 @@ def _together(populations: Sequence[Population]) -> tuple[Tensor, Tensor | None,
     return genomes, torch.from_numpy(sets), seeds
 
 
-def _outcomes(
+def outcomes_of(
     scores: Scores,
     sign: int,
     populations: Sequence[Population],

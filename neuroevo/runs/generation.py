@@ -14,9 +14,9 @@ class Generation:
 
     def __init__(self, job: Training) -> None:
         self._job, evolution = job, job.evolution
-        self._outcome = evolution.outcome
+        self._outcome = evolution.lineages[0].outcome
         self.number: int = evolution.generation  # from 1
-        self.genomes: Tensor = evolution.population.clone()  # `[P, G]`
+        self.genomes: Tensor = evolution.lineages[0].population.clone()  # `[P, G]`
         self.fitness: Tensor = evolution.config.sign * self._outcome.fitness  # `[P]`
 
     @cached_property

@@ -57,7 +57,9 @@ def stored_run(
     with folder.locked():
         ended, checkpoint = has_ended(folder, config), folder.read_checkpoint()
         start = folder.read_start() if config.run.init and not checkpoint else None
-        if start is None and not checkpoint:
+        if start is not None:
+            start = config.policy.lengthened(start)
+        elif not checkpoint:
             start = starting_genome(config, catalog)
         job = Training(config, engines, display, start, checkpoint)
         job.folder = folder

@@ -1,7 +1,7 @@
 """Chooses a run's champion on validation episodes, never by a lucky training score."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,18 +11,46 @@ from neuroevo.runs.config import Validation
 from neuroevo.runs.evaluator import Evaluator, Population
 from neuroevo.search import Outcome
 
+DOES_NOT_REPEAT = "the champion's score does not repeat"
+
+
+class Standing(NamedTuple):
+    """How one role's champion stands, where genomes play each other."""
+
+    generation: int
+    fitness: float
+    rating: float
+    against: int | None  # the generation that its fitness is against; None among partners
+
 
 class Contender(NamedTuple):
     genome: Tensor
     generation: int
     fitness: float = -math.inf
+    standings: tuple[Standing, ...] = ()  # of a champion that matches chose, by role
+
+    @property
+    def stored(self) -> tuple[Tensor, int, float]:
+        return self[:3]
 
     def score(self, sign: int) -> float | None:
         """As the user's objective has it, and as JSON can hold it."""
         return sign * self.fitness if math.isfinite(self.fitness) else None
 
-    def origin(self, seed: int, sign: int, **scores: Any) -> dict[str, Any]:
+    def figures(self, sign: int, role: int = 0) -> dict[str, float]:
+        """Its columns of metrics.csv."""
+        if not self.standings:
+            return {"fitness_validation": sign * self.fitness}
+        standing = self.standings[role]
+        return {"fitness_validation": standing.fitness, "rating": standing.rating}
+
+    def origin(self, seed: int, sign: int, role: int = 0, **scores: Any) -> dict[str, Any]:
         """What an export says about a contender that has been validated."""
+        if self.standings:
+            generation, fitness, rating, against = self.standings[role]
+            other = "itself" if against is None else f"generation {against}"
+            alone = Contender(self.genome, generation, fitness)
+            return alone.origin(seed, sign, rating=rating, against=other, **scores)
         score = {"validation": self.score(sign), **scores}
         return {"generation": self.generation, "seed": seed, "score": score}
 
@@ -32,6 +60,7 @@ class Round(NamedTuple):
 
     validated: list[Contender]
     steps: int = 0
+    league: Any = None  # as the round leaves it, where genomes play each other
 
 
 class Judge:
@@ -105,13 +134,18 @@ class Judge:
             self._won_round = played.validated
         self._recent, self._record, self._debt = [], None, played.steps
 
-    def scores_hold(self) -> bool:
-        """Whether the champion's round comes out as it did, which catches what a digest misses.
+    def ranked(self, contenders: list[Contender]) -> list[Contender]:
+        """Validated, the best first."""
+        return sorted(self.validate(contenders).validated, key=lambda one: -one.fitness)
+
+    def staleness(self) -> str | None:
+        """Nothing, if the champion's round comes out as it did. It catches what a digest misses.
 
         All of it plays again, since on the batched engine a genome's company can change a bit.
         """
         pairs = zip(self.validate(self._won_round).validated, self._won_round, strict=True)
-        return all(math.isclose(now.fitness, was.fitness, rel_tol=1e-6) for now, was in pairs)
+        repeats = all(math.isclose(now.fitness, was.fitness, rel_tol=1e-6) for now, was in pairs)
+        return None if repeats else DOES_NOT_REPEAT
 
     def rescore(self, favourites: list[Contender]) -> None:
         """Holds a round in which the champion must play again too."""
@@ -121,20 +155,23 @@ class Judge:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "champion": self.champion and tuple(self.champion),
-            "record": self._record and tuple(self._record),
-            "recent": [tuple(contender) for contender in self._recent],
+            "champion": self.champion and self.champion.stored,
+            "record": self._record and self._record.stored,
+            "recent": [contender.stored for contender in self._recent],
             "debt": self._debt,
-            "won_round": [tuple(contender) for contender in self._won_round],
+            "won_round": [contender.stored for contender in self._won_round],
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.champion = state["champion"] and Contender(*state["champion"])
-        self._record = state["record"] and Contender(*state["record"])
-        self._recent = [Contender(*contender) for contender in state["recent"]]
-        self._debt = state["debt"]
-        won_round = state.get("won_round", [state["champion"]])
-        self._won_round = [Contender(*contender) for contender in won_round]
+    def load_state_dict(self, state: dict[str, Any], fit: Callable[[Tensor], Tensor]) -> None:
+        """`fit` gives a stored genome the length that genomes have now."""
+        [self.champion] = restored([state["champion"]], fit)
+        self._record = state["record"] and restored([state["record"]], fit)[0]
+        self._recent, self._debt = restored(state["recent"], fit), state["debt"]
+        self._won_round = restored(state.get("won_round", [state["champion"]]), fit)
+
+
+def restored(stored: Iterable[Any], fit: Callable[[Tensor], Tensor]) -> list[Contender]:
+    return [Contender(fit(genome), *rest) for genome, *rest in stored]
 
 
 def distinct(contenders: Iterable[Contender], limit: int) -> list[Contender]:

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from torch import Tensor
@@ -10,7 +11,7 @@ from torch import Tensor
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.environment_pool import reusing_environments
 from neuroevo.runs.interrupts import Interrupted, deferred_signals, uninterrupted
-from neuroevo.runs.judge import Contender, Judge, Round
+from neuroevo.runs.judge import Contender, Round
 from neuroevo.runs.summary import summarise
 from neuroevo.runs.training import Training
 from neuroevo.search import Outcome
@@ -58,7 +59,9 @@ def _advance(jobs: list[Training], generation: int) -> None:
     """Each stage maps jobs to their results. A job that fails drops out of the later ones."""
     plans = _each(dict.fromkeys(jobs), lambda job, _: job.evolution.plan())
     orders = {job: plan for job, plan in plans.items() if isinstance(plan, Order)}
-    genomes = {job: plan for job, plan in plans.items() if isinstance(plan, Tensor)}
+    genomes: dict[Training, Tensor | list[Tensor]] = {
+        job: plan for job, plan in plans.items() if isinstance(plan, list)
+    }
     genomes |= _together(orders, lambda _, order: order.method, lambda _, some: breed(some), len)
     populations = _each(_in_order(jobs, genomes), lambda job, own: job.evolution.ask(own))
 
@@ -66,18 +69,22 @@ def _advance(jobs: list[Training], generation: int) -> None:
     outcomes = _together(
         populations,
         lambda job, _: job.evolution.evaluator,
-        lambda evaluator, some: evaluator.score(some, generation),
+        lambda evaluator, some: _nested(evaluator.score([*chain(*some)], generation), some),
         _effort,
     )
     for job in outcomes:
         job.pace = job.seconds - began[job]
     scored = _each(outcomes, lambda job, outcome: job.evolution.tell(outcome))
-    summaries = _together(scored, lambda _, own: own[0].shape, lambda _, some: summarise(some))
+    summaries = _together(
+        scored,
+        lambda _, own: tuple(genomes.shape for genomes, _ in own),
+        lambda _, some: [*zip(*map(summarise, zip(*some, strict=True)), strict=True)],
+    )
 
     finalists = _each(summaries, lambda job, summary: job.evolution.nominate(summary))
     rounds = _validate({job: own for job, own in finalists.items() if own is not None})
     _each(rounds, lambda job, played: job.evolution.judge.decide(played))
-    _each(summaries, lambda job, summary: job.log(summary, *scored[job]))
+    _each(summaries, lambda job, summary: job.log(summary, scored[job]))
 
 
 def _conclude(jobs: Sequence[Training], cause: str | None = None) -> None:
@@ -97,7 +104,7 @@ def _validate(finalists: Mapping[Training, list[Contender]]) -> dict[Training, R
     return _together(
         rounds,
         lambda _, own: own[0].evaluator,
-        lambda _, some: Judge.play(some),
+        lambda _, some: some[0][0].play(some),
         lambda played: played.steps + 1,
     )
 
@@ -141,5 +148,10 @@ def _in_order(jobs: list[Training], results: dict[Training, Result]) -> dict[Tra
     return {job: results[job] for job in jobs if job in results}
 
 
-def _effort(outcome: Outcome) -> int:
-    return int(outcome.steps.sum()) + 1
+def _nested(results: Sequence[Result], like: Sequence[Sequence[Any]]) -> list[list[Result]]:
+    left = iter(results)
+    return [[next(left) for _ in own] for own in like]
+
+
+def _effort(outcomes: Sequence[Outcome]) -> int:
+    return sum(int(outcome.steps.sum()) for outcome in outcomes) + 1

@@ -10,7 +10,8 @@ from neuroevo.errors import UserError
 from neuroevo.rules import score_stamp
 from neuroevo.runs.config import Validation
 from neuroevo.runs.evaluator import Evaluator
-from neuroevo.runs.judge import Contender, Judge, distinct
+from neuroevo.runs.judge import Contender, distinct
+from neuroevo.runs.match_judge import MatchJudge, judge_for
 from neuroevo.schema import build
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
@@ -39,8 +40,11 @@ def top_subjects(
     engine = judging_engine(champion, hardware, Engines())
     validation, sign = build(Validation, config["validation"]), sign_of(champion.world)
     evaluator = Evaluator(engine, validation.episodes, torch.get_num_threads(), sign)
-    validated = Judge(validation, evaluator, config["seed"]).validate(candidates).validated
-    ranked = sorted(validated, key=lambda contender: -contender.fitness)
+    judge = judge_for(engine.world)(validation, evaluator, config["seed"])
+    judge.load_state_dict(checkpoint["selection"], lambda genome: genome)
+    if isinstance(judge, MatchJudge) and "table" not in checkpoint["selection"]:
+        judge.rescore([])
+    ranked = judge.ranked(candidates)
     seed, stamp = config["seed"], score_stamp(champion.world)
     return [
         replace(champion, genome=contender.genome, origin=contender.origin(seed, sign, **stamp))

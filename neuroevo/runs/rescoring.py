@@ -34,8 +34,8 @@ def rescore(
     if "policy_code" in differing:
         causes.append("the policy's code has changed")
     measures = [f"{key} has changed" for key in changed if key in MEASURES]
-    if not causes and "validation.episodes" not in changed and not judge.scores_hold():
-        causes.append("the champion's score does not repeat")
+    if not causes and "validation.episodes" not in changed and (cause := judge.staleness()):
+        causes.append(cause)
     before = evolution.champion.score(sign)
     with torch_threads(1):
         if causes or measures or "rules" not in checkpoint:  # it may be older than the digests

@@ -102,7 +102,7 @@ class _Sharded:
         given = {part: layers.Complete(layer[part]) for part in ("env", "policy")}
         name: Any = engine.name
         hardware = Hardware("cpu" if engine.device.type == "cpu" else run.device, name, run.compile)
-        launches = [launch._replace(genomes=launch.genomes[own].cpu()) for own in shares]
+        launches = [launch.share(own) for own in shares]
         messages: list[Any] = [None] * processes()
         for rank, one in enumerate(launches):
             if rank and len(one.genomes):

@@ -1,6 +1,7 @@
 """One job's folder as the loop runs: its limits, logs, checkpoints and closing test."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
@@ -10,14 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from envs_torch.scene import Scene
 from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.rendering.gif import THUMBNAIL, encode_gif
 from neuroevo.rendering.painter import encode_png
 from neuroevo.rendering.replay import record_episode
 from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
-from neuroevo.runs.evolution import Evolution
+from neuroevo.runs.evolution import Evolution, Scored
 from neuroevo.runs.judge import Contender
+from neuroevo.runs.match_judge import MatchJudge
 from neuroevo.runs.rescoring import digests_of, rescore
 from neuroevo.runs.resuming import changed_settings
 from neuroevo.runs.summary import Summary
@@ -72,7 +75,7 @@ class Training:
         require_logs(self.folder, self._lengths, evolution.generation)
         if self.rescored:
             display.note_rescoring(self.folder, self.rescored)
-        if reason := evolution.searcher.restart_reason:
+        if reason := evolution.restart_reason:
             display.note(f"The search starts again from the champion, since {reason}.")
         for finding in evolution.findings:
             display.note(f"check: {finding}")
@@ -101,11 +104,13 @@ class Training:
                 return "stop.seconds"
         return None
 
-    def log(self, summary: Summary, genomes: Tensor, fitness: Tensor) -> None:
-        row, self._logged_seconds = self.evolution.row(summary, self.seconds), self.seconds
-        self._journal.add(row, summary.leader)
-        self._journal.add_population(self.evolution.generation, genomes, fitness)
+    def log(self, summaries: Sequence[Summary], scored: Sequence[Scored]) -> None:
+        row, self._logged_seconds = self.evolution.row(summaries, self.seconds), self.seconds
+        self._journal.add(row, self.evolution.leader)
+        self._journal.add_population(self.evolution.generation, *scored[0])
         self._display.update(row)
+        for notice in self.evolution.notices():
+            self._display.note(notice)
         if self.seconds >= self._save_paid and (began := time.monotonic()) >= self._save_due:
             self.save()
             self._save_due = began + CHECKPOINT_SECONDS
@@ -115,8 +120,7 @@ class Training:
         """The logs reach the disk first, so a checkpoint never counts a row that is not there."""
         evolution, generation = self.evolution, self.evolution.generation
         if generation != self._saved_generation:
-            scenes = evolution.searcher.pictures().items()
-            self._journal.add_images({tag: encode_png(one) for tag, one in scenes}, generation)
+            self._draw(evolution.pictures(evolution.champion))
         checkpoint = {
             "config": self._config.to_layer(),
             "changes": self._changes,
@@ -133,6 +137,8 @@ class Training:
 
     def conclude(self, champion: Contender, cause: str | None) -> None:
         """With the closing round's champion. A run with no `cause` to stop was interrupted."""
+        if champion is not self.evolution.champion:
+            self._draw(self.evolution.pictures(champion, searches=False))
         self._export(champion)
         self._journal.conclude(self._config.sign * champion.fitness)
         if cause := self.limit_reached() or cause:
@@ -152,6 +158,10 @@ class Training:
         else:
             self._write_status("interrupted")
 
+    def _draw(self, scenes: dict[str, Scene]) -> None:
+        images = {tag: encode_png(scene) for tag, scene in scenes.items()}
+        self._journal.add_images(images, self.evolution.generation)
+
     def _export(self, champion: Contender) -> None:
         if champion is not self._exported:
             write_pt(self._subject(champion), self.folder.best)
@@ -166,7 +176,7 @@ class Training:
         if all(key.startswith("stop.") for key in changed):
             self.pace = checkpoint.get("pace", 0.0)
         self.rescored = rescore(self.evolution, checkpoint, self._digests, changed)
-        news = {"rescored": self.rescored, "restarted": self.evolution.searcher.restart_reason}
+        news = {"rescored": self.rescored, "restarted": self.evolution.restart_reason}
         if changed or any(news.values()):
             change = {"after_generation": checkpoint["generation"], "set": changed}
             self._changes.append(change | {key: value for key, value in news.items() if value})
@@ -176,7 +186,10 @@ class Training:
         trial = Trial(
             self.evolution.hardware.device, run.engine, run.compile, run.validation.episodes
         )
-        test = evaluate_subject(self._subject(champion), trial, self._engines).summary()
+        if isinstance(judge := self.evolution.judge, MatchJudge):
+            [test] = judge.test(champion)
+        else:
+            test = evaluate_subject(self._subject(champion), trial, self._engines).summary()
         subject = self._subject(champion, test=test)
         write_pt(subject, self.folder.best)
         if test["fitness"]["n"]:

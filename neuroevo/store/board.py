@@ -123,6 +123,8 @@ def _checksum(content: bytes) -> bytes:
 def _tag(column: str) -> str:
     if column.startswith("fitness_"):
         return column.replace("_", "/", 1)
+    if column == "rating":
+        return "fitness/rating"
     if column in ("steps", "seconds"):
         return f"speed/{column}"
     return column if "/" in column else f"search/{column}"

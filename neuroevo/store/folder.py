@@ -82,6 +82,9 @@ class RunFolder:
         parent = RunFolder(self.path.resolve().parent)
         return parent if parent.sweep.exists() else self
 
+    def population_of(self, role: str | None) -> Path:
+        return self.path / f"population-{role}.bin" if role else self.population
+
     def event_files(self) -> list[Path]:
         return sorted(self.path.glob("events.out.tfevents.*.neuroevo"))
 

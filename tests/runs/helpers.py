@@ -50,5 +50,7 @@ def outcome(run):
         "champions": (Path(run) / "champions.bin").read_bytes(),
         "weights": {name: tensor.tolist() for name, tensor in best["state_dict"].items()},
         "score": best["score"],
-        "curves": [(s, v.tag, v.simple_value) for s, v in events(run) if v.tag.startswith("fit")],
+        "curves": sorted(
+            (s, v.tag, v.simple_value) for s, v in events(run) if v.tag.startswith("fit")
+        ),
     }

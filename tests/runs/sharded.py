@@ -21,7 +21,7 @@ def counted(self, genomes, episodes, sets=None):
     if rank == "1" and self.world.label == "cursed":
         raise RuntimeError("the world broke")
     scores = play(self, genomes, episodes, sets)
-    if scores.fitness.shape[1] == 3:
+    if sets is not None:  # of training
         played.append(len(genomes))
     return scores
 

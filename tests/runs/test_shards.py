@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.runs.helpers import outcome, rows, train_darts
 
-THREE_TEAMS = "env.players=4", "episodes=3"
+MATCHES = "env.players=4", "search.population=12", "episodes=3"
 
 
 def test_two_processes_share_the_population_and_equal_one(tmp_path):
@@ -17,16 +17,16 @@ def test_two_processes_share_the_population_and_equal_one(tmp_path):
     torchrun += ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     subprocess.run(
-        [*torchrun, "-m", "tests.runs.sharded", tmp_path, *THREE_TEAMS],
+        [*torchrun, "-m", "tests.runs.sharded", tmp_path, *MATCHES],
         cwd=Path(__file__).parents[2],
         env=os.environ | loopback,
         check=True,
         timeout=600,
     )
-    alone = train_darts(tmp_path / "one", *THREE_TEAMS, "stop.generations=4", engine="fused")
+    alone = train_darts(tmp_path / "one", *MATCHES, "stop.generations=4", engine="fused")
     assert outcome(tmp_path / "run") == outcome(alone)
     assert [float(row["fitness_best"]) > 0 for row in rows(tmp_path / "edited")] == [True, False]
     errors = ["UserError: Process 1 failed with RuntimeError: the world broke", None]
-    for rank, genomes in enumerate((8, 4)):
+    for rank, genomes in enumerate((72, 72)):
         seen = json.loads((tmp_path / f"{rank}.json").read_text())
         assert seen == {"played": [genomes] * 4, "score": alone.score, "errors": errors}

@@ -12,6 +12,7 @@ from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs import loop
 from neuroevo.runs.evaluator import Evaluator
 from neuroevo.store.folder import RunFolder
+from tests.match_worlds import Relay
 from tests.runs.helpers import events, outcome, resume_darts, rows, train_darts
 from tests.toy_worlds import Darts, Spot
 
@@ -138,10 +139,11 @@ def test_a_run_with_no_finite_fitness_ends_with_valid_files(tmp_path):
     json.loads((tmp_path / "status.json").read_text(), parse_constant=pytest.fail)
 
 
-def test_each_agent_is_scored_for_its_own_genome(tmp_path):
+@pytest.mark.parametrize("world", [Darts, Relay])
+def test_each_agent_is_scored_for_its_own_genome(tmp_path, world):
     words = "env.players=3", "env.spread=0", "search.population=12", "stop.generations=1"
     run = neuroevo.train(
-        *words, env=Darts, policy=Spot, engine="batched", gif=False, progress=False, out=tmp_path
+        *words, env=world, policy=Spot, engine="batched", gif=False, progress=False, out=tmp_path
     )
     last = RunFolder(run.path).read_checkpoint()["search"]
     torch.testing.assert_close(last["fitness"], -(last["genomes"] - 0.5).square().sum(1))
@@ -150,7 +152,7 @@ def test_each_agent_is_scored_for_its_own_genome(tmp_path):
 
 def test_a_population_must_fill_its_teams(tmp_path):
     with pytest.raises(UserError, match=r"search.population must be a multiple of the 5 .* 15"):
-        train_darts(tmp_path, "env.players=5")
+        train_darts(tmp_path, "env.players=5", env=Relay)
 
 
 def test_a_run_is_never_overwritten(tmp_path):

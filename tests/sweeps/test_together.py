@@ -66,7 +66,7 @@ def when(monkeypatch, generation, seed, action):
 def test_jobs_share_each_launch_and_equal_single_runs(tmp_path, launches, compiled_once, players):
     world = f"env.players={players}"
     sweep = fused_sweep(tmp_path / "sweep", world, "search=ga,pgpe", "seed=0,1")
-    assert [teams for teams, episodes in launches if episodes == 3] == [48 // (players or 1)] * 4
+    assert launches.count((3 * 48, 1) if players else (48, 3)) == 4  # a match is a team of its own
     jobs = [(search, seed) for search in ("ga", "pgpe") for seed in (0, 1)]
     for run, (search, seed) in zip(sweep.runs, jobs, strict=True):
         own = tmp_path / run.path.name

@@ -1,0 +1,151 @@
+"""A table of line-ups that have all played each other, and who is strongest in it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from neuroevo.engines import Episodes
+from neuroevo.engines.hardware import torch_threads
+from neuroevo.runs.sides import Sides
+
+PARTNERS_ABOVE = 0.5  # the correlation between a side's fitness and the others'
+ELO = 400 / math.log(10)  # points for each factor of e in the odds
+COMPILED_GAMES = 16  # in a launch, where each new shape would compile
+
+
+class Results(NamedTuple):
+    """Of pairs of line-ups, as `[roles, pairs, sides of a role, episodes]`."""
+
+    fitness: Tensor  # of the first line-up's genome, among the second's
+    others: Tensor  # the mean fitness of the other sides
+    metrics: dict[str, Tensor]
+    steps: int
+
+
+@dataclass(frozen=True)
+class Referee:
+    """Plays every pair on the same episodes, with the first of the pair on each side in turn."""
+
+    sides: Sides
+    episodes: Episodes
+    threads: int
+    compiled: bool = False
+
+    def play(self, lineups: Tensor, pairs: Tensor) -> Results:
+        sides, engine = self.sides, self.sides.engine
+        taken = torch.eye(sides.count, dtype=torch.bool)
+        wanted = torch.where(taken[:, None], pairs[:, :1], pairs[:, 1:])
+        games, places = wanted.flatten(0, 1).unique(dim=0, return_inverse=True)
+        with torch_threads(self.threads):
+            scores = sides.play(
+                sides.split(lineups),
+                games,
+                lambda teams, _: engine.play(teams, self.episodes),
+                COMPILED_GAMES if self.compiled else None,
+            )
+        places = places.view(sides.count, -1)
+        own = scores.fitness[places, :, torch.arange(sides.count)[:, None]]
+        others = (scores.fitness.sum(2)[places] - own) / max(1, sides.count - 1)
+        by_side = own, others, {name: values[places] for name, values in scores.metrics.items()}
+        by_role = tree_map(lambda x: x.unflatten(0, (sides.roles, -1)).transpose(1, 2), by_side)
+        return Results(*by_role, int(scores.steps.sum()))
+
+
+class Table(NamedTuple):
+    """Each role's results, of row against column."""
+
+    fitness: Tensor  # `[roles, N, N, games]`
+    others: Tensor  # `[roles, N, N]`
+    ratings: Tensor  # `[roles, N]`, each fixed when its line-up entered
+
+    @classmethod
+    def empty(cls) -> "Table":
+        return cls(torch.zeros(0, 0, 0, 0), torch.zeros(0, 0, 0), torch.zeros(0, 0))
+
+    def extended(self, lineups: Tensor, referee: Referee) -> tuple["Table", int]:
+        """With the `lineups` beyond its own, and the steps that their games took."""
+        old, count, roles = self.ratings.shape[1], len(lineups), referee.sides.roles
+        pairs = torch.cartesian_prod(torch.arange(count), torch.arange(count))
+        pairs = pairs[pairs.amax(1) >= old]
+        results = referee.play(lineups, pairs)
+        games = results.fitness.flatten(2)
+        fitness = torch.zeros(roles, count, count, games.shape[2])
+        others, ratings = torch.zeros(roles, count, count), torch.zeros(roles, count)
+        if old:
+            fitness[:, :old, :old], others[:, :old, :old], ratings[:, :old] = self
+        fitness[:, pairs[:, 0], pairs[:, 1]] = games
+        others[:, pairs[:, 0], pairs[:, 1]] = torch.from_numpy(mean_of(results.others.flatten(2)))
+        for own, rated in zip(fitness.nan_to_num(-math.inf, -math.inf), ratings, strict=True):
+            for place in range(max(1, old), count):
+                rated[place] = _rating(own[place].numpy(), own[:place].numpy(), rated[:place])
+        return Table(fitness, others, ratings), results.steps
+
+    def only(self, places: Sequence[int]) -> "Table":
+        kept = list(places)
+        fitness, others = (part[:, kept][:, :, kept] for part in (self.fitness, self.others))
+        return Table(fitness, others, self.ratings[:, kept])
+
+    def are_partners(self, role: int) -> bool:
+        """Whether this role gains when the other sides do."""
+        both = np.stack([mean_of(self.fitness[role]).ravel(), self.others[role].numpy().ravel()])
+        both = both[:, np.isfinite(both).all(0)].astype(np.float64)
+        if not both.size or not np.ptp(both, axis=1).all():
+            return False
+        return bool(np.corrcoef(both)[0, 1] > PARTNERS_ABOVE)
+
+    def strengths(self, role: int) -> np.ndarray:
+        means = mean_of(self.fitness[role])
+        return strengths(means, means.diagonal(), self.sound(role), self.are_partners(role))
+
+    def distances(self) -> np.ndarray:
+        """How differently each two line-ups fared. That of one from itself is infinite."""
+        means = np.nan_to_num(mean_of(self.fitness).astype(np.float64), posinf=0, neginf=0)
+        means /= means.std((1, 2), keepdims=True) + 1e-30
+        distances = np.square(means[:, :, None] - means[:, None]).sum((0, 3))
+        np.fill_diagonal(distances, np.inf)
+        return distances
+
+    def sound(self, role: int) -> np.ndarray:
+        """Which line-ups can be played against: one that breaks a game does so for every rival."""
+        return np.isfinite(mean_of(self.fitness[role]).diagonal())
+
+
+def strengths(
+    against: np.ndarray, with_own: np.ndarray, sound: np.ndarray, partners: bool
+) -> np.ndarray:
+    """What each row is ranked on: among partners, its fitness with its own line-up.
+
+    Among rivals, half its mean fitness and half its worst. The mean alone would go to whichever
+    part of a cycle beats the most of the table, and the worst alone rests on few games.
+    """
+    if partners or not sound.any():
+        return np.where(np.isfinite(with_own), with_own, -np.inf)
+    against = np.where(np.isfinite(against), against, -np.inf)[:, sound]
+    return (against.mean(1) + against.min(1)) / 2
+
+
+def mean_of(games: Tensor) -> np.ndarray:
+    """Over the last axis. NumPy sums each row by itself, so its company changes no bit."""
+    with np.errstate(invalid="ignore"):
+        return games.contiguous().numpy().astype(np.float64).mean(-1).astype(np.float32)
+
+
+def _rating(own: np.ndarray, earlier: np.ndarray, ratings: Tensor) -> float:
+    """The Elo rating that best explains how often it outscored each earlier one in the same game.
+
+    One drawn game is added to each count, which keeps a clean sweep's rating finite.
+    """
+    points = (own > earlier).sum((1, 2)) + (own == earlier).sum((1, 2)) / 2
+    total, known = ((points + 0.5) / (own.size + 1)).sum(), ratings.numpy().astype(np.float64)
+    low, high = known.min() - 20 * ELO, known.max() + 20 * ELO
+    while high - low > 0.01:
+        middle = (low + high) / 2
+        expected = (1 + np.tanh((middle - known) / (2 * ELO))).sum() / 2
+        low, high = (middle, high) if expected < total else (low, middle)
+    return round(float(low + high) / 2, 1)
