@@ -39,8 +39,25 @@ def score_margin(stats: dict[str, Any]) -> float | None:
         return margin(stats)
     if not math.isclose(stats["sd"] ** 2 * (n - 1), n * rate * (1 - rate), rel_tol=1e-6):
         return margin(stats)  # some values lie between 0 and 1
-    centre = (n * rate + Z**2 / 2) / (n + Z**2)
-    return abs(centre - rate) + Z * math.sqrt(n * rate * (1 - rate) + Z**2 / 4) / (n + Z**2)
+    centre, half_width = _wilson(rate, n)
+    return abs(centre - rate) + half_width
+
+
+def interval(stats: dict[str, Any]) -> list[float] | None:
+    """Student's, as its two ends."""
+    half_width = margin(stats)
+    return None if half_width is None else [stats["mean"] - half_width, stats["mean"] + half_width]
+
+
+def rate_interval(stats: dict[str, Any]) -> list[float]:
+    """Wilson's, for samples from 0 to 1. It is on the wide side where some lie in between."""
+    centre, half_width = _wilson(stats["mean"], stats["n"])
+    return [max(0.0, centre - half_width), min(1.0, centre + half_width)]
+
+
+def _wilson(rate: float, n: int) -> tuple[float, float]:
+    half_width = Z * math.sqrt(n * rate * (1 - rate) + Z**2 / 4) / (n + Z**2)
+    return (n * rate + Z**2 / 2) / (n + Z**2), half_width
 
 
 def differs_from_zero(stats: dict[str, Any]) -> bool:

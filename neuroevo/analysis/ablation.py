@@ -18,6 +18,7 @@ from neuroevo.policies import Policy
 from neuroevo.rendering.replay import record_episode
 from neuroevo.subjects import Subject, input_names
 from neuroevo.subjects.evaluation import Evaluation, Trial, evaluate_subject
+from neuroevo.subjects.lineup import Lineup
 
 Fill = Literal["zero", "mean"]
 
@@ -90,7 +91,7 @@ def blindfold(subject: Subject, off: Collection[str] = (), fill: Tensor | None =
 
     Only the genome depends on `off` and `fill`, so all of a subject's blindfolds share an engine.
     """
-    world = subject.world.for_evaluation()
+    world = subject.policy.world.for_evaluation()
     groups = [group for group, members in world.inputs.items() for _ in members]
     owners = zip(groups, input_names(world), strict=True)
     switches = torch.tensor([group in off or name in off for group, name in owners]).float()
@@ -100,7 +101,7 @@ def blindfold(subject: Subject, off: Collection[str] = (), fill: Tensor | None =
 
 
 def ablate_subject(subject: Subject, trial: Trial, settings: AblationSettings) -> Ablation:
-    world, engines = subject.world.for_evaluation(), Engines()
+    world, engines = subject.policy.world.for_evaluation(), Engines()
     if not input_names(world):
         raise UserError(f"env={subject.names['env']} has no named inputs to switch off.")
     seen = _ordinary_inputs(blindfold(subject), trial, engines)
@@ -117,11 +118,13 @@ def ablate_subject(subject: Subject, trial: Trial, settings: AblationSettings) -
 
 def _ordinary_inputs(subject: Subject, trial: Trial, engines: Engines) -> Tensor:
     """`[moments, inputs]`, sampled evenly from the first test episodes."""
-    rows = []
+    rows, lineup = [], Lineup(subject)
     for episode in range(1, min(trial.episodes, WATCHED_EPISODES) + 1):
         replay = record_episode(subject, trial, engines, episode)
         acted_on = max(1, len(replay.states) - 1)
         sample = replay.states[: acted_on : math.ceil(acted_on / MOMENTS_PER_EPISODE)]
-        seen = torch.vmap(replay.world.observe)(tree_map(lambda *xs: torch.stack(xs), *sample))
-        rows.append(torch.cat([seen[group] for group in replay.world.inputs], -1).flatten(0, -2))
+        states = tree_map(lambda *xs: torch.stack(xs), *sample)
+        seen = torch.vmap(lineup.own)(torch.vmap(replay.world.observe)(states))
+        groups = [seen[group] for group in subject.policy.world.inputs]
+        rows.append(torch.cat(groups, -1).flatten(0, -2))
     return torch.cat(rows)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from envs_torch.settings import expand
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
-from neuroevo.api.loading import SubjectLike, open_network, open_subjects, tell, user_words
+from neuroevo.api.loading import Seats, SubjectLike, open_network, open_subjects, tell, user_words
 from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import ConfigDirs, PathLike, dotted, listed, to_path
 from neuroevo.config.layers import build_options
@@ -18,12 +18,12 @@ from neuroevo.schema import build, typed
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import (
-    Evaluation,
     Summary,
     evaluate_subject,
     unlike_worlds,
 )
 from neuroevo.subjects.exports import writer_for
+from neuroevo.subjects.matches import play_match
 from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
 
 if TYPE_CHECKING:
@@ -58,11 +58,13 @@ def load(
     *overrides: str,
     generation: int | None = None,
     by: str | None = None,
+    role: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Subject:
     """A subject's world, policy and genome; `.module()` gives its network."""
-    return open_subjects([subject], overrides, settings, generation, by, config_dir)[0][0]
+    opened = open_subjects([subject], overrides, settings, generation, by, config_dir, Seats(role))
+    return opened.subjects[0]
 
 
 @reusing_environments()
@@ -71,15 +73,21 @@ def compare(
     *overrides: str,
     generation: int | None = None,
     by: str | None = None,
+    role: str | None = None,
+    against: Any = None,
+    side: str | int | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
-) -> list[Evaluation]:
-    """Each subject's score in each of the same test episodes."""
-    loaded, trial = open_subjects(listed(subjects), overrides, settings, generation, by, config_dir)
+) -> list[Any]:
+    """Each subject's `Evaluation` on the same test episodes, or its `Match` `against` another."""
+    seats, engines = Seats(role, against, side), Engines()
+    opened = open_subjects(listed(subjects), overrides, settings, generation, by, config_dir, seats)
+    loaded, opponent, trial = opened.subjects, opened.opponent, opened.trial
     if len(loaded) > 1 and unlike_worlds(loaded):
         tell(["The subjects' worlds differ, so their scores are not like for like."])
-    engines = Engines()
-    return [evaluate_subject(subject, trial, engines) for subject in loaded]
+    if opponent:
+        return [play_match(subject, opponent, trial, engines, side=side) for subject in loaded]
+    return [evaluate_subject(subject, trial, engines) for subject in opened.scored(side, engines)]
 
 
 @overload
@@ -103,6 +111,9 @@ def ablate(
     chart: PathLike | None = None,
     generation: int | None = None,
     by: str | None = None,
+    role: str | None = None,
+    against: Any = None,
+    side: str | int | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Ablation:
@@ -112,8 +123,9 @@ def ablate(
         from neuroevo.analysis import chart as charts  # matplotlib is slow to import
 
         charts.chart_format(to_path(chart, "chart"))
-    [loaded], trial = open_subjects([subject], overrides, settings, generation, by, config_dir)
-    ablation = ablate_subject(loaded, trial, how)
+    seats = Seats(role, against, side)
+    opened = open_subjects([subject], overrides, settings, generation, by, config_dir, seats)
+    ablation = ablate_subject(opened.scored(side, Engines())[0], opened.trial, how)
     if chart:
         charts.write_chart(ablation, to_path(chart, "chart"))
     return ablation
@@ -126,6 +138,7 @@ def export(
     top: int | None = None,
     generation: int | None = None,
     by: str | None = None,
+    role: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> list[Path]:
@@ -137,11 +150,19 @@ def export(
         raise UserError(f"{path} belongs to a run. Export to another file.")
     if top is not None and generation is not None:
         raise UserError("--top ranks the last generation, so it cannot go with --generation.")
+    words = overrides, settings, generation, by, config_dir
     if top is None:
-        files = {path: open_network(subject, overrides, settings, generation, by, config_dir)}
+        files = {path: (loaded := open_network(subject, *words, role))}
     else:
-        [loaded], trial = open_subjects([subject], overrides, settings, generation, by, config_dir)
-        ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, trial)
+        opened = open_subjects([subject], *words, Seats(role))
+        [loaded] = opened.subjects
+    # A .pt holds every role, and one that is named knows which it is about.
+    knows_role = isinstance(subject, Subject) or str(subject).lower().endswith(".pt")
+    if loaded.role and not (role or knows_role or (path.suffix.lower() == ".pt" and top is None)):
+        roles = " or ".join(str(one.role) for one in (loaded, *loaded.others))
+        raise UserError(f"{loaded.label} has a network for each role. Add --role {roles}.")
+    if top is not None:
+        ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, opened.trial)
         files = {path.with_stem(f"{path.stem}-{n}"): one for n, one in enumerate(ranked, 1)}
     for target, one in files.items():
         write(one, target)

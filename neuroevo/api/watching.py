@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from envs_torch.settings import expand
-from neuroevo.api.loading import SubjectLike, open_subjects, tell, watched_subjects
+from neuroevo.api.loading import Seats, SubjectLike, open_subjects, tell, watched_subjects
 from neuroevo.config import overrides as grammar
 from neuroevo.config.arguments import ConfigDirs, PathLike, listed, to_path
 from neuroevo.engines.hardware import Engines
@@ -20,6 +20,7 @@ from neuroevo.rendering.time_lapse import TimeLapse, plan, time_lapse_frames
 from neuroevo.schema import build, typed
 from neuroevo.storage import write_atomically
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.opponents import facing
 from neuroevo.viewer.offline import PageSettings, encode_page, encode_time_lapse_page
 from neuroevo.viewer.populations import Layout
 from neuroevo.viewer.waiting import wait_for_champion
@@ -52,6 +53,9 @@ def replay(
     population: bool = False,
     layout: Layout = "auto",
     picture: dict[str, Any] | None = None,
+    role: str | None = None,
+    against: Any = None,
+    side: str | int | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Replay | TimeLapse:
@@ -78,16 +82,18 @@ def replay(
     looks = build(FORMATS[kind], looks, "--", f"a replay as {kind}")
 
     result: Replay | TimeLapse
+    seats = Seats(role, against, side)
     if choice.population or kind == ".html":
-        watched = watched_subjects([subject], overrides, settings, by, config_dir)
+        watched = watched_subjects([subject], overrides, settings, by, config_dir, seats)
     if choice.population:
         result, content = _time_lapse(watched, choice, kind, looks)
     elif kind == ".html":
         content = encode_page(watched, choice, looks)
         result = watched.subject_episode(choice).replay()
     else:
-        [loaded], trial = open_subjects([subject], overrides, settings, generation, by, config_dir)
-        result = record_episode(loaded, trial, Engines(), choice.episode)
+        opened = open_subjects([subject], overrides, settings, generation, by, config_dir, seats)
+        seated = facing(opened.subjects[0], opened.opponent, side)
+        result = record_episode(seated, opened.trial, Engines(), choice.episode)
         content = encode_gif(result, looks) if kind == ".gif" else video.encode_video(result, looks)
     if path:
         write_atomically(path, content)
@@ -102,6 +108,9 @@ def watch(
     by: str | None = None,
     population: bool = False,
     layout: Layout = "auto",
+    role: str | None = None,
+    against: Any = None,
+    side: str | int | None = None,
     port: int = 0,
     browser: bool = True,
     config_dir: ConfigDirs = (),
@@ -115,7 +124,9 @@ def watch(
     for one in subjects:
         if isinstance(one, str | os.PathLike) and expand(one).is_dir():
             wait_for_champion(RunFolder(expand(one)))
-    watched = watched_subjects(subjects, overrides, settings, by, config_dir)
+    watched = watched_subjects(
+        subjects, overrides, settings, by, config_dir, Seats(role, against, side)
+    )
     if choice.population:
         _check_population(watched, choice)
     return Viewer(watched, choice, port, browser, chosen=episode is not None)

@@ -8,6 +8,8 @@ from typing import Any
 
 from neuroevo.errors import UserError
 
+SEATS = "role", "against", "side"  # the options that say who plays where
+
 
 def whole_number(text: str) -> int:
     """Also written as 1e3."""
@@ -30,7 +32,22 @@ def add_subject(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--generation", type=whole_number, metavar="N", help="take a run's best of this generation"
     )
+    add_role(parser)
     add_by(parser)
+
+
+def add_role(parser: ArgumentParser) -> None:
+    parser.add_argument("--role", metavar="NAME", help="in a world with roles, the one to take")
+
+
+def add_opponent(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--against",
+        metavar="SUBJECT",
+        help="who plays the other side: any subject, RUN@N for a generation, or FILE.py:Class for "
+        "a scripted policy",
+    )
+    parser.add_argument("--side", metavar="NAME", help="the agent to play, by name or from 0")
 
 
 def add_by(parser: ArgumentParser) -> None:

@@ -7,6 +7,9 @@ from neuroevo.analysis.ablation import Ablation
 from neuroevo.analysis.saturation import MOSTLY
 from neuroevo.intervals import differs_from_zero, statistics
 from neuroevo.subjects.evaluation import Evaluation, unlike_worlds
+from neuroevo.subjects.lineup import Lineup
+from neuroevo.subjects.match_table import match_table, match_title
+from neuroevo.subjects.matches import Match
 
 BAR_LENGTH = 12
 METRICS_BESIDE_ABLATION = 3
@@ -16,9 +19,11 @@ STAR_NOTE = "* The 95% interval of the paired differences leaves out 0."
 def print_evaluation(evaluation: Evaluation) -> None:
     out, subject = text.console(), evaluation.subject
     episodes = text.plural(len(evaluation.fitness), "unseen episode")
-    out.print(f"{subject.label} in {subject.names['env']}, over {episodes}\n")
+    out.print(f"{subject.label} in {subject.names['env']}{_seat(evaluation)}, over {episodes}\n")
     spread, rows = ("sd", "median", "min", "max", "n"), []
-    for name, values in evaluation.scores.items():
+    others = {f"fitness of {role}": own for role, own in evaluation.roles.items()}
+    others.pop(f"fitness of {subject.role}", None)
+    for name, values in ({"fitness": evaluation.fitness} | others | evaluation.metrics).items():
         stats = statistics(values)
         rows.append([name, text.score(stats), *(text.number(stats[key]) for key in spread)])
     text.print_table(out, ["", "mean ± 95%", *spread], rows)
@@ -41,7 +46,7 @@ def print_comparison(evaluations: list[Evaluation]) -> None:
     if any(unlike.values()):
         out.print(f"Over {episodes}, each subject in its own world\n")
     else:
-        out.print(f"Over the same {episodes}\n")
+        out.print(f"Over the same {episodes}{_seat(evaluations[-1])}\n")
     text.print_table(
         out, ["", "", "mean ± 95%", "median", "n", "minus the first", ""], rows, labels=2
     )
@@ -49,6 +54,26 @@ def print_comparison(evaluations: list[Evaluation]) -> None:
     for sentences in unlike.values():
         for sentence in sentences:
             out.print(f"? {sentence}")
+
+
+def print_matches(matches: list[Match]) -> None:
+    out = text.console()
+    for match in matches:
+        summary = match.summary()
+        out.print(f"{match_title(summary)}\n")
+        text.print_table(out, *match_table(summary))
+        out.print()
+    swapped = any(match.subject.role and len(match.sides) > 1 for match in matches)
+    rule = "gets more in a role than the other does in it" if swapped else "has the higher fitness"
+    out.print(f"A game goes to whoever {rule}. Intervals are 95%.")
+
+
+def _seat(evaluation: Evaluation) -> str:
+    lineup = Lineup(evaluation.subject)
+    if lineup.seat is None:
+        return ""
+    against = f" against {evaluation.opponent}" if evaluation.opponent else ""
+    return f", as {lineup.seats[lineup.seat].side}{against}"
 
 
 def print_ablation(ablation: Ablation) -> None:
@@ -66,7 +91,8 @@ def print_ablation(ablation: Ablation) -> None:
         bar = ("█" if loss > 0 else "+") * round(BAR_LENGTH * abs(loss) / greatest)
         rows.append([name, bar, *_difference(change), *scores(ablation.without[name])])
     episodes = text.plural(len(intact.fitness), "unseen episode")
-    out.print(f"{intact.subject.label} with inputs held at {ablation.fill}, over {episodes}\n")
+    held = f"with inputs held at {ablation.fill}{_seat(intact)}"
+    out.print(f"{intact.subject.label} {held}, over {episodes}\n")
     text.print_table(out, ["without", "loss", "fitness change", "", *shown], rows, labels=2)
     out.print(f"\n{STAR_NOTE}")
     if ablation.saturated is not None:

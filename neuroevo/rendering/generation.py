@@ -13,13 +13,19 @@ KEPT_SCENES = 64
 
 
 class Generation:
-    """Each member plays the last episode of `keys` to its end, as it would be evaluated."""
+    """Each member plays the last episode of `keys` to its end, as it would be evaluated.
 
-    def __init__(self, engine: Engine, genomes: Tensor, keys: Tensor) -> None:
+    Where the genomes are a seating's, `seat` is the player whose fitness counts.
+    """
+
+    def __init__(
+        self, engine: Engine, genomes: Tensor, keys: Tensor, seat: int | None = None
+    ) -> None:
         self.recording = Recording(engine, genomes, keys)
         self.recording.run_on()
         scores = self.recording.scores()
-        fitness = scores.fitness.reshape(len(genomes), -1).mean(1)
+        each = scores.fitness.reshape(len(genomes), -1)
+        fitness = each.mean(1) if seat is None else each[:, seat]
         ranked = fitness.nan_to_num(-torch.inf, -torch.inf, -torch.inf)
         self.fitness: list[float] = fitness.tolist()
         self.ends: list[int] = scores.steps.flatten().tolist()

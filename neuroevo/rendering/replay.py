@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,8 +18,10 @@ from neuroevo import text
 from neuroevo.engines import Engine, Progress, Scores
 from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.hardware import Engines
+from neuroevo.rendering.legend import with_lines_below
 from neuroevo.subjects import Subject, inline
-from neuroevo.subjects.evaluation import Trial, judging_engine
+from neuroevo.subjects.evaluation import Trial
+from neuroevo.subjects.lineup import Lineup, without_folders
 
 FUSED_BOOKMARK_STEPS = 128
 BATCHED_BOOKMARK_STEPS = 8
@@ -34,6 +36,16 @@ class Replay:
     world: World
     states: Sequence[Any]
     gif: bytes | None = None
+    lineup: Lineup | None = None  # of a subject that meets others
+    scores: tuple[float, ...] = ()  # of each of its seats
+
+    @classmethod
+    def of(cls, recording: "Recording", lineup: Lineup) -> Self:
+        recording.run_on()
+        if not lineup.seating:
+            return cls(recording.game.world, recording)
+        scores = tuple(recording.scores().fitness.flatten().tolist())
+        return cls(recording.game.world, recording, None, lineup, scores)
 
     def __repr__(self) -> str:
         return f"<Replay of {self._caption()}>"
@@ -43,15 +55,26 @@ class Replay:
         return inline.block(picture, inline.line(self._caption()))
 
     def _caption(self) -> str:
-        steps = text.plural(len(self.states) - 1, "step")
         name = type(getattr(self.world, "written", self.world)).__name__
-        return f"{name}: {steps}, fitness {text.number(self.fitness)}"
+        return f"{name}: {self.outcome()}"
+
+    def outcome(self) -> str:
+        seats = zip(self.lineup.seats if self.lineup else (), self.scores, strict=True)
+        each = ", ".join(f"{text.number(own)} for {who} as {side}" for (side, who), own in seats)
+        steps = text.plural(len(self.states) - 1, "step")
+        return f"{steps}, fitness {each or text.number(self.fitness)}"
 
     def scene(self, step: int) -> Scene:
-        return self.world.scene(self.states[step])
+        scene = self.world.scene(self.states[step])
+        seats = without_folders(self.lineup.seats) if self.lineup else []
+        if len({seat.label for seat in seats}) < 2:
+            return scene
+        return with_lines_below(scene, [f"{side}: {label}" for side, label in seats])
 
     @property
     def fitness(self) -> float:
+        if self.lineup and self.lineup.seat is not None:
+            return self.scores[self.lineup.seat]
         return float(self.world.fitness(self.states[-1]).float().mean())
 
 
@@ -150,7 +173,5 @@ class Recording(Sequence[Any]):
 
 def record_episode(subject: Subject, trial: Trial, engines: Engines, episode: int = 1) -> Replay:
     """The very episode that an evaluation scores in this place, counting from 1."""
-    engine = judging_engine(subject, trial, engines)
-    recording = Recording(engine, subject.genome, replace(trial, episodes=episode).keys)
-    recording.run_on()
-    return Replay(recording.game.world, recording)
+    lineup, keys = Lineup(subject), replace(trial, episodes=episode).keys
+    return Replay.of(Recording(lineup.engine(trial, engines), lineup.teams(), keys), lineup)

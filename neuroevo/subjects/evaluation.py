@@ -1,7 +1,7 @@
 """Scores subjects on episodes that neither training nor selection has seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -18,7 +18,10 @@ from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.intervals import statistics
 from neuroevo.rules import code_digest, rules_digest
 from neuroevo.schema import flatten, plain
-from neuroevo.subjects import Subject, build_subject, inline, read_subject
+from neuroevo.subjects import Subject, build_subject, inline
+from neuroevo.subjects.lineup import Lineup
+from neuroevo.subjects.naming import Named, is_script, read_named, split_generation
+from neuroevo.subjects.subject import Stored
 
 MAX_EPISODES = 1_000_000
 MAX_SEED = 2**63 - 1
@@ -58,6 +61,13 @@ class Evaluation:
     subject: Subject
     fitness: Tensor
     metrics: dict[str, Tensor]
+    roles: dict[str, Tensor] = field(default_factory=dict)  # each role's fitness, its own too
+
+    @property
+    def opponent(self) -> str | None:
+        """The label of who played the other sides, unless that came with the subject."""
+        others, label = self.subject.others, self.subject.label
+        return others[0].label if others and (others[0].label != label or not self.roles) else None
 
     @property
     def scores(self) -> dict[str, Tensor]:
@@ -66,11 +76,17 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """What `eval --json` prints."""
-        return {
+        summary: dict[str, Any] = {
             "episodes": len(self.fitness),
             "fitness": statistics(self.fitness),
             "metrics": {name: statistics(values) for name, values in self.metrics.items()},
         }
+        if self.opponent:
+            summary["against"] = self.opponent
+        if self.roles:
+            summary["role"] = self.subject.role
+            summary["roles"] = {role: statistics(values) for role, values in self.roles.items()}
+        return summary
 
     def __repr__(self) -> str:
         fitness, episodes = statistics(self.fitness), text.plural(len(self.fitness), "episode")
@@ -82,24 +98,54 @@ class Evaluation:
 
 
 def load_subjects(
-    subjects: Sequence[str | Subject], user: Layer, catalog: Catalog, generation: int | None = None
+    subjects: Sequence[Named],
+    user: Layer,
+    catalog: Catalog,
+    generation: int | None = None,
+    role: str | None = None,
+    against: Named | None = None,
 ) -> tuple[list[Subject], Trial]:
-    """The subjects under the user's overrides. Those with no world settings take the first's."""
+    """The subjects under the user's overrides. Those with no world settings take the first's.
+
+    An opponent comes last. The generation, the role and the policy's overrides are not for it.
+    """
     trial = layers.build_options(Trial, user)
-    stored = [read_subject(subject, catalog, generation) for subject in subjects]
+    stored = [with_role(read_named(one, catalog, generation), role) for one in subjects]
+    words = [user] * len(stored)
+    if against is not None:
+        stored.append(opponent := read_named(against, catalog))
+        keeps_policy = opponent.weights is None  # which a plain state dict does not describe
+        words.append({key: user[key] for key in user if not (key == "policy" and keeps_policy)})
+        stored[-1] = _in_another_role(opponent, stored[0], apart=role is not None)
     first = next((one for one in stored if one.origin), None)
     beneath = [{"env": first.layer["env"]}] if first else []
     if first and "env" in first.code:
         shared = {"env": first.code["env"]}
         stored = [one if "env" in one.layer else replace(one, code=shared) for one in stored]
-    return [build_subject(one, user, catalog, beneath) for one in stored], trial
+    pairs = zip(stored, words, strict=True)
+    return [build_subject(one, own, catalog, beneath) for one, own in pairs], trial
 
 
-def edits_since_training(name: str | Subject, loaded: Subject, catalog: Catalog) -> str | None:
+def with_role(stored: Stored, role: str | None) -> Stored:
+    """A plain state dict or a scripted policy takes any role that it is given."""
+    return stored.in_role(role) if stored.origin or stored.role else replace(stored, role=role)
+
+
+def _in_another_role(opponent: Stored, subject: Stored, apart: bool) -> Stored:
+    """One with no role of its own takes the rest. With `apart`, none shares the subject's."""
+    if not (opponent.origin or opponent.role) and subject.others:
+        first, *rest = (replace(opponent, role=one.role) for one in subject.others)
+        return replace(first, others=tuple(rest))
+    if apart and opponent.role == subject.role and opponent.others:
+        return opponent.in_role(opponent.others[0].role)
+    return opponent
+
+
+def edits_since_training(name: Named, loaded: Subject, catalog: Catalog) -> str | None:
     """A sentence, if the subject plays by other code or files than it was scored by."""
-    if isinstance(name, Subject):  # that was said when it was loaded
+    if not isinstance(name, str) or is_script(name):  # a Subject's was said when it was loaded
         return None
-    stored = read_subject(name, catalog)  # a generation's genome has no score of its own
+    stored = read_named(split_generation(name)[0], catalog)  # a generation has no score of its own
     score, world = stored.origin.get("score") or {}, loaded.world
     if "code" not in score:
         return None
@@ -141,17 +187,30 @@ def _rules_of(subject: Subject) -> tuple[dict[str, Any], str]:
 
 
 def judging_engine(subject: Subject, hardware: Hardware, engines: Engines) -> Engine:
-    return engines.get(subject.world.for_evaluation(), subject.policy, hardware)
+    """Its genes are those of the subject's `Lineup`."""
+    return Lineup(subject).engine(hardware, engines)
 
 
 def evaluate_subject(subject: Subject, trial: Trial, engines: Engines) -> Evaluation:
-    engine = judging_engine(subject, trial, engines)
+    """Among its `others`, if it has any."""
+    lineup = Lineup(subject)
+    fitness, metrics, _ = play_lineup(lineup, trial, engines)
+    if lineup.seat is None:
+        return Evaluation(subject, fitness, metrics)
+    roles = dict(zip(subject.by_role(), fitness.T, strict=False))
+    return Evaluation(subject, fitness[:, lineup.seat], metrics, roles)
+
+
+def play_lineup(
+    lineup: Lineup, trial: Trial, engines: Engines, keys: Tensor | None = None
+) -> Scores:
+    """`[episodes]` scores on the CPU, for the trial's episodes or those of `keys`."""
+    engine, keys = lineup.engine(trial, engines), trial.keys if keys is None else keys
     parts = [
-        play_alone(engine, subject.genome[None], engine.reset(keys))
-        for keys in trial.keys.split(_episodes_at_once(engine, trial))
+        play_alone(engine, lineup.teams()[None], engine.reset(some))
+        for some in keys.split(_episodes_at_once(engine, trial))
     ]
-    scores = tree_map(lambda *rows: torch.cat(rows, 1)[0].cpu(), *parts)
-    return Evaluation(subject, scores.fitness, scores.metrics)
+    return tree_map(lambda *rows: torch.cat(rows, 1)[0].cpu(), *parts)
 
 
 def _episodes_at_once(engine: Engine, trial: Trial) -> int:
@@ -164,8 +223,8 @@ def _episodes_at_once(engine: Engine, trial: Trial) -> int:
 
 def play_alone(engine: Engine, genomes: Tensor, episodes: Episodes) -> Scores:
     """Where each agent has a genome, each of these plays with a whole team of its own clones."""
-    agents = engine.world.agents
-    if not (agents and engine.world.genome_per_agent):
+    agents = engine.team
+    if len(engine.games[0].team_shape) == 1:
         return engine.play(genomes, episodes)
     scores = engine.play(genomes.repeat_interleave(agents, 0), episodes)
     shared = tree_map(lambda leaf: leaf[::agents], scores[1:])

@@ -53,12 +53,16 @@ def _write_record(subject: Subject, record: dict[str, Any], path: Path, run: Pat
 
 
 def _write_shared_pt(subject: Subject, path: Path) -> None:
+    _write_record(subject, _without_folders(subject).to_record(), path, None)
+
+
+def _without_folders(subject: Subject) -> Subject:
     """A user's class is known by its name, so the folder of its file can stay private."""
     names = {}
     for part, name in subject.names.items():
         file, colon, kind = name.rpartition(":")
         names[part] = PureWindowsPath(file).name + colon + kind  # which splits at either slash
-    _write_record(subject, replace(subject, names=names).to_record(), path, None)
+    return replace(subject, names=names, others=tuple(map(_without_folders, subject.others)))
 
 
 def _notes(subject: Subject) -> dict[str, str]:
@@ -69,7 +73,7 @@ def _notes(subject: Subject) -> dict[str, str]:
 
 def _program(subject: Subject) -> torch.export.ExportedProgram:
     network = subject.actor()
-    example, batch = example_inputs(network, subject.world), torch.export.Dim("batch")
+    example, batch = example_inputs(network, subject.policy.world), torch.export.Dim("batch")
     shapes: Any = torch.export.ShapesCollection()
     for tensor in example:
         shapes[tensor] = {0: batch}

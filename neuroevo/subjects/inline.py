@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from neuroevo import text
+from neuroevo.subjects.match_table import match_table, match_title
 
 # Notebooks pass their output to MathJax, which would set what lies between two $ as a formula.
 PLAIN = "tex2jax_ignore mathjax_ignore"
@@ -33,6 +34,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def scores(summary: Mapping[str, Any]) -> str:
     """`summary` has the form of `eval --json`."""
+    if "sides" in summary:
+        return line(match_title(summary), strong=True) + table(*match_table(summary))
     named = {"fitness": summary["fitness"], **summary["metrics"]}
     if summary["episodes"] == 1:  # as for a plain function, where there is no spread to show
         return line(", ".join(f"{name} {text.score(stats)}" for name, stats in named.items()))

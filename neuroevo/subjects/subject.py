@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from envs_torch import World
-from envs_torch.roles import role_of, roles_of, whole_world
+from envs_torch.roles import role_of, roles_of, seen_by, whole_world
 from neuroevo import tensor_settings
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, Code
@@ -35,7 +35,8 @@ class Subject:
     policy: Policy
     genome: Tensor
     origin: dict[str, Any] = field(default_factory=dict)  # `generation`, `seed` and `score`
-    others: tuple["Subject", ...] = ()  # in a world with roles, who plays the other ones
+    others: tuple["Subject", ...] = ()  # who plays the other roles; or, without roles, its opponent
+    side: int = 0  # the agent that it plays against that opponent
 
     def __repr__(self) -> str:
         env, policy = self.names["env"], self.names["policy"]
@@ -54,11 +55,23 @@ class Subject:
         """The one that it holds for this role, with the rest as its `others`."""
         return _in_role(self, role)
 
+    def in_world(self, world: World) -> Self:
+        """The same players in another world that has the same inputs and outputs."""
+        others = tuple(one.in_world(world) for one in self.others)
+        return replace(self, policy=self.policy.in_world(seen_by(world, self.role)), others=others)
+
+    def against(self, opponent: "Subject", side: int = 0) -> Self:
+        """With the opponent in every role but its own, or as every agent but `side`."""
+        held = (opponent, *opponent.others) if self.role else (opponent,)
+        others = [one for one in held if not self.role or one.role != self.role]
+        alone = (replace(one, label=opponent.label, others=()) for one in others)
+        return replace(self, others=tuple(alone), side=side)
+
     def by_role(self) -> dict[str, "Subject"]:
         """Who plays each of the world's roles, in their order."""
         held = {one.role: one for one in (*self.others, self)}
         if missing := [role for role in roles_of(self.world) if role not in held]:
-            raise UserError(f"{self.label} holds nobody to play the role {missing[0]}.")
+            raise UserError(f"{self.label} holds nobody to play {missing[0]}. Add --against.")
         return {role: held[role] for role in roles_of(self.world)}
 
     def module(self) -> nn.Module:
@@ -91,7 +104,7 @@ class Subject:
         }
         if self.role:
             record["role"] = self.role
-        if self.others:
+        if self.role and self.others:
             record["others"] = [replace(one, others=()).to_record() for one in self.others]
         if tensors := tensor_settings.carried([record["env"], record["policy"]]):
             record["tensors"] = tensors
@@ -113,7 +126,7 @@ class Subject:
         }
         stored = Stored(self.label, layer, self.genome, architecture_of(self.policy), self.origin)
         others = tuple(replace(one, others=()).to_stored(catalog) for one in self.others)
-        return replace(stored, role=self.role, others=others)
+        return replace(stored, role=self.role, others=others) if self.role else stored
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from typing import Any
 
 from envs_torch import World
 from neuroevo.plain import same
-from neuroevo.policies import Policy
 from neuroevo.schema import flatten, plain, setting_names
 from neuroevo.subjects import Subject
 
@@ -30,9 +29,8 @@ def in_world_of(first: Subject, subject: Subject) -> Subject:
         for kept in combinations(differing, count):
             with suppress(Exception):  # a user's world may refuse a mixture in any way
                 world = replace(common, **{name: getattr(own, name) for name in kept})  # type: ignore[type-var]
-                policy = subject.policy.in_world(world)
-                if _interface(policy) == _interface(subject.policy):
-                    return replace(subject, policy=policy)
+                if _interface(moved := subject.in_world(world)) == _interface(subject):
+                    return moved
     return subject
 
 
@@ -57,5 +55,6 @@ def _as_typed(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _interface(policy: Policy) -> tuple[Any, ...]:
-    return list(policy.world.inputs.items()), policy.world.outputs, policy.genes
+def _interface(subject: Subject) -> list[tuple[Any, ...]]:
+    policies = [one.policy for one in (subject, *subject.others)]
+    return [(list(one.world.inputs.items()), one.world.outputs, one.genes) for one in policies]

@@ -22,7 +22,8 @@ from neuroevo.rendering.population import PopulationPicture, Tiled
 from neuroevo.rendering.replay import Recording, Replay
 from neuroevo.rendering.time_lapse import Segment
 from neuroevo.subjects import Subject
-from neuroevo.subjects.evaluation import Trial, judging_engine
+from neuroevo.subjects.evaluation import Trial
+from neuroevo.subjects.lineup import Lineup
 from neuroevo.viewer.activations import (
     ActivationReader,
     Group,
@@ -31,6 +32,7 @@ from neuroevo.viewer.activations import (
     with_running_values,
 )
 from neuroevo.viewer.chunks import ScenePacker
+from neuroevo.viewer.sides import PersonsSeat, SeatedReader, Steered, figures_by_side
 
 RUN_ON_SECONDS = 0.1  # a slow engine plays an episode a slice at a time, between frames
 FLEETING_SECONDS = 1
@@ -41,11 +43,17 @@ class Episode(ABC):
     """`steps` have been played so far."""
 
     game: Game
+    lineup: Lineup | None = None  # where subjects meet
     steps = 0
     ended = False
 
     @abstractmethod
     def moment(self, step: int) -> Progress: ...
+
+    @property
+    def agents(self) -> int:
+        seating = self.lineup and self.lineup.seating
+        return seating.agent_count if seating else self.game.world.agents or 1
 
     def activations(self, moment: Progress, agent: int) -> Iterable[Group]:
         return ()
@@ -90,11 +98,16 @@ class Episode(ABC):
     def _groups(
         self, moment: Progress, agent: int, deciding: Progress | None = None
     ) -> list[Group]:
-        return [figures(self.game, moment), *self.activations(deciding or moment, agent)]
+        return [self._figures(moment), *self.activations(deciding or moment, agent)]
+
+    def _figures(self, moment: Progress) -> Group:
+        if self.lineup:
+            return figures_by_side(self.game, moment, self.lineup)
+        return figures(self.game, moment)
 
     @cached_property
     def _final_fitness(self) -> float | str:
-        return figures(self.game, self.moment(self.steps)).numbers()[0]
+        return self._figures(self.moment(self.steps)).numbers()[0]
 
 
 class SubjectEpisode(Episode):
@@ -103,15 +116,20 @@ class SubjectEpisode(Episode):
     def __init__(
         self, subject: Subject, trial: Trial, engines: Engines, episode: int, off: Collection[str]
     ) -> None:
-        inputs = subject.world.inputs
+        inputs = subject.policy.world.inputs
         for group in set(off) - set(inputs):
             raise UserError(f"There is no input group {group}. {did_you_mean(group, inputs)}")
-        player = blindfold(subject, off) if off else subject
-        engine = judging_engine(player, trial, engines)
-        self._recording = Recording(engine, player.genome, replace(trial, episodes=episode).keys)
+        lineup, keys = Lineup(subject), replace(trial, episodes=episode).keys
+        self._played = Lineup(blindfold(subject, off)) if off else lineup
+        engine = self._played.engine(trial, engines)
+        self._recording = Recording(engine, self._played.teams(), keys)
         self.game = self._recording.game
-        policy = subject.policy.in_world(engine.world)
-        self._reader = ActivationReader(Game(self.game.world, policy), subject.genome.cpu(), off)
+        self._reader: ActivationReader | SeatedReader
+        if lineup.seating:
+            self.lineup, self._reader = lineup, SeatedReader(self.game.world, lineup, off)
+        else:
+            game = Game(self.game.world, subject.policy.in_world(engine.world))
+            self._reader = ActivationReader(game, subject.genome.cpu(), off)
 
     def run_on(self, seconds: float) -> None:
         self._recording.run_on(seconds)
@@ -135,7 +153,7 @@ class SubjectEpisode(Episode):
 
     def replay(self) -> Replay:
         self.run_on(math.inf)
-        return Replay(self.game.world, self._recording)
+        return Replay.of(self._recording, self._played)
 
 
 class PopulationEpisode(Episode):
@@ -194,12 +212,34 @@ class PersonEpisode(Episode):
             return
         now = self._moments[-1]
         action = self._controls.action(now.state, [k for k in keys if k in self._controls.keys])
-        after = self.game.step(torch.zeros(self.game.team_shape), now._replace(memory=action))
-        self._moments.append(after)
+        self._moments.append(after := self._after(now, action))
         self.steps, self.ended = self.steps + 1, not self.game.running(after)
 
     def moment(self, step: int) -> Progress:
         return self._moments[step]
+
+    def _after(self, now: Progress, action: Any) -> Progress:
+        return self.game.step(torch.zeros(self.game.team_shape), now._replace(memory=action))
+
+
+class PersonsMatch(PersonEpisode):
+    """A person and a subject in one game, which starts at `first`."""
+
+    def __init__(self, seat: PersonsSeat, game: Game, first: Progress) -> None:
+        self.lineup, self._controls, self._team = seat.lineup, seat.controls, seat.lineup.teams()
+        self._world = Steered(game.world, seat)
+        self.game = Game(self._world, game.policy)  # type: ignore[arg-type]
+        self._moments = [first]
+
+    def extent(self) -> dict[str, Any]:
+        assert self.lineup
+        last, count = self._figures(self._moments[-1]), len(self.lineup.players)
+        sides = list(zip(last.names, last.numbers(), strict=True))[:count]
+        return super().extent() | {"sides": sides}
+
+    def _after(self, now: Progress, action: Any) -> Progress:
+        self._world.action = action
+        return self.game.step(self._team, now)
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,19 @@ class FollowedRun:
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self._catalog = folder, Catalog()
+        self.role: str | None = None  # whose genomes it gives
         self._read_when = self._saved_when()
         self._first = self.read(None)
 
     def read(self, generation: int | None) -> Stored:
-        return read_subject(str(self.folder.path), self._catalog, generation)
+        return read_subject(str(self.folder.path), self._catalog, generation).in_role(self.role)
 
     def fit(self, policy: Policy, genome: Tensor) -> Tensor:
         """One of the run's genomes, for a policy that overrides may have changed."""
-        return fit_genome(replace(self._first, genome=genome, folded=None), policy)
+        genome = policy.lengthened(genome)  # a resume may have raised a policy's caps since
+        return fit_genome(
+            replace(self._first.in_role(self.role), genome=genome, folded=None), policy
+        )
 
     def newly_saved(self) -> Stored | None:
         """The champion, once for each time that the run writes it."""
@@ -51,4 +55,5 @@ class FollowedRun:
 
 
 def _setup(stored: Stored) -> tuple[Any, ...]:
-    return stored.layer, stored.origin.get("score", {}).get("rules")
+    layers = {one.role: one.layer for one in (stored, *stored.others)}
+    return layers, stored.origin.get("score", {}).get("rules")

@@ -72,8 +72,9 @@ class _Page:
 
     def add(self, choice: Choice, episode: Episode, stride: int) -> None:
         steps, chunks = [*range(0, episode.steps, stride), episode.steps], []
+        agent = (self.subject["ownAgents"] or [0])[0]
         for first in range(0, len(steps), CHUNK_FRAMES):
-            chunk = episode.chunk(steps[first : first + CHUNK_FRAMES], stride=stride)
+            chunk = episode.chunk(steps[first : first + CHUNK_FRAMES], agent, stride)
             self.subject["poster"]["images"] |= chunk.pop("images")
             self._overlays |= {overlay for *_, overlay in chunk["styles"] if overlay}
             chunks.append(base64.b64encode(gzip.compress(to_json(chunk).encode(), 5)).decode())

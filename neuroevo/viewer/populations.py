@@ -24,6 +24,7 @@ from neuroevo.store.populations import (
     sample_of,
     sampled_generations,
 )
+from neuroevo.subjects.lineup import Lineup
 
 Layout = Literal["auto", "overlay", "tiles"]
 
@@ -78,26 +79,32 @@ class Populations:
         self._samples = dict([*self._samples.items(), (sample.generation, sample)][-KEPT_SAMPLES:])
         return sample
 
-    def show(self, generation: int | None, layout: Layout, engine: Engine, keys: Tensor) -> Shown:
+    def show(
+        self, generation: int | None, layout: Layout, engine: Engine, lineup: Lineup, keys: Tensor
+    ) -> Shown:
+        """Each genome takes the seat of the lineup's subject."""
+
+        def play(genomes: Tensor) -> Generation:
+            return Generation(engine, lineup.teams(genomes), keys, lineup.seat)
+
         sample = self.sample(generation)
         if isinstance(engine.world, ExternalWorld):
             count = EXTERNAL_TILES
         else:
-            stage = self._find_stage(engine, keys)
+            stage = self._find_stage(play, (engine, len(keys)))
             if layout == "overlay" or (layout == "auto" and not self._tiles):
-                picture = Overlaid(Generation(engine, sample.genomes, keys), stage)
+                picture = Overlaid(play(sample.genomes), stage)
                 return Shown(picture, list(range(len(sample.genomes))))
-            start = Recording(engine, sample.genomes[0], keys)
+            start = Recording(engine, lineup.teams(sample.genomes[0]), keys)
             count = tile_count(flat_scene(start.game.world.scene(start[0])))
         rows = even_rows(len(sample.genomes), count)
-        return Shown(Tiled(Generation(engine, sample.genomes[rows], keys)), rows.tolist())
+        return Shown(Tiled(play(sample.genomes[rows])), rows.tolist())
 
-    def _find_stage(self, engine: Engine, keys: Tensor) -> Stage:
-        episode = engine, len(keys)
+    def _find_stage(self, play: Callable[[Tensor], Generation], episode: Any) -> Stage:
         if not (self._stage and self._stage[0] == episode):
             last, first = self.sample(None).genomes, self.sample(1).genomes
             genomes = torch.cat([last[even_rows(len(last), COMPARED[0])], first[: COMPARED[1]]])
-            self._stage = episode, find_stage(Generation(engine, genomes, keys))
+            self._stage = episode, find_stage(play(genomes))
         stage = self._stage[1]
         if self._tiles is None:
             self._tiles = not stage.shared

@@ -97,6 +97,4 @@ class Session:
 def _chunk(episode: Episode, request: Request) -> dict[str, Any]:
     episode.run_on(RUN_ON_SECONDS)
     steps = [step for step in request.steps[:MAX_FRAMES] if 0 <= step <= episode.steps]
-    return episode.chunk(
-        steps, request.agent % (episode.game.world.agents or 1), max(1, request.stride)
-    )
+    return episode.chunk(steps, request.agent % episode.agents, max(1, request.stride))

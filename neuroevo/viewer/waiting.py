@@ -5,6 +5,7 @@ from time import monotonic, sleep, time
 from envs_torch.settings import expand
 from neuroevo import text
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.naming import is_script, split_generation
 from neuroevo.subjects.shipped import champion_names
 from neuroevo.viewer.history import History
 
@@ -15,8 +16,8 @@ FIRST_SAVE_SECONDS = 600  # of silence; until a generation has ended, the run's 
 
 def wait_for_folder(name: str) -> None:
     """A path that does not exist may be a mistake, so this gives up soon."""
-    path = expand(name)
-    is_file = path.suffix.lower() in (".pt", ".pt2", ".onnx", ".py")
+    path = expand(split_generation(name)[0])
+    is_file = path.suffix.lower() in (".pt", ".pt2", ".onnx", ".py") or is_script(name)
     if is_file or name in champion_names() or name.startswith(("champion:", "baseline:")):
         return
 

@@ -15,8 +15,10 @@ from neuroevo.errors import UserError, did_you_mean
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.populations import even_rows
 from neuroevo.subjects import Subject
-from neuroevo.subjects.evaluation import MAX_EPISODES, Trial, judging_engine, play_alone
+from neuroevo.subjects.evaluation import MAX_EPISODES, Trial, play_alone
 from neuroevo.subjects.fitting import fit_genome
+from neuroevo.subjects.lineup import Lineup, without_folders
+from neuroevo.subjects.opponents import facing, is_rival
 from neuroevo.subjects.subject import Stored
 from neuroevo.viewer.common_world import (
     changed_by_places,
@@ -24,13 +26,20 @@ from neuroevo.viewer.common_world import (
     in_world_of,
     judged_settings,
 )
-from neuroevo.viewer.episodes import Episode, PersonEpisode, PopulationEpisode, SubjectEpisode
+from neuroevo.viewer.episodes import (
+    Episode,
+    PersonEpisode,
+    PersonsMatch,
+    PopulationEpisode,
+    SubjectEpisode,
+)
 from neuroevo.viewer.followed_run import FollowedRun
 from neuroevo.viewer.history import History
 from neuroevo.viewer.overlays import overlay_names
 from neuroevo.viewer.populations import Layout, Populations, Shown
+from neuroevo.viewer.sides import describe_agents, persons_seat
 
-Loader = Callable[[Sequence[Any], int | None], tuple[list[Subject], Trial]]
+Loader = Callable[[Sequence[Any]], tuple[list[Subject], Subject | None, Trial]]
 
 OPENING_EPISODES = 5
 FLEETING = 0.1  # of a later episode's steps
@@ -54,14 +63,14 @@ class Choice:
 
 
 class WatchedSubjects:
-    """`load(sources, generation)` reads subjects under the user's overrides.
+    """`load(sources)` reads subjects, and their opponent if any, under the user's overrides.
 
     Worlds are built by `reload` alone, all at once, and `version` counts the times. A generation or
     a new champion brings only its genome, so two episodes of one version share their files.
     """
 
-    def __init__(self, sources: Sequence[Any], load: Loader) -> None:
-        self._sources, self._load = sources, load
+    def __init__(self, sources: Sequence[Any], load: Loader, side: str | int | None = None) -> None:
+        self._sources, self._load, self._side = sources, load, side
         folders = enumerate(map(_run_folder, self._sources))
         self._histories = {number: History(folder) for number, folder in folders if folder}
         self.version = 0
@@ -73,11 +82,14 @@ class WatchedSubjects:
     def reload(self) -> None:
         """Reads every file again. After an error, the subjects stay as they were."""
         runs = {number: FollowedRun(one.folder) for number, one in self._histories.items()}
-        own, trial = self._load(self._sources, None)
+        own, opponent, trial = self._load(self._sources)
+        for number, run in runs.items():
+            run.role = own[number].role
         subjects = [in_world_of(own[first_of_its_kind(one, own)], one) for one in own]
-        if self.version:  # an edited world may load, and then fail to start or to draw
-            for subject in subjects:
-                self._uncompiled(subject, Choice()).chunk([0])
+        for seated in [facing(subject, opponent, self._side) for subject in subjects]:
+            if self.version:  # an edited world may load, and then fail to start or to draw
+                self._uncompiled(seated, Choice()).chunk([0])
+        self._opponent = opponent
         self._own_rules = {n: run.was_scored_like(subjects[n]) for n, run in runs.items()}
         self._own_settings = [judged_settings(one.world) for one in own]
         self._runs, self._subjects, self._trial, self._engines = runs, subjects, trial, Engines()
@@ -108,10 +120,10 @@ class WatchedSubjects:
 
     def lasting(self, choice: Choice) -> Choice:
         """The first episode that is not over far sooner than one of the next few."""
-        subject = self._subject(choice)
-        engine = judging_engine(subject, self._trial, self._engines)
+        lineup = Lineup(self._subject(choice))
+        engine = lineup.engine(self._trial, self._engines)
         episodes = engine.reset(replace(self._trial, episodes=OPENING_EPISODES).keys)
-        steps = play_alone(engine, subject.genome[None], episodes).steps[0]
+        steps = play_alone(engine, lineup.teams()[None], episodes).steps[0]
         return replace(choice, episode=1 + int((steps >= FLEETING * steps.max()).int().argmax()))
 
     def populations(self, subject: int) -> Populations:
@@ -129,7 +141,9 @@ class WatchedSubjects:
         """A subject, with the first frame of the chosen episode, which needs no compiling."""
         subject = self._subject(choice)
         poster = self._uncompiled(subject, choice)
-        world, controls = poster.game.world, poster.game.world.controls
+        world, agents = poster.game.world, describe_agents(Lineup(subject))
+        seat = persons_seat(subject, poster.moment(0).state)
+        controls = seat.controls if seat else None if subject.role else world.controls
         return {
             "label": subject.label,
             "world": subject.names["env"].rpartition(":")[2],
@@ -137,20 +151,24 @@ class WatchedSubjects:
             "settings": judged_settings(subject.world),
             "ownSettings": self._own_settings[choice.subject],
             "seed": self._trial.seed,
-            "agents": world.agents,
+            **agents,
             "places": list(world.places),
             "changedByPlaces": changed_by_places(subject.world),
-            "switches": list(world.inputs),
+            "switches": list(subject.policy.world.inputs),
             "overlays": overlay_names(world, poster.moment(0).state),
-            "judgedApart": subject.world.genome_per_agent,
+            "judgedApart": subject.world.genome_per_agent or bool(subject.role),
             "controls": controls
             and {
                 "keys": dict(controls.keys),
                 "mode": controls.mode,
                 "pace": controls.steps_per_second,
+                "side": seat and seat.lineup.seats[seat.lineup.seat or 0].side,
+                "agent": seat and seat.agent,
+                "byRole": bool(subject.role),
             },
             "history": self.history(choice.subject),
-            "poster": poster.chunk([0]) | self.caption(choice, poster),
+            "poster": poster.chunk([0], (agents["ownAgents"] or [0])[0])
+            | self.caption(choice, poster),
         }
 
     def caption(self, choice: Choice, episode: Episode) -> dict[str, Any]:
@@ -160,6 +178,7 @@ class WatchedSubjects:
         start = [leaf for leaf in tree_leaves(episode.moment(0).state) if leaf.any()]
         return {
             "standing": self._standing(choice),
+            "match": self._match(choice),
             "episode": choice.episode,
             "place": next((name for name, other in world.places.items() if other == world), None),
             "generation": choice.generation,
@@ -184,17 +203,37 @@ class WatchedSubjects:
         return self.subject_episode(choice)
 
     def population(self, choice: Choice) -> Shown:
-        engine = judging_engine(self._subject(choice), self._trial, self._engines)
+        lineup, populations = Lineup(self._subject(choice)), self.populations(choice.subject)
+        engine = lineup.engine(self._trial, self._engines)
         keys = replace(self._trial, episodes=choice.episode).keys
-        return self.populations(choice.subject).show(choice.generation, choice.layout, engine, keys)
+        return populations.show(choice.generation, choice.layout, engine, lineup, keys)
 
     def subject_episode(self, choice: Choice) -> SubjectEpisode:
         subject = self._subject(choice)
         return SubjectEpisode(subject, self._trial, self._engines, choice.episode, choice.off)
 
     def person_episode(self, choice: Choice) -> PersonEpisode:
-        rival = self._uncompiled(self._subject(choice), choice)
+        rival = self._uncompiled(subject := self._subject(choice), choice)
+        if seat := persons_seat(subject, rival.moment(0).state):
+            start = self._uncompiled(seat.lineup.subject, choice)
+            return PersonsMatch(seat, start.game, start.moment(0))
+        if subject.role:
+            raise UserError("No role declares controls, so only policies can play this world.")
         return PersonEpisode(rival.game.world, rival.moment(0))
+
+    def _match(self, choice: Choice) -> str | None:
+        """Which side the subject plays, and against whom."""
+        lineup = Lineup(self._subject(choice))
+        if lineup.seat is None:
+            return None
+        seats = without_folders(lineup.seats)
+        own = seats.pop(lineup.seat)
+        if self._opponent:
+            sides = " and ".join(seat.side for seat in seats)
+            return f"as {own.side} against {seats[0].label} as {sides}"
+        if choice.population:
+            return f"as {own.side} against the champion"
+        return f"as {own.side}" if lineup.subject.role else f"as {own.side} against itself"
 
     def _standing(self, choice: Choice) -> dict[str, Any] | None:
         """The size of the generation on show, and its member's rank in training."""
@@ -218,8 +257,10 @@ class WatchedSubjects:
         number = choice.subject
         if not 0 <= number < len(self):
             raise UserError(f"There is no subject {number}.")
-        subject = self._subjects[number]
+        subject, opponent = self._subjects[number], self._opponent
         if choice.population:
+            if not opponent and is_rival(subject):  # against itself, every genome would draw
+                opponent = subject
             genomes = self.populations(number).sample(choice.generation).genomes
             if not 0 <= (choice.member or 0) < len(genomes):
                 raise UserError(f"This generation's sample has no genome {choice.member}.")
@@ -233,16 +274,19 @@ class WatchedSubjects:
             if choice.place not in places:
                 hint = did_you_mean(choice.place, places)
                 raise UserError(f"This world has no place {choice.place}. {hint}")
-            subject = replace(subject, policy=subject.policy.in_world(places[choice.place]))
-        return subject
+            return facing(subject, opponent, self._side).in_world(places[choice.place])
+        return facing(subject, opponent, self._side)
 
 
 def _with_genome(subject: Subject, stored: Stored) -> Subject:
-    return replace(subject, genome=fit_genome(stored, subject.policy), origin=stored.origin)
+    others = tuple(_with_genome(one, stored.in_role(one.role)) for one in subject.others)
+    genome = fit_genome(stored, subject.policy)
+    return replace(subject, genome=genome, origin=stored.origin, others=others)
 
 
 def _identity(champion: Subject) -> str:
-    return f"{champion.origin.get('generation')} {_digest(champion.genome)}"
+    genomes = (one.genome for one in (champion, *champion.others))
+    return f"{champion.origin.get('generation')} {_digest(*genomes)}"
 
 
 def _digest(*tensors: Tensor) -> str:
@@ -251,5 +295,5 @@ def _digest(*tensors: Tensor) -> str:
 
 
 def _run_folder(source: Any) -> RunFolder | None:
-    path = None if isinstance(source, Subject) else expand(source)
+    path = None if not isinstance(source, str) else expand(source)
     return RunFolder(path) if path and path.is_dir() else None

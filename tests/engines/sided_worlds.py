@@ -1,6 +1,6 @@
 """Small worlds in which different genomes meet, written as a user would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -8,8 +8,11 @@ from torch import Tensor
 
 from envs_torch import Role, World, random
 from envs_torch.keyboard import Controls
+from envs_torch.roles import RoleView
 from envs_torch.scene import Disc, Scene
 from neuroevo.policies import Policy
+from neuroevo.policies.mlp import MLP
+from neuroevo.subjects import Subject
 
 
 class Line(NamedTuple):
@@ -118,3 +121,20 @@ class Tiring(Policy):
 
     def act(self, genome, observation, memory, key):
         return [1.0 if memory < 3 else 0.0], memory + 1
+
+
+def dasher(label, gain=0.0, **settings):
+    """It moves by `gain` times its distance from the goal."""
+    names = {"env": f"{__name__}:Dash", "policy": "mlp"}
+    policy = MLP(Dash(**settings), hidden=())
+    return Subject(label, names, policy, torch.tensor([gain, 0.0, 0.0]), {"generation": 1})
+
+
+def hunters(label, chase=0.0, flee=1.0):
+    """Hounds that go for the fox, and a fox that runs from them if `flee` is above 0."""
+    names = {"env": f"{__name__}:Hunt", "policy": "mlp"}
+    hound, fox = (
+        Subject(label, names, MLP(RoleView(Hunt(), role), hidden=()), torch.tensor(genes))
+        for role, genes in (("hound", [chase, 0.0]), ("fox", [0.0] * 7 + [flee]))
+    )
+    return replace(hound, origin={"generation": 1}, others=(fox,))

@@ -5,11 +5,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
-from neuroevo.cli.arguments import add_scoring, add_subject, given, one_subject
+from neuroevo.cli.arguments import SEATS, add_opponent, add_scoring, add_subject, given, one_subject
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
+    add_opponent(parser)
     add_scoring(parser)
     parser.add_argument("-o", "--chart", metavar="FILE", help="also draw a .png, .svg or .pdf")
     parser.add_argument(
@@ -25,7 +26,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo.cli.tables import print_ablation
 
     subject, overrides = one_subject(arguments.words)
-    names = "episodes", "seed", "generation", "by", "config_dir", "chart", "fill", "each"
+    names = "episodes", "seed", "generation", "by", "config_dir", "chart", "fill", "each", *SEATS
     with redirect_stdout(sys.stderr):
         ablation = api.ablate(subject, *overrides, **given(arguments, *names))
     if arguments.json:

@@ -17,6 +17,6 @@ def run(arguments: Namespace) -> None:
     from neuroevo import api
 
     subject, overrides = one_subject(arguments.words)
-    options = given(arguments, "top", "generation", "by", "config_dir")
+    options = given(arguments, "top", "generation", "by", "role", "config_dir")
     for path in api.export(subject, arguments.output, *overrides, **options):
         print(f"Wrote {path}")

@@ -2,11 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 
-from neuroevo.cli.arguments import add_seed, add_subject, given, one_subject, whole_number
+from neuroevo.cli.arguments import (
+    SEATS,
+    add_opponent,
+    add_seed,
+    add_subject,
+    given,
+    one_subject,
+    whole_number,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
+    add_opponent(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".gif, .mp4 or .html")
     parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
     add_seed(parser)
@@ -24,17 +33,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from neuroevo import api, text
+    from neuroevo import api
     from neuroevo.rendering.time_lapse import TimeLapse
 
     subject, overrides = one_subject(arguments.words)
     options = given(
         arguments, "episode", "seed", "generation", "by", "population", "layout", "config_dir"
-    )
+    ) | given(arguments, *SEATS)
     picture = given(arguments, "size", "frames", "hide")
     replay = api.replay(subject, arguments.output, *overrides, picture=picture, **options)
     if isinstance(replay, TimeLapse):
         print(f"Wrote {arguments.output}: {replay.caption()}")
         return
-    steps, fitness = text.plural(len(replay.states) - 1, "step"), text.number(replay.fitness)
-    print(f"Wrote {arguments.output}: {steps}, fitness {fitness}")
+    print(f"Wrote {arguments.output}: {replay.outcome()}")

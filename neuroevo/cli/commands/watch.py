@@ -3,11 +3,20 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from neuroevo.cli.arguments import add_seed, add_subject, given, split_words, whole_number
+from neuroevo.cli.arguments import (
+    SEATS,
+    add_opponent,
+    add_seed,
+    add_subject,
+    given,
+    split_words,
+    whole_number,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
+    add_opponent(parser)
     parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
     add_seed(parser)
     parser.add_argument("--population", action="store_true", help="show a run's whole generations")
@@ -33,6 +42,7 @@ def run(arguments: Namespace) -> None:
         "layout",
         "port",
         "config_dir",
+        *SEATS,
     )
     for subject in subjects:
         wait_for_folder(subject)

@@ -9,6 +9,7 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 from envs_torch import World
+from envs_torch.roles import whole_world
 from neuroevo.errors import UserError
 from neuroevo.policies.module import example_inputs
 from neuroevo.storage import FORMAT_VERSION, write_atomically
@@ -50,13 +51,13 @@ def write_python(subject: Subject, path: Path) -> None:
     if path.exists() and not path.read_bytes().startswith(MARK.encode()):
         raise UserError(f"{path} is no export, and its code would be lost. Name another file.")
     network = subject.actor().cpu()
-    inputs = zip(("inputs", "memory"), example_inputs(network, subject.world), strict=False)
+    inputs = zip(("inputs", "memory"), example_inputs(network, subject.policy.world), strict=False)
     examples = {name: example[:1].clone() for name, example in inputs}
     try:
         if sum(tensor.numel() for tensor in network.state_dict().values()) > MAX_NUMBERS:
             raise Unsupported(f"has more than the {MAX_NUMBERS:,} numbers of a .py export")
         code = _code(network, examples)
-        source = "\n".join([_head(subject.world, examples), code])
+        source = "\n".join([_head(subject.policy.world, examples), code])
         _require_same_results(source, network, list(examples.values()))
     except Unsupported as error:
         raise UserError(f"This network {error}. Export it as .onnx or .pt2.") from error
@@ -75,7 +76,7 @@ def _head(world: World, examples: dict[str, torch.Tensor]) -> str:
     if "action_space" in spaces:
         lines.append(f"ACTION_SPACE = {_only_data(spaces['action_space'])!r}")
     paragraphs = [usage, *([AGENTS] if world.agents else [])]
-    paragraphs.append(SPACES if "action_space" in spaces else _described(world))
+    paragraphs.append(SPACES if "action_space" in spaces else _described(whole_world(world)))
     mark = f"{MARK}, in format {FORMAT_VERSION}."
     return "\n".join([mark, _docstring("\n\n".join(paragraphs)), "", "import math", "", *lines, ""])
 

@@ -30,14 +30,14 @@ export class Episode {
 
   /** `ask(request)` speaks for this episode's pane. A person's episode grows only by their moves. */
   constructor(ask, firstChunk, byPerson = false) {
-    const { place, start, champion, fromGeneration, standing, members, grid = 1 } = firstChunk;
-    Object.assign(this, { ask, byPerson, place, start, champion, fromGeneration, standing, members, grid });
+    const { place, start, champion, fromGeneration, standing, members, match, grid = 1 } = firstChunk;
+    Object.assign(this, { ask, byPerson, place, start, champion, fromGeneration, standing, members, match, grid });
     this.pace = firstChunk.frames[0].pace;
     this.add(firstChunk);
   }
 
-  add({ frames, shapes, styles, layout, steps, ended, fitness }) {
-    Object.assign(this, { steps, ended, fitness: ended ? Number(fitness) : null });
+  add({ frames, shapes, styles, layout, steps, ended, fitness, sides }) {
+    Object.assign(this, { steps, ended, sides, fitness: ended ? Number(fitness) : null });
     for (const [, , overlay] of styles) if (overlay) this.overlays.add(overlay);
     const layoutKey = JSON.stringify(layout);
     for (const frame of frames) {

@@ -34,6 +34,7 @@ export class Pane {
   agent = 0;
   episode = null;
   opening = false;
+  #agentOf = null; // the subject whose agent that is
   #failure = ""; // why the episode did not open
   #shown = {};
   #layout = {}; // of the last frame on show, with whose it was
@@ -79,9 +80,10 @@ export class Pane {
 
   /** Opens the chosen episode. Of calls that come while one is under way, the last counts. */
   async open(lasting = false) {
-    const { agents, places, switches } = this.subject;
+    const { agents, ownAgents, places, switches } = this.subject;
     this.selection.off = this.selection.off.filter((group) => switches.includes(group));
-    if (this.agent >= agents) this.agent = 0;
+    if (this.agent >= agents || (ownAgents && this.#agentOf !== this.selection.subject)) this.agent = ownAgents?.[0] ?? 0;
+    this.#agentOf = this.selection.subject;
     const { subject, generation, off, person, population, layout, member } = this.selection;
     const place = places.includes(this.playback.place) ? this.playback.place : null;
     const choice = { subject, generation, off, place, population, layout, member, episode: this.playback.episodeNumber };
@@ -206,9 +208,14 @@ export class Pane {
     if (!changed && !this.painter.trails.areBehind(this.episode)) return;
     Object.assign(this.#shown, now);
     this.#layout = { groups: frame.layout, subject: this.selection.subject, person: this.selection.person };
-    this.painter.paint(frame, this.episode, this.room, hidden, thinking && !this.crowded ? this.agent : null);
+    this.painter.paint(frame, this.episode, this.room, hidden, thinking && !this.crowded ? this.#ringed : null);
     if (thinking) this.inspector.show(frame);
     this.element.dataset.step = frame.step;
+  }
+
+  get #ringed() {
+    const { controls } = this.subject;
+    return this.selection.person && controls.side ? controls.agent : this.agent;
   }
 
   #trouble(frame) {
@@ -228,7 +235,8 @@ export class Pane {
   }
 
   #configureInspector() {
-    const { switches, agents, controls } = this.subject;
+    const { agents, ownAgents, controls } = this.subject;
+    const switches = ownAgents?.includes(this.agent) === false ? [] : this.subject.switches;
     const keys = this.selection.person && gameKeys(controls);
     this.inspector.configure({ switches, off: this.selection.off, keys, agent: agents ? this.agent : null });
   }
@@ -255,7 +263,11 @@ export class Pane {
     const { episode, parts, selection, subject } = this;
     const isChampion = !selection.person && !selection.population && subject.history && selection.generation === null && !this.opening;
     const { members, standing } = episode ?? {};
+    const thinker = subject.ownAgents?.includes(this.agent) === false && !members && subject.agentNames[this.agent];
+    const rival = `${subject.label}${selection.generation ? ` at generation ${figure(selection.generation)}` : ""}`;
     const caption = [
+      selection.person ? subject.controls?.side && `as ${subject.controls.side} against ${rival}` : episode?.match,
+      !selection.person && thinker && `showing what ${thinker} thinks`,
       members && `${frame?.playing ?? members.count} of ${members.count} playing`,
       members && members.count < standing.population && `a sample of the ${figure(standing.population)}`,
       members?.rows.length && "click one to see it think",

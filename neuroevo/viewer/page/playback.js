@@ -61,7 +61,7 @@ export class Playback {
     seconds = Math.min(seconds, LONGEST_TICK);
     // A pane whose episode did not open holds up a game, but not the other pane.
     const showing = this.panes.filter((pane) => pane.episode);
-    const ready = !this.panes.some((pane) => pane.opening) && showing.length > (this.person ? 1 : 0);
+    const ready = !this.panes.some((pane) => pane.opening) && showing.length >= (this.person ? this.panes.length : 1);
     const pace = (this.inGame && this.person.controls.pace) || (showing[0]?.episode.pace ?? 1);
     const rate = pace * this.speed;
     // An earlier frame may stand in only while the clock moves on; between turns it stands still.
@@ -107,7 +107,7 @@ export class Playback {
   }
 
   activate(pane) {
-    if (pane.selection.person) return;
+    if (pane.selection.person && this.panes.length > 1) return;
     this.active = pane;
     for (const other of this.panes) other.element.classList.toggle("active", other === pane);
   }
@@ -228,7 +228,9 @@ export class Playback {
       return notify("This world declares no controls, so only a policy can play it.");
     }
     Object.assign(this, { person: new Person(controls), speed: Math.min(this.speed, 1) });
-    this.#arrange([{ subject: rival.subject, person: true }, rival], 1);
+    if (!controls.side) return this.#arrange([{ subject: rival.subject, person: true }, rival], 1);
+    // In a world with sides they share one game. Of a whole population, the generation's best plays.
+    this.#arrange([{ ...rival, off: [], population: rival.member !== null, person: true }]);
   }
 
   #arrange(selections, active = 0, lasting = false) {
@@ -264,9 +266,15 @@ export class Playback {
     if (!this.person) return "";
     if (this.inGame) return !this.person.started ? "Press one of your keys to start" : this.playing ? "" : "Paused";
     const [yours, theirs] = this.panes.map((pane) => pane.episode);
-    if (!theirs?.ended || this.step < yours.steps) return "";
-    const lead = yours.fitness === theirs.fitness ? 0 : Math.sign(yours.fitness - theirs.fitness);
-    const verdict = VERDICTS[lead] ?? "No result";
-    return `${verdict}: ${figure(yours.fitness)} against ${figure(theirs.fitness)}\nEnter plays again`;
+    if (!yours.sides && (!theirs?.ended || this.step < yours.steps)) return "";
+    return `${this.#result(yours, theirs)}\nEnter plays again`;
+  }
+
+  /** Two roles' scores need not compare, so they get no verdict. */
+  #result({ fitness, sides }, theirs) {
+    if (this.person.controls.byRole) return `Game over: ${sides.map(([side, score]) => `${side} ${figure(Number(score))}`).join(", ")}`;
+    const other = sides ? Number(sides[1][1]) : theirs.fitness;
+    const lead = fitness === other ? 0 : Math.sign(fitness - other);
+    return `${VERDICTS[lead] ?? "No result"}: ${figure(fitness)} against ${figure(other)}`;
   }
 }

@@ -1,0 +1,41 @@
+"""Two more ways to name a subject: a run's generation, and a scripted policy's class."""
+
+import re
+
+import torch
+
+from envs_torch.settings import expand
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import user_layer
+from neuroevo.errors import UserError
+from neuroevo.policies import Policy
+from neuroevo.subjects.reading import read_subject
+from neuroevo.subjects.subject import Stored, Subject
+
+Named = str | Subject | Policy | type[Policy]
+
+
+def split_generation(name: str) -> tuple[str, int | None]:
+    """`runs/a@20` is generation 20 of `runs/a`, unless a file has that very name."""
+    found = re.fullmatch(r"(.+)@([0-9]{1,12})", name)
+    return (found[1], int(found[2])) if found and not expand(name).exists() else (name, None)
+
+
+def is_script(name: Named) -> bool:
+    if isinstance(name, str):
+        return bool(re.fullmatch(r".+\.py:\w+", name)) and not expand(name).exists()
+    return not isinstance(name, Subject)
+
+
+def read_named(name: Named, catalog: Catalog, generation: int | None = None) -> Stored:
+    if is_script(name):
+        layer = user_layer({"policy": name}, catalog)
+        label = name if isinstance(name, str) else layer["policy"]["name"].rpartition(":")[2]
+        return Stored(label, layer, torch.zeros(0))
+    assert isinstance(name, str | Subject)
+    if isinstance(name, str):
+        run, own = split_generation(name)
+        if own is not None and generation is not None:
+            raise UserError(f"{name} names a generation already. Leave out --generation.")
+        name, generation = run, generation if own is None else own
+    return read_subject(name, catalog, generation)
