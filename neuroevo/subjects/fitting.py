@@ -32,7 +32,8 @@ def build_subject(
     """The stored subject under the user's overrides. `beneath` fills in what it leaves open."""
     catalog.recall(stored.code)
     whole = layers.on_recipe([*beneath, stored.layer, user], catalog)
-    whole["env"].update(twin_settings(stored, whole["env"], catalog))
+    if stored.architecture:  # which a scripted policy has not
+        whole["env"].update(twin_settings(stored, whole["env"], catalog))
     world = layers.build_part("env", whole["env"], catalog)
     subject = _built(stored, whole, world, catalog)
     others = []
