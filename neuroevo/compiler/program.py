@@ -134,8 +134,9 @@ def statements(block: Block) -> Iterator[Statement]:
     """Every statement, nested ones too."""
     for statement in block:
         yield statement
-        for inner in blocks(statement):
-            yield from statements(inner)
+        if not isinstance(statement, Store):
+            for inner in blocks(statement):
+                yield from statements(inner)
 
 
 def all_blocks(body: Block) -> list[Block]:
@@ -165,6 +166,8 @@ def map_expressions(statement: Statement, change: Callable[[Expr], Expr]) -> Non
 
 
 def reads(statement: Statement) -> frozenset[Buffer]:
+    if isinstance(statement, Store) and not statement.indices:  # as most are
+        return statement.value.buffers
     return frozenset().union(*(expr.buffers for expr in expressions(statement)))
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from neuroevo.compiler.cpu.assembly import Register, literal
-from neuroevo.compiler.cpu.memory import Memory
+from neuroevo.compiler.cpu.assembly import Register
+from neuroevo.compiler.cpu.memory import FIRST, Memory
 from neuroevo.compiler.cpu.points import Point, Values, nest
 from neuroevo.compiler.expr import Buffer, Expr, load, walk
 from neuroevo.compiler.program import Block, Store, expressions, reads
@@ -22,7 +22,7 @@ class AcrossSlots(Values):
 
     def store(self, store: Store, mask: Buffer | None) -> None:
         memory, value = self._memory, store.value
-        at = self(memory.offset(store.buffer, store.indices))
+        at = self._offset(store.buffer, store.indices)
         if mask and memory.scatters(store.buffer, at) and value.op == "select":
             kept = load(mask), load(store.buffer, store.indices)
             value = value.args[1] if value.args[::2] == kept else value  # a scatter has a mask
@@ -31,12 +31,15 @@ class AcrossSlots(Values):
     def _fetch(self, expr: Expr) -> Register:
         if expr.op == "axis":
             return self.point.indices[expr]
-        at = self(self._memory.offset(expr.payload, expr.args))
+        at = self._offset(expr.payload, expr.args)
         return self._memory.load_across(expr.payload, at, self._active)
+
+    def _offset(self, buffer: Buffer, indices: tuple[Expr, ...]) -> Register:
+        return self(self._memory.offset(buffer, indices)) if indices else FIRST
 
 
 def all_slots(slots: int) -> Point:
-    return Point(literal(0), width=slots, live=slots)
+    return Point(FIRST, width=slots, live=slots)
 
 
 def write_across(memory: Memory, body: Block, mask: Buffer | None, active: Register) -> None:

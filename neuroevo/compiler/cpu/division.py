@@ -5,9 +5,8 @@ staying in it becomes a *mask*, which holds in the slots that take it. The other
 """
 
 import math
-from collections.abc import Iterable
 
-from neuroevo.compiler.cpu.interleaving import ROUNDS, Interleaver
+from neuroevo.compiler.cpu.interleaving import ROUNDS, Interleaver, is_plain
 from neuroevo.compiler.cpu.layout import LANES
 from neuroevo.compiler.cpu.uniform import fixed_tables, uniform_scalars
 from neuroevo.compiler.expr import Buffer, Expr, axes_of, const, load, rewrite
@@ -75,22 +74,17 @@ class Division:
 
     def is_across(self, statement: Statement) -> bool:
         """Whether it runs across slots, unless it lies within a jump."""
-        if statement in self._choice.costs:
-            return True
-        return isinstance(statement, Store) and (
-            statement.buffer in self.uniform or self.is_plain(statement)
-        )
+        uniform = isinstance(statement, Store) and statement.buffer in self.uniform
+        return uniform or statement in self._choice.costs or self.is_plain(statement)
 
-    def is_plain(self, store: Store) -> bool:
-        """Whether it touches only scalars, which is safe in any slot at any time."""
-        used = reads(store) | {store.buffer}
-        return all_scalars(used) and used.isdisjoint(self.in_areas)
+    def is_plain(self, statement: Statement) -> bool:
+        return is_plain(statement, self.in_areas)
 
     def _is_masked(self, statement: If | While) -> bool:
         if statement in self.jumps:
             return False
         across, own = self._inner_cost(statement)
-        own *= LANES // self._slots
+        own *= LANES / self._slots
         if isinstance(statement, If):
             return own <= BRANCH_RATIO * (across + JUMP)
         return own <= LOOP_RATIO * across
@@ -117,7 +111,3 @@ class Division:
                 cost = 0, (1 + operations([statement])) * vectors
             self._costs[statement] = cost
         return self._costs[statement]
-
-
-def all_scalars(buffers: Iterable[Buffer]) -> bool:
-    return all(buffer.space == "local" and not buffer.shape for buffer in buffers)

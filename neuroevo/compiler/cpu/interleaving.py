@@ -25,6 +25,7 @@ from neuroevo.compiler.program import (
     extent,
     loop_axes,
     reads,
+    statements,
     writes,
 )
 
@@ -52,6 +53,7 @@ class Interleaver:
 
     def __init__(self, around: Block, body: Block, shared: set[Buffer], slots: int) -> None:
         self._around, self._body, self._shared, self._slots = around, body, shared, slots
+        self._plain = {s for s in statements(body) if is_plain(s, shared)}
         self._lanes: dict[Statement, Expr | None] = {}
 
     def choose(self, uniform: set[Buffer], jumps: set[Statement]) -> Choice:
@@ -59,8 +61,9 @@ class Interleaver:
         gains = defaultdict[Hashable, float](float)
         links = defaultdict[Hashable, Counter[Hashable]](Counter)
         costs: dict[Statement, tuple[float, float]] = {}
-        visits = list(_visits(self._body, STEPS, BUSY, uniform, jumps))
-        for statement, times, share in visits:
+        visits = _visits(self._body, STEPS, BUSY, uniform, jumps)
+        open_to_choice = [visit for visit in visits if visit[0] not in self._plain]
+        for statement, times, share in open_to_choice:
             if not share or (together := self._across_cost(statement, uniform)) is None:
                 continue
             alone = self._slot_cost(statement)
@@ -78,7 +81,8 @@ class Interleaver:
             if isinstance(buffer, Buffer) and buffer in self._shared:
                 gains[buffer] -= math.prod(buffer.shape) * SCATTER
         wanted -= self._shared
-        for statement, times, share in [*visits, *_visits(self._around, 1, 0, set(), set())]:
+        around = _visits(self._around, 1, 0, set(), set())
+        for statement, times, share in (*open_to_choice, *around):
             if wanted.isdisjoint([*reads(statement), *writes(statement)]):
                 continue
             lane, slots = self._lane(statement), self._slots * (share or BUSY)
@@ -101,10 +105,8 @@ class Interleaver:
         return bool(buffer.shape) and math.prod(buffer.shape) <= MAX_ELEMENTS
 
     def _across_cost(self, statement: Store | Reduce, uniform: set[Buffer]) -> float | None:
-        """For all slots, if its arrays are interleaved. None if there is nothing to choose."""
-        used, rounds = reads(statement).union(writes(statement)), extent(loop_axes(statement))
-        plain = all(not buffer.shape and buffer not in self._shared for buffer in used)
-        if (plain and isinstance(statement, Store)) or rounds > MAX_ELEMENTS:
+        """For all slots, if its arrays are interleaved. None if it is too large."""
+        if (rounds := extent(loop_axes(statement))) > MAX_ELEMENTS:
             return None
         work = [expr for expr in walk(*expressions(statement)) if expr.args]
         if isinstance(statement, Reduce) and extent(statement.over) * len(work) > MAX_WRITTEN_OUT:
@@ -146,6 +148,13 @@ class Interleaver:
         indices = statement.indices if isinstance(statement, Store) else statement.axes
         for buffer in writes(statement):
             yield load(buffer, indices), extent(statement.axes), SCATTER
+
+
+def is_plain(statement: Statement, shared: set[Buffer]) -> bool:
+    """Whether it stores a scalar made of scalars, which is safe in any slot at any time."""
+    if not isinstance(statement, Store) or statement.indices:
+        return False
+    return not any(buffer.shape or buffer in shared for buffer in reads(statement))
 
 
 def _is_uniform(place: Expr, uniform: set[Buffer]) -> bool:

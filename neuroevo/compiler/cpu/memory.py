@@ -25,6 +25,7 @@ from neuroevo.compiler.program import Program, row_major
 
 STACK_BYTES = 2**18  # buffers beyond this go to the thread's scratch memory
 LINE_BYTES = 64
+FIRST = literal(0)  # slot, or element
 MAX_PERMUTED = 512  # a lookup in a table this small is done in registers
 
 
@@ -91,10 +92,10 @@ class Memory:
 
     def get(self, scalar: Buffer, slot: Register, slots: int = 1) -> Register:
         """A scalar, in so many slots from `slot` on."""
-        return self.load(scalar, slot, literal(0), "contiguous", slots, slots)
+        return self.load(scalar, slot, FIRST, "contiguous", slots, slots)
 
     def set(self, scalar: Buffer, slot: Register, value: Register) -> None:
-        self.store(scalar, slot, literal(0), "contiguous", value, value.width)
+        self.store(scalar, slot, FIRST, "contiguous", value, value.width)
 
     def load(
         self, buffer: Buffer, slot: Register, at: Register, how: Access, width: int, live: int
@@ -135,24 +136,24 @@ class Memory:
 
     def load_across(self, buffer: Buffer, at: Register, active: Register | None) -> Register:
         """Each slot's element at `at`, which is one offset for all, or one for each."""
-        assembly, first, slots = self.assembly, literal(0), self._plan.slots
+        assembly, slots = self.assembly, self._plan.slots
         if at.width == 1 and buffer in self._plan.uniform:
-            return self.load(buffer, first, at, "uniform", 1, 1)
+            return self.load(buffer, FIRST, at, "uniform", 1, 1)
         if not self.scatters(buffer, at):
-            return self.load(buffer, first, at, "contiguous", slots, slots)
+            return self.load(buffer, FIRST, at, "contiguous", slots, slots)
         if self._is_selected(buffer):
-            found = self.load_across(buffer, first, active)
+            found = self.load_across(buffer, FIRST, active)
             for place in self._offsets(buffer)[1:]:
                 here = assembly.apply("eq", at, place)
                 found = assembly.select(here, self.load_across(buffer, place, active), found)
             return found
         assert active
         if buffer in self._plan.uniform:
-            at = assembly.select(active, at, first)
-            return self.load(buffer, first, at, "scattered", slots, slots)
+            at = assembly.select(active, at, FIRST)
+            return self.load(buffer, FIRST, at, "scattered", slots, slots)
         zero = Register("zeroinitializer", _stored_as(buffer.dtype), slots)
         if buffer.space == "local":  # without a mask, a gather that LLVM spells out has no jumps
-            at = at if at.width == 1 else assembly.select(active, at, first)
+            at = at if at.width == 1 else assembly.select(active, at, FIRST)
             active = live_mask(slots, slots)
         arguments = self._pointers(buffer, at), literal(zero.dtype.itemsize), active, zero
         text = assembly.call(f"llvm.masked.gather.{zero.suffix}.v{slots}p0", zero.type, *arguments)
@@ -162,14 +163,14 @@ class Memory:
         self, buffer: Buffer, at: Register, value: Register, active: Register | None
     ) -> None:
         """A scatter writes in the `active` slots, and any other store in all."""
-        assembly, first, slots = self.assembly, literal(0), self._plan.slots
+        assembly, slots = self.assembly, self._plan.slots
         if buffer in self._plan.uniform:
             assert value.width == 1
-            self.set(buffer, first, value)
+            self.set(buffer, FIRST, value)
             return
         value = assembly.widen(value, slots)
         if not self.scatters(buffer, at):
-            self.store(buffer, first, at, "contiguous", value, slots)
+            self.store(buffer, FIRST, at, "contiguous", value, slots)
             return
         assert active
         if self._is_selected(buffer):
@@ -196,15 +197,15 @@ class Memory:
 
     def _pointers(self, buffer: Buffer, at: Register) -> str:
         """To each slot's element."""
-        assembly, plan, first = self.assembly, self._plan, literal(0)
+        assembly, plan = self.assembly, self._plan
         vector, element = f"<{plan.slots} x ptr>", TYPES[_stored_as(buffer.dtype)]
         if buffer.space != "local":
-            addresses = self.get(self.addresses[buffer], first, plan.slots)
+            addresses = self.get(self.addresses[buffer], FIRST, plan.slots)
             bases = assembly.name(f"inttoptr {addresses} to {vector}")
             return f"{vector} {assembly.name(f'getelementptr {element}, {vector} {bases}, {at}')}"
         copies = literals(range(plan.slots))
         if buffer in plan.in_areas:
-            copies = self.get(self.areas, first, plan.slots)
+            copies = self.get(self.areas, FIRST, plan.slots)
         stride = 1 if buffer in plan.interleaved else _stride(buffer) // buffer.dtype.itemsize
         at = assembly.apply("add", assembly.apply("mul", copies, literal(stride)), at)
         name = assembly.name(f"getelementptr {element}, ptr {self._bases[buffer]}, {at}")
@@ -215,8 +216,9 @@ class Memory:
         return how in ("uniform", "padded") or (how == "contiguous" and live == width)
 
     def _pointer(self, buffer: Buffer, slot: Register, at: Register) -> str:
-        element = TYPES[_stored_as(buffer.dtype)]
-        name = self.assembly.name(f"getelementptr {element}, ptr {self._base(buffer, slot)}, {at}")
+        element, name = TYPES[_stored_as(buffer.dtype)], self._base(buffer, slot)
+        if at != FIRST:
+            name = self.assembly.name(f"getelementptr {element}, ptr {name}, {at}")
         return f"ptr {name}" if at.width == 1 else f"<{at.width} x ptr> {name}"
 
     def _base(self, buffer: Buffer, slot: Register) -> str:
@@ -226,6 +228,8 @@ class Memory:
         if self._copies.get(buffer, 1) == 1 or buffer in self._plan.uniform:
             return self._bases[buffer]
         copy = self._area or self.get(self.areas, slot) if buffer in self._plan.in_areas else slot
+        if copy == FIRST:
+            return self._bases[buffer]
         stride = buffer.dtype.itemsize if buffer in self._plan.interleaved else _stride(buffer)
         row, index = f"[{stride} x i8]", assembly.name(f"zext {copy} to i64")
         return assembly.name(f"getelementptr {row}, ptr {self._bases[buffer]}, i64 {index}")

@@ -7,8 +7,8 @@ from itertools import pairwise
 from neuroevo.compiler.cpu.assembly import LEAVE, Assembly, Register
 
 # Up to these sizes, one function keeps every value in registers.
-MAX_LINES, MAX_LOOPS = 100_000, 150
-PART_LINES = 2_000
+MAX_LINES, MAX_LOOPS = 80_000, 150
+PART_LINES = 6_000  # which holds most inner loops whole
 ATTRIBUTES = 'noinline nounwind "prefer-vector-width"="512"'
 _NAME = re.compile(r"%(?:v\d+|table|poll)\b")
 _DEFINITION = re.compile(r"^(%v\d+) = ", re.MULTILINE)

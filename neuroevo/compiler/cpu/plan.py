@@ -15,7 +15,7 @@ from functools import cached_property
 
 import torch
 
-from neuroevo.compiler.cpu.division import Division, all_scalars
+from neuroevo.compiler.cpu.division import Division
 from neuroevo.compiler.cpu.layout import LANES, size_in_bytes
 from neuroevo.compiler.cpu.phases import (
     Phase,
@@ -84,7 +84,7 @@ class Plan:
 
 def plan(program: Program) -> Plan:
     body = program.body
-    loops = [s for s in body if isinstance(s, While) and all_scalars(s.test.buffers)]
+    loops = [s for s in body if isinstance(s, While) and _all_scalars(s.test.buffers)]
     if not loops:
         return Plan(None, [], body, const(False, torch.bool), [], [])
     main = max(loops, key=lambda loop: sum(1 for _ in statements(loop.body)))
@@ -143,6 +143,10 @@ def _from_alone(key: Buffer, program: Program, block: Block, later: set[Buffer])
                 read |= read_in([statement])
         if len(barred) == count:
             return chosen
+
+
+def _all_scalars(buffers: Iterable[Buffer]) -> bool:
+    return all(buffer.space == "local" and not buffer.shape for buffer in buffers)
 
 
 def _touched(phases: Iterable[Phase]) -> set[Buffer]:
