@@ -8,8 +8,7 @@ from torch import Tensor
 from envs_torch.control import branch
 from envs_torch.geometry import perpendicular
 from envs_torch.rigid.frames import Triples
-from envs_torch.rigid.manifold import Manifold
-from envs_torch.rigid.model import Pair
+from envs_torch.rigid.manifold import Manifold, Radii
 from envs_torch.rigid.rows import Row
 from envs_torch.rigid.state import Contact
 from envs_torch.rigid.tolerances import BAUMGARTE, BOUNCE_SPEED, DEEP, MAX_CORRECTION, SLOP
@@ -20,6 +19,7 @@ MAX_CONDITION = 1000  # beyond this, two points are too alike to be solved as a 
 class Surface(NamedTuple):
     friction: Tensor | float
     restitution: float
+    radii: Radii
 
 
 class NormalBlock:
@@ -50,7 +50,7 @@ class ContactConstraint:
 
     def __init__(
         self,
-        pair: Pair,
+        bodies: tuple[int, ...],
         manifold: Manifold,
         surface: Surface,
         poses: Triples,
@@ -59,9 +59,9 @@ class ContactConstraint:
         last: Contact,
         dt: float,
     ) -> None:
-        self.bodies, self.pair, self.manifold = pair.bodies, pair, manifold
+        self.bodies, self.manifold = bodies, manifold
         self.surface, self.inverse_masses = surface, inverse_masses
-        self.gaps, self.points = manifold.measure(pair, poses)
+        self.gaps, self.points = manifold.measure(poses, surface.radii)
         self.block = NormalBlock(self._rows(manifold.normals, self.points, poses), manifold.active)
         self.tangents = self._rows(perpendicular(manifold.normals), self.points, poses)
         self.tangent_masses = [1 / row.coupling(row).clamp(min=1e-20) for row in self.tangents]
@@ -94,7 +94,7 @@ class ContactConstraint:
     def separate(self, poses: Triples, share: float) -> tuple[Triples, Tensor]:
         """Poses with that share of the overlap removed, and whether it was shallow."""
         manifold = self.manifold
-        gaps, points = manifold.measure(self.pair, poses)
+        gaps, points = manifold.measure(poses, self.surface.radii)
         errors = (share * (gaps + SLOP)).clamp(min=-MAX_CORRECTION).unbind()
         block = NormalBlock(self._rows(manifold.normals, points, poses), manifold.active)
         moved, _ = block.solve(poses, errors, gaps.new_zeros(2).unbind())

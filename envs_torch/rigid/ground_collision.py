@@ -8,11 +8,14 @@ from torch import Tensor
 
 from envs_torch.control import select, take
 from envs_torch.geometry import length, perpendicular, unit
-from envs_torch.rigid.frames import constant, inner, placed, turned, unplaced
+from envs_torch.rigid.frames import inner, placed, unplaced
 from envs_torch.rigid.manifold import Manifold
+from envs_torch.rigid.outline import Outline
 from envs_torch.rigid.shape import Shape
 from envs_torch.rigid.terrain import Terrain
-from envs_torch.rigid.tolerances import SKIN, SLOP
+from envs_torch.rigid.tolerances import DEEP, SKIN, SLOP
+
+DEPTH_WEIGHT = 20  # by which a place that has sunk in deep counts as further out
 
 
 class Candidates(NamedTuple):
@@ -22,42 +25,51 @@ class Candidates(NamedTuple):
     normal: Tensor  # away from the ground
     on_shape: Tensor
 
-    def x(self, shape: Shape) -> Tensor:
-        """Where it lies along the ground."""
-        return self.on_shape[..., 0] - shape.radius * self.normal[..., 0]
+
+class Footprint(NamedTuple):
+    """A shape, and how many of the ground's edges can touch all of it, and each corner."""
+
+    outline: Outline
+    edges: int
+    corner_edges: int
+
+    @staticmethod
+    def of(shape: Shape, terrain: Terrain, like: Tensor) -> "Footprint":
+        corner = 2 * (shape.radius + SKIN) if shape.is_round else 0.0
+        counts = map(terrain.edges_across, (shape.diameter + 2 * SKIN, corner))
+        return Footprint(Outline.of(shape, like), *counts)
 
 
-def is_near(shape: Shape, pose: Tensor, terrain: Terrain) -> Tensor:
+def is_near(shape: Footprint, pose: Tensor, terrain: Terrain) -> Tensor:
     """A quick test that holds wherever the shape touches."""
-    corners, margin = _corners(shape, pose), shape.radius + SKIN
-    edges = terrain.edges(corners[:, 0].amin() - margin, shape.diameter + 2 * SKIN)
-    highest = torch.maximum(
-        terrain.vertices(edges)[:, 1].amax(), terrain.vertices(edges[-1] + 1)[1]
-    )
+    corners, margin = placed(shape.outline.corners, pose), shape.outline.radius + SKIN
+    edges = terrain.edges(corners[:, 0].amin() - margin, shape.edges)
+    highest = terrain.vertices(edges)[:, 1].amax().maximum(terrain.vertices(edges[-1] + 1)[1])
     return corners[:, 1].amin() - 2 * margin <= highest
 
 
-def collide(shape: Shape, pose: Tensor, terrain: Terrain) -> Manifold:
+def collide(shape: Footprint, pose: Tensor, terrain: Terrain) -> Manifold:
     """The leftmost and the rightmost place that touch, which hold up all between them."""
-    families = _candidates(shape, pose, terrain)
-    left, right = (
-        _least(families, [torch.where(f.gap <= 0, sign * f.x(shape), torch.inf) for f in families])
-        for sign in (1, -1)
-    )
+    families, radii = _candidates(shape, pose, terrain), shape.outline.radius + SKIN
+
+    def x(places: Candidates) -> Tensor:
+        return places.on_shape[..., 0] - radii * places.normal[..., 0]
+
+    def score(places: Candidates, side: int) -> Tensor:
+        sunk = DEPTH_WEIGHT * (places.gap + DEEP).clamp(max=0)
+        return torch.where(places.gap <= 0, sunk - side * x(places), torch.inf)
+
+    left, right = (_least(families, [score(one, side) for one in families]) for side in (-1, 1))
     touches = left.gap <= 0
-    active = torch.stack([touches, touches & (right.x(shape) - left.x(shape) > SLOP / 10)])
+    active = torch.stack([touches, touches & (x(right) - x(left) > SLOP / 10)])
     gaps, normals, on_shape = (torch.stack(parts) for parts in zip(left, right, strict=True))
-    on_ground = on_shape - normals * (gaps.clamp(max=0) + (shape.radius + SKIN))[:, None]
+    on_ground = on_shape - normals * (gaps.clamp(max=0) + radii)[:, None]
     return Manifold(active, normals, on_ground, unplaced(on_shape, pose))
 
 
-def deepest(shape: Shape, pose: Tensor, terrain: Terrain) -> Candidates:
+def deepest(shape: Footprint, pose: Tensor, terrain: Terrain) -> Candidates:
     families = _candidates(shape, pose, terrain)
     return _least(families, [family.gap for family in families])
-
-
-def _corners(shape: Shape, pose: Tensor) -> Tensor:
-    return placed(constant(shape.points, pose), pose)
 
 
 def _least(families: list[Candidates], scores: list[Tensor]) -> Candidates:
@@ -68,29 +80,29 @@ def _least(families: list[Candidates], scores: list[Tensor]) -> Candidates:
     return reduce(lambda a, b: select(b[0] < a[0], b, a), bests)[1]
 
 
-def _candidates(shape: Shape, pose: Tensor, terrain: Terrain) -> list[Candidates]:
-    corners, radii = _corners(shape, pose), shape.radius + SKIN
-    families = [_corners_on_edges(corners, terrain, radii, radii if shape.is_round else 0.0)]
+def _candidates(shape: Footprint, pose: Tensor, terrain: Terrain) -> list[Candidates]:
+    corners, normals, radius = shape.outline.at(pose)
+    radii = radius + SKIN
+    families = [_corners_on_edges(corners, terrain, radii, shape.corner_edges)]
     if terrain.heights is not None:
-        numbers = terrain.edges(corners[:, 0].amin() - radii, shape.diameter + 2 * SKIN)[1:]
+        numbers = terrain.edges(corners[:, 0].amin() - radii, shape.edges)[1:]
         peaks = Peaks(*(terrain.vertices(numbers + n) for n in (-1, 0, 1)))
-        if len(shape.points) > 1:
-            normals = turned(constant(shape.normals, pose), pose)
+        if len(corners) > 1:
             families.append(_peaks_on_faces(peaks, corners, normals, radii))
-        if shape.is_round:
+        if len(corners) < 3:
             families += [_peaks_on_disc(peaks, centre, radii) for centre in corners]
     return families
 
 
-def _corners_on_edges(corners: Tensor, terrain: Terrain, radii: float, span: float) -> Candidates:
-    """Each corner against the edges within `span` to either side of it."""
-    edges = terrain.edges(corners[:, 0] - span, 2 * span)
+def _corners_on_edges(corners: Tensor, terrain: Terrain, radii: Tensor, count: int) -> Candidates:
+    """A sharp corner against the edge under it, and a round one against all within its radius."""
+    edges = terrain.edges(corners[:, 0] if count == 1 else corners[:, 0] - radii, count)
     points = corners[:, None].expand(*edges.shape, 2).flatten(0, 1)
     left, right = (terrain.vertices(edges.flatten() + n) for n in (0, 1))
     along = unit(right - left)
     normal = perpendicular(along)
     distance = inner(points - left, normal)
-    if edges.shape[1] == 1:
+    if count == 1:
         return Candidates(distance - radii, normal, points)
     faces_it = (inner(points - left, along) >= 0) & (inner(points - right, along) <= 0)
     under_it = (points[:, 0] >= left[:, 0]) & (points[:, 0] <= right[:, 0])
@@ -109,7 +121,7 @@ class Peaks(NamedTuple):
         return torch.maximum(*sides) <= 0
 
 
-def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: float) -> Candidates:
+def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: Tensor) -> Candidates:
     """Only faces of the underside count, so a peak that went right through is still found."""
     distances = inner(peaks.at[:, None] - corners, normals)
     distance, face = torch.where(normals[:, 1] < 0, distances, -torch.inf).max(1)
@@ -122,7 +134,7 @@ def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: float
     return Candidates(torch.where(real, distance - radii, torch.inf), normal, on_shape)
 
 
-def _peaks_on_disc(peaks: Peaks, centre: Tensor, radii: float) -> Candidates:
+def _peaks_on_disc(peaks: Peaks, centre: Tensor, radii: Tensor) -> Candidates:
     offset = centre - peaks.at
     normal = unit(offset)
     real = (normal[:, 1] > 0) & peaks.push_along(normal)

@@ -4,7 +4,7 @@ A body whose step would end deep in the ground goes back to the time of impact, 
 itself, and travels on for the rest of the step. As in Box2D, its joints catch up a step later.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,19 +12,16 @@ import torch
 from torch import Tensor
 
 from envs_torch.control import branch, loop, select
-from envs_torch.rigid import ground_collision
-from envs_torch.rigid.contacts import ContactConstraint
+from envs_torch.rigid.contacts import ContactConstraint, Surface
 from envs_torch.rigid.frames import inner, placed, unplaced
+from envs_torch.rigid.ground_collision import Footprint, collide, deepest, is_near
 from envs_torch.rigid.iteration import solve_velocities
-from envs_torch.rigid.shape import Shape
 from envs_torch.rigid.state import Contact
 from envs_torch.rigid.terrain import Terrain
 from envs_torch.rigid.tolerances import DEEP, SLOP
 
 MAX_IMPACTS = 4  # of one body in one step
 ITERATIONS = 8
-
-Constrain = Callable[[Tensor, Tensor], list[ContactConstraint]]  # from a pose and a velocity
 
 
 class Sweep(NamedTuple):
@@ -38,22 +35,34 @@ class Sweep(NamedTuple):
 
 
 def stop_at_ground(
-    sweep: Sweep, shapes: Sequence[Shape], terrain: Terrain, constrain: Constrain
+    terrain: Terrain,
+    dt: float,
+    sweep: Sweep,
+    shapes: Sequence[Footprint],
+    surfaces: Sequence[Surface],
+    inverse_mass: Tensor,
 ) -> Sweep:
+    def hit(sweep: Sweep, share: Tensor) -> Sweep:
+        pose = sweep.start + share * (sweep.end - sweep.start)
+        alone = [pose], [sweep.velocity], [inverse_mass]
+        constraints = [
+            ContactConstraint((0,), collide(shape, pose, terrain), surface, *alone, last, dt)
+            for shape, surface, last in zip(shapes, surfaces, sweep.contacts, strict=True)
+        ]
+        return _after_impact(sweep._replace(start=pose), sweep.seconds * (1 - share), constraints)
+
     def next_impact(carry: tuple[Sweep, Tensor]) -> tuple[Sweep, Tensor]:
         sweep = carry[0]
         share = reduce(torch.minimum, (_time_of_impact(one, sweep, terrain) for one in shapes))
-        return branch(share < 1, lambda: _hit(sweep, share, constrain), lambda: sweep), share < 1
+        return branch(share < 1, lambda: hit(sweep, share), lambda: sweep), share < 1
 
-    near = reduce(
-        torch.logical_or, (ground_collision.is_near(s, sweep.end, terrain) for s in shapes)
-    )
+    near = reduce(torch.logical_or, (is_near(shape, sweep.end, terrain) for shape in shapes))
     return loop(lambda carry: carry[1], next_impact, (sweep, near), MAX_IMPACTS)[0]
 
 
-def _time_of_impact(shape: Shape, sweep: Sweep, terrain: Terrain) -> Tensor:
+def _time_of_impact(shape: Footprint, sweep: Sweep, terrain: Terrain) -> Tensor:
     """The share of the sweep after which its deepest point is `DEEP` in; 1 if that is never."""
-    gap, normal, point = ground_collision.deepest(shape, sweep.end, terrain)
+    gap, normal, point = deepest(shape, sweep.end, terrain)
     descent = inner(placed(unplaced(point, sweep.end), sweep.start) - point, normal)
     before = gap + descent
     # What began inside the ground is left to the position solver.
@@ -61,12 +70,10 @@ def _time_of_impact(shape: Shape, sweep: Sweep, terrain: Terrain) -> Tensor:
     return torch.where(hits, ((before + DEEP) / descent.clamp(min=1e-9)).clamp(0, 1), 1.0)
 
 
-def _hit(sweep: Sweep, share: Tensor, constrain: Constrain) -> Sweep:
-    pose, seconds = sweep.start + share * (sweep.end - sweep.start), sweep.seconds * (1 - share)
-    constraints = constrain(pose, sweep.velocity)
+def _after_impact(sweep: Sweep, seconds: Tensor, constraints: list[ContactConstraint]) -> Sweep:
     cold = [torch.zeros_like(contact.impulses) for contact in sweep.contacts]
     (velocity,), _ = solve_velocities(constraints, [sweep.velocity], cold, ITERATIONS)
-    contacts = []
+    pose, contacts = sweep.start, []
     for constraint, old in zip(constraints, sweep.contacts, strict=True):
         (pose,), _ = constraint.separate([pose], 1.0)
         touching = constraint.manifold.active[0]

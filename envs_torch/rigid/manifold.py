@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from envs_torch.rigid.frames import Triples, inner, placed
-from envs_torch.rigid.model import Pair
-from envs_torch.rigid.tolerances import SKIN
+
+Radii = tuple[Tensor | float, Tensor | float]  # of the two shapes
 
 
 class Manifold(NamedTuple):
@@ -23,11 +23,9 @@ class Manifold(NamedTuple):
         zeros = like.new_zeros(2, 2)
         return Manifold(like.new_zeros(2, dtype=torch.bool), zeros, zeros, zeros)
 
-    def measure(self, pair: Pair, poses: Triples) -> tuple[Tensor, Tensor]:
+    def measure(self, poses: Triples, radii: Radii) -> tuple[Tensor, Tensor]:
         """The gaps between the surfaces at these poses, and the points midway across them."""
-        on_ground = len(poses) == 1
-        first = self.on_first if on_ground else placed(self.on_first, poses[0])
-        second, radius = placed(self.on_second, poses[-1]), pair.shapes[-1].radius
-        radii = radius + (SKIN if on_ground else pair.shapes[0].radius)
-        gaps = inner(second - first, self.normals) - radii
-        return gaps, second - self.normals * (radius + gaps / 2)[:, None]
+        first = self.on_first if len(poses) == 1 else placed(self.on_first, poses[0])
+        second = placed(self.on_second, poses[-1])
+        gaps = inner(second - first, self.normals) - (radii[0] + radii[1])
+        return gaps, second - self.normals * (radii[1] + gaps / 2)[:, None]

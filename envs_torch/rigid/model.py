@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import NamedTuple
 
 from envs_torch.rigid.checks import DescriptionError, Point, pair
 from envs_torch.rigid.parts import Body, Revolute, Spring
@@ -48,8 +49,7 @@ class Strut(Link):
     length: float
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """Two shapes that may touch; or one, and the ground."""
 
     bodies: tuple[int, ...]

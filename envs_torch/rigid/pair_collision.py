@@ -1,37 +1,41 @@
 """Where two shapes touch, or will within a step: by separating axes, and clipping."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from envs_torch.control import take
 from envs_torch.geometry import length, perpendicular, unit
-from envs_torch.rigid.frames import Triples, constant, inner, placed, turned, unplaced
+from envs_torch.rigid.frames import Triples, constant, inner, unplaced
 from envs_torch.rigid.manifold import Manifold
-from envs_torch.rigid.model import Pair
-from envs_torch.rigid.shape import Shape
+from envs_torch.rigid.outline import Outline
 from envs_torch.rigid.tolerances import SLOP
 
 PREFERENCE = SLOP / 10  # for an earlier axis, so that rounding does not flip between equals
 
 
-def margin(pair: Pair, velocities: Triples, dt: float) -> Tensor:
+def margin(shapes: Sequence[Outline], velocities: Triples, dt: float) -> Tensor:
     """The widest gap that could close within a step."""
     speed = length(velocities[1][:2] - velocities[0][:2])
-    for shape, velocity in zip(pair.shapes, velocities, strict=True):
-        speed = speed + velocity[2].abs() * (shape.reach - shape.radius)
+    for shape, velocity in zip(shapes, velocities, strict=True):
+        speed = speed + velocity[2].abs() * length(shape.corners).amax()
     return speed * dt + 4 * SLOP
 
 
-def is_near(pair: Pair, poses: Triples, within: Tensor) -> Tensor:
+def is_near(shapes: Sequence[Outline], poses: Triples, within: Tensor) -> Tensor:
     """A quick test that holds wherever the gap is `within`."""
-    return length(poses[1][:2] - poses[0][:2]) <= within + sum(s.reach for s in pair.shapes)
+    a, b = (length(shape.corners).amax() + shape.radius for shape in shapes)
+    return length(poses[1][:2] - poses[0][:2]) <= a + b + within
 
 
-def collide(pair: Pair, poses: Triples, velocities: Triples, within: Tensor) -> Manifold:
-    a, b = (Core(shape, pose) for shape, pose in zip(pair.shapes, poses, strict=True))
-    radii, normal = sum(shape.radius for shape in pair.shapes), _best_axis(a, b)
+def collide(
+    shapes: Sequence[Outline], poses: Triples, velocities: Triples, within: Tensor
+) -> Manifold:
+    a, b = (shape.at(pose) for shape, pose in zip(shapes, poses, strict=True))
+    radii, normal = a.radius + b.radius, _best_axis(a, b)
     # The faces that look at each other, cut to the stretch that they share.
-    tangent, faces = perpendicular(normal), (a.face(normal), b.face(-normal))
+    tangent, faces = perpendicular(normal), (_face(a, normal), _face(b, -normal))
     first, second = (inner(face, tangent) for face in faces)
     low, high = (
         torch.maximum(first.amin(), second.amin()),
@@ -47,27 +51,20 @@ def collide(pair: Pair, poses: Triples, velocities: Triples, within: Tensor) -> 
     return Manifold(active, normal.expand(2, 2), unplaced(on_a, poses[0]), unplaced(on_b, poses[1]))
 
 
-class Core:
-    """A shape's corners and its faces' normals, in the world."""
-
-    def __init__(self, shape: Shape, pose: Tensor) -> None:
-        self.corners = placed(constant(shape.points, pose), pose)
-        self.normals = turned(constant(shape.normals, pose), pose)
-
-    def face(self, towards: Tensor) -> Tensor:
-        """The two ends of the face that looks most nearly that way, the leading one first."""
-        index = inner(self.normals, towards).argmax()
-        ends = torch.stack([take(self.corners, index), take(self.corners.roll(-1, 0), index)])
-        return torch.where(inner(ends[0] - ends[1], towards) >= 0, ends, ends.flip(0))
+def _face(shape: Outline, towards: Tensor) -> Tensor:
+    """The two ends of the face that looks most nearly that way, the leading one first."""
+    index = inner(shape.normals, towards).argmax()
+    ends = torch.stack([take(shape.corners, index), take(shape.corners.roll(-1, 0), index)])
+    return torch.where(inner(ends[0] - ends[1], towards) >= 0, ends, ends.flip(0))
 
 
-def _gap(a: Core, b: Core, axes: Tensor) -> Tensor:
+def _gap(a: Outline, b: Outline, axes: Tensor) -> Tensor:
     """How far the second core lies beyond the first, along each axis."""
     along = axes[..., None, :]
     return inner(b.corners, along).amin(-1) - inner(a.corners, along).amax(-1)
 
 
-def _best_axis(a: Core, b: Core) -> Tensor:
+def _best_axis(a: Outline, b: Outline) -> Tensor:
     """The axis with the widest gap: a face's normal, or that through the two nearest corners."""
     offsets = b.corners[None] - a.corners[:, None]
     distances, nearest = inner(offsets, offsets).min(1)

@@ -42,11 +42,6 @@ class Shape:
         return [(math.cos(turn), math.sin(turn)) for turn in turns]
 
     @property
-    def reach(self) -> float:
-        """How far it extends from the origin."""
-        return max(math.hypot(*point) for point in self.points) + self.radius
-
-    @property
     def diameter(self) -> float:
         return max(math.dist(a, b) for a in self.points for b in self.points) + 2 * self.radius
 

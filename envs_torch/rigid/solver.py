@@ -8,21 +8,21 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from envs_torch.control import branch
 from envs_torch.geometry import truncate
-from envs_torch.rigid import ground_collision, pair_collision
 from envs_torch.rigid.checks import Point
+from envs_torch.rigid.collision import find_manifolds
 from envs_torch.rigid.contacts import ContactConstraint, Surface
 from envs_torch.rigid.frames import Triples, constant, triple
+from envs_torch.rigid.ground_collision import Footprint
+from envs_torch.rigid.grouping import map_in_groups
 from envs_torch.rigid.impacts import Sweep, stop_at_ground
 from envs_torch.rigid.iteration import Constraint, correct_positions, of, solve_velocities
-from envs_torch.rigid.manifold import Manifold
 from envs_torch.rigid.model import Model, Pair
 from envs_torch.rigid.revolute import RevoluteConstraint
 from envs_torch.rigid.springs import linear_spring, torsion_spring
 from envs_torch.rigid.state import Bodies, Contact
 from envs_torch.rigid.terrain import Terrain
-from envs_torch.rigid.tolerances import MAX_ROTATION, MAX_TRANSLATION
+from envs_torch.rigid.tolerances import MAX_ROTATION, MAX_TRANSLATION, SKIN
 
 Motor = tuple[Tensor | float, Tensor | float]  # the speed that it aims at, and its most torque
 
@@ -91,13 +91,13 @@ class Step:
         return triple(linear, velocity[2].clamp(-fastest, fastest))
 
     def _springs(self) -> list[Constraint]:
-        def given(bodies: Sequence[int]) -> tuple[Triples, Triples, Triples]:
-            return of(bodies, self.poses), of(bodies, self.velocities), self._inverse_masses(bodies)
-
         sprung = [hinge for hinge in self.model.hinges if hinge.stiffness or hinge.damping]
         return [
-            *(linear_spring(strut, *given(strut.bodies), self.dt) for strut in self.model.struts),
-            *(torsion_spring(hinge, *given(hinge.bodies), self.dt) for hinge in sprung),
+            *(
+                linear_spring(strut, *self._motion(strut.bodies), self.dt)
+                for strut in self.model.struts
+            ),
+            *(torsion_spring(hinge, *self._motion(hinge.bodies), self.dt) for hinge in sprung),
         ]
 
     def _hinges(self, motors: Sequence[Motor]) -> list[RevoluteConstraint]:
@@ -105,7 +105,7 @@ class Step:
             RevoluteConstraint(
                 hinge,
                 of(hinge.bodies, self.poses),
-                self._inverse_masses(hinge.bodies),
+                of(hinge.bodies, self.inverse_masses),
                 speed,
                 torque * self.dt,
             )
@@ -114,61 +114,59 @@ class Step:
 
     def _contacts(self, accelerated: Triples) -> list[ContactConstraint]:
         """One for each of the model's pairs, but for the last ones if there is no ground."""
-        contacts = []
-        for pair, last in zip(self.model.pairs, self.before.contacts, strict=True):
-            poses, velocities = of(pair.bodies, self.poses), of(pair.bodies, self.velocities)
-            if len(poses) == 2:
-                heading = of(pair.bodies, accelerated)
-                within = pair_collision.margin(pair, heading, self.dt)
-                near = pair_collision.is_near(pair, poses, within)
-                collide = partial(pair_collision.collide, pair, poses, heading, within)
-            elif self.terrain is not None:
-                near = ground_collision.is_near(pair.shapes[0], poses[0], self.terrain)
-                collide = partial(ground_collision.collide, pair.shapes[0], poses[0], self.terrain)
-            else:
-                break
-            manifold = branch(near, collide, partial(Manifold.empty, poses[0]))
-            contacts.append(self._contact(pair, manifold, poses, velocities, last))
-        return contacts
+        pairs = [pair for pair in self.model.pairs if len(pair.bodies) == 2 or self.terrain]
+        manifolds = find_manifolds(pairs, self.poses, accelerated, self.terrain, self.dt)
+        return [
+            ContactConstraint(
+                pair.bodies,
+                manifold,
+                self._surface(pair),
+                *self._motion(pair.bodies),
+                last,
+                self.dt,
+            )
+            for pair, manifold, last in zip(pairs, manifolds, self.before.contacts, strict=False)
+        ]
 
-    def _contact(
-        self, pair: Pair, manifold: Manifold, poses: Triples, velocities: Triples, last: Contact
-    ) -> ContactConstraint:
+    def _surface(self, pair: Pair) -> Surface:
         """Two surfaces have the geometric mean of their frictions, and the larger restitution."""
         bodies = [self.model.solids[n].body for n in pair.bodies]
-        other = self.terrain.friction if self.terrain and len(bodies) == 1 else bodies[0].friction
-        friction = (float(bodies[-1].friction) * other) ** 0.5
-        surface = Surface(friction, max(float(body.restitution) for body in bodies))
-        masses = self._inverse_masses(pair.bodies)
-        return ContactConstraint(pair, manifold, surface, poses, velocities, masses, last, self.dt)
+        if self.terrain and len(bodies) == 1:
+            friction, radius = self.terrain.friction, SKIN
+        else:
+            friction, radius = float(bodies[0].friction), pair.shapes[0].radius
+        friction, like = (friction * float(bodies[-1].friction)) ** 0.5, self.before.angle
+        return Surface(
+            friction if isinstance(friction, Tensor) else constant(friction, like),
+            max(float(body.restitution) for body in bodies),
+            (radius, constant(pair.shapes[-1].radius, like)),
+        )
 
     def _impacts(
         self, poses: Triples, velocities: Triples, contacts: list[Contact], terrain: Terrain
     ) -> tuple[Triples, Triples, list[Contact]]:
-        poses, velocities, contacts = list(poses), list(velocities), list(contacts)
-        for n, solid in enumerate(self.model.solids):
-            if solid.body.fixed:
-                continue
-            first = next(k for k, pair in enumerate(self.model.pairs) if pair.bodies == (n,))
-            own = slice(first, first + len(solid.shapes))
-            seconds = constant(self.dt, poses[n])
-            sweep = Sweep(self.poses[n], poses[n], velocities[n], seconds, contacts[own])
-            constrain = partial(self._alone_on_ground, own, terrain)
-            _, poses[n], velocities[n], _, contacts[own] = stop_at_ground(
-                sweep, solid.shapes, terrain, constrain
+        pairs, seconds = self.model.pairs, constant(self.dt, poses[0])
+        on_ground = {
+            n: [k for k, pair in enumerate(pairs) if pair.bodies == (n,)]
+            for n, solid in enumerate(self.model.solids)
+            if not solid.body.fixed
+        }
+        calls = [
+            (
+                Sweep(self.poses[n], poses[n], velocities[n], seconds, [contacts[k] for k in own]),
+                [Footprint.of(pairs[k].shapes[0], terrain, seconds) for k in own],
+                [self._surface(pairs[k]) for k in own],
+                self.inverse_masses[n],
             )
+            for n, own in on_ground.items()
+        ]
+        sweeps = map_in_groups(partial(stop_at_ground, terrain, self.dt), calls)
+        poses, velocities, contacts = list(poses), list(velocities), list(contacts)
+        for (n, own), sweep in zip(on_ground.items(), sweeps, strict=True):
+            poses[n], velocities[n] = sweep.end, sweep.velocity
+            contacts[own[0] : own[-1] + 1] = sweep.contacts
         return poses, velocities, contacts
 
-    def _alone_on_ground(
-        self, own: slice, terrain: Terrain, pose: Tensor, velocity: Tensor
-    ) -> list[ContactConstraint]:
-        constraints = []
-        for pair, last in zip(self.model.pairs[own], self.before.contacts[own], strict=True):
-            manifold = ground_collision.collide(pair.shapes[0], pose, terrain)
-            constraint = self._contact(pair, manifold, [pose], [velocity], last)
-            constraint.bodies = (0,)  # it is solved with no other body
-            constraints.append(constraint)
-        return constraints
-
-    def _inverse_masses(self, bodies: Sequence[int]) -> Triples:
-        return of(bodies, self.inverse_masses)
+    def _motion(self, bodies: Sequence[int]) -> tuple[Triples, Triples, Triples]:
+        """Their poses and velocities as the step begins, and their inverse masses."""
+        return of(bodies, self.poses), of(bodies, self.velocities), of(bodies, self.inverse_masses)

@@ -2,6 +2,7 @@
 
 The force is that of the stretch averaged over the last, this and the next step, as in Newmark's
 method with β = 1/4. That is stable at any stiffness, and does not damp as implicit Euler would.
+A spring that is far too stiff for the step would ring for ever, so it tends to implicit Euler.
 """
 
 from torch import Tensor
@@ -20,8 +21,10 @@ class SpringConstraint:
     ) -> None:
         self.bodies: tuple[int, ...] = link.bodies
         self.row = row
-        self.softness = 1 / (dt * (link.damping + link.stiffness * dt / 4))
-        force = link.stiffness * (stretch - dt / 4 * row.rate(velocities))
+        phase = link.stiffness * dt**2 * row.coupling(row)  # its radians a step, squared
+        implicit = phase / (phase + 100)
+        self.softness = 1 / (dt * (link.damping + link.stiffness * dt / 4 * (1 + 3 * implicit)))
+        force = link.stiffness * (stretch - dt / 4 * (1 - implicit) * row.rate(velocities))
         self.bias = force * (dt * self.softness)
         self.mass = 1 / (row.coupling(row) + self.softness)
 

@@ -183,7 +183,7 @@ class System:
         follow: str | None = None,
         camera: drawing.Camera | None = None,
     ) -> Scene:
-        """A picture. Without a `camera`, it frames the start, and keeps up with a body to `follow`."""
+        """A picture. With no `camera`, it frames the start, and moves with a body to `follow`."""
         self._require_one_episode(bodies)
         camera = camera or drawing.framing(self.model, bodies, terrain, follow)
         shapes = [*drawing.ground(terrain, camera), *drawing.parts(self.model, bodies, camera)]

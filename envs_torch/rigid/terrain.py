@@ -57,7 +57,7 @@ class Terrain:
         elif reach == math.inf:
             raise DescriptionError("rays need a finite reach to be cast against a terrain")
         else:
-            edges = self.edges(origin[..., 0] - reach, 2 * reach)
+            edges = self.edges(origin[..., 0] - reach, self.edges_across(2 * reach))
             left, right = (self.vertices(edges + n) - origin[..., None, :] for n in (0, 1))
             ray = direction[..., None, :]
             before, after = cross(ray, left), cross(ray, right)
@@ -71,10 +71,13 @@ class Terrain:
         """The number of the edge under each x, which is that of its left vertex."""
         return ((x - self.start) * (1 / self.spacing)).floor().int()
 
-    def edges(self, left: Tensor, width: float) -> Tensor:
-        """The numbers of enough edges to cover `width` from `left`, on a new last axis."""
-        count = 1 if self.heights is None else math.ceil(width / self.spacing) + 1
+    def edges(self, left: Tensor, count: int) -> Tensor:
+        """The numbers of `count` edges from that under `left`, on a new last axis."""
         return self.edge(left)[..., None] + torch.arange(count, device=left.device).int()
+
+    def edges_across(self, width: float) -> int:
+        """The most edges that something so wide can lie over."""
+        return 1 if self.heights is None else math.ceil(width / self.spacing) + 1
 
     def vertices(self, numbers: Tensor) -> Tensor:
         x = numbers * float(self.spacing) + self.start

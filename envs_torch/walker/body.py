@@ -36,13 +36,19 @@ def _leg(side: str, splay: float, color: str) -> tuple[list[Body], list[Revolute
     ]
 
 
-_FAR, _NEAR = _leg("far", -SPLAY, "#3a78b5"), _leg("near", SPLAY, "#5ab0ff")
-WALKER = System(
-    [*_FAR[0], Body("hull", polygon(HULL), density=5, friction=0.1, color="#ffd166"), *_NEAR[0]],
-    [[*_FAR[1], *_NEAR[1]][joint] for joint in SOLVING_ORDER],
-    velocity_iterations=100,
-    position_iterations=60,
-)
+@cache
+def system(velocity_iterations: int, position_iterations: int) -> System:
+    far, far_joints = _leg("far", -SPLAY, "#3a78b5")
+    near, near_joints = _leg("near", SPLAY, "#5ab0ff")
+    return System(
+        [*far, Body("hull", polygon(HULL), density=5, friction=0.1, color="#ffd166"), *near],
+        [[*far_joints, *near_joints][joint] for joint in SOLVING_ORDER],
+        velocity_iterations=velocity_iterations,
+        position_iterations=position_iterations,
+    )
+
+
+WALKER = system(40, 60)  # for the first step, and to read and draw bodies
 
 
 def origin(bodies: Bodies) -> Tensor:
@@ -56,10 +62,12 @@ def joints(bodies: Bodies) -> tuple[Tensor, Tensor]:
     return _picked(WALKER.joint_angles(bodies), order), _picked(WALKER.joint_speeds(bodies), order)
 
 
-def driven(bodies: Bodies, directions: Tensor, efforts: Tensor, terrain: Terrain) -> Bodies:
+def driven(
+    walker: System, bodies: Bodies, directions: Tensor, efforts: Tensor, terrain: Terrain
+) -> Bodies:
     """A step later, for motors in Gymnasium's order."""
     throttles, efforts = (_picked(values, SOLVING_ORDER) for values in (directions, efforts))
-    return WALKER.step(bodies, throttles, terrain, efforts=efforts)
+    return walker.step(bodies, throttles, terrain, efforts=efforts)
 
 
 def _picked(values: Tensor, order: Sequence[int]) -> Tensor:

@@ -26,6 +26,7 @@ from envs_torch.walker.body import (
     first_bodies,
     joints,
     origin,
+    system,
 )
 from envs_torch.walker.drawing import draw
 from envs_torch.walker.state import WalkerState
@@ -33,6 +34,7 @@ from envs_torch.world import Observation, World, batch_invariant
 
 HULL = WALKER.index("hull")
 PER_METRE, PER_RADIAN, PER_EFFORT, FALL = 130 / 30, 5.0, 0.028, 100.0
+VELOCITY_ITERATIONS, POSITION_ITERATIONS = 180, 60
 KEYS = {"q": "far hip", "w": "far knee", "o": "near hip", "p": "near knee"}
 
 
@@ -49,10 +51,17 @@ class Walker(World[WalkerState]):
     TWIN: ClassVar[str] = "BipedalWalker-v3"
 
     steps: int = 1600
-    variation: float = 0.0  # in training: of the friction, the motors and the first motion
+    # These apply in training only. A champion is judged with Gymnasium's iterations, unvaried.
+    training_steps: int | None = None
+    velocity_iterations: int = VELOCITY_ITERATIONS
+    position_iterations: int = POSITION_ITERATIONS
+    variation: float = 0.0  # of the friction, the motors and the first motion
 
     def __post_init__(self) -> None:
         require_range(self, "steps", low=1, high=1_000_000)
+        if self.training_steps is not None:
+            require_range(self, "training_steps", low=1)
+        require_range(self, "velocity_iterations", "position_iterations", low=1, high=1000)
         require_range(self, "variation", low=0, high=0.9)
 
     @property
@@ -71,14 +80,20 @@ class Walker(World[WalkerState]):
 
     @property
     def max_steps(self) -> int:
-        return self.steps
+        return min(self.steps, self.training_steps or self.steps)
 
     @property
     def controls(self) -> Controls:
         return Controls({key: f"bend {joint}" for key, joint in KEYS.items()}, _bend_by_keys)
 
     def for_evaluation(self) -> Self:
-        return replace(self, variation=0.0)
+        return replace(
+            self,
+            training_steps=None,
+            velocity_iterations=VELOCITY_ITERATIONS,
+            position_iterations=POSITION_ITERATIONS,
+            variation=0.0,
+        )
 
     @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> WalkerState:
@@ -117,7 +132,8 @@ class Walker(World[WalkerState]):
 
     def step(self, state: WalkerState, action: Tensor, key: Tensor) -> WalkerState:
         terrain, efforts = _terrain(state), action.abs().clamp(max=1)
-        bodies = driven(state.bodies, action.sign(), efforts * state.strengths, terrain)
+        walker = system(self.velocity_iterations, self.position_iterations)
+        bodies = driven(walker, state.bodies, action.sign(), efforts * state.strengths, terrain)
         reward = _progress(bodies) - _progress(state.bodies) - PER_EFFORT * efforts.sum()
         return state._replace(
             bodies=bodies,
