@@ -46,6 +46,11 @@ def test_a_scripted_policy_can_be_the_opponent():
     assert match.metrics["last_at"][0].tolist() == pytest.approx([0.2, -0.1])
 
 
+def test_a_scripted_policy_of_another_world_is_named():
+    with pytest.raises(UserError, match=r"Tiring one of \[1\]. This world's outputs are forward"):
+        neuroevo.evaluate("baseline:volley", against=Tiring, **FEW)
+
+
 def test_plain_eval_gives_rivals_an_opponent_and_leaves_partners_together():
     seeker = dasher("seeker", gain=10)
     summary = neuroevo.evaluate(seeker, **FEW)

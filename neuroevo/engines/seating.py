@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import World, random, take
 from envs_torch.roles import has_sides, roles_of, seen_by
-from neuroevo.blame import blaming
+from neuroevo.blame import AuthorError, blaming
 from neuroevo.engines.agents import Agents
 from neuroevo.policies import Policy
 
@@ -134,6 +134,15 @@ class Seating(Policy):
     def _whole_action(self, actions: Sequence[Any], side: Tensor) -> Any:
         if self.roles:
             return dict(zip(self.roles, actions, strict=True))
+        first, rest = (tree_leaves(action) for action in actions)
+        shapes = [list(one.shape) for one in first], [list(rows.shape[1:]) for rows in rest]
+        if shapes[0] != shapes[1]:
+            ours, theirs = (type(policy).__name__ for policy in self.policies)
+            given = [" and ".join(map(str, own)) for own in shapes]
+            raise AuthorError(
+                f"{ours} gives an action of shape {given[0]}, and {theirs} one of {given[1]}. "
+                f"This world's outputs are {', '.join(self.world.outputs)}."
+            )
         back = self._agents_from((self.world.agents or 1) - side)
         return tree_map(lambda one, rest: take(torch.cat([one[None], rest]), back), *actions)
 

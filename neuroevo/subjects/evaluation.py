@@ -118,6 +118,9 @@ def load_subjects(
         words.append({key: user[key] for key in user if not (key == "policy" and keeps_policy)})
         stored[-1] = _in_another_role(opponent, stored[0], apart=role is not None)
     first = next((one for one in stored if one.origin), None)
+    first = first or next((one for one in stored if "env" in one.layer), None)
+    if not (first or "env" in user) and is_script(subjects[0]):
+        raise UserError(f"{stored[0].label} is a policy without a world. Add env=.")
     beneath = [{"env": first.layer["env"]}] if first else []
     if first and "env" in first.code:
         shared = {"env": first.code["env"]}

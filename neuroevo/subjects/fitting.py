@@ -65,13 +65,14 @@ def outline_subject(stored: Stored, catalog: Catalog) -> Subject | None:
         return None
     try:
         groups = (*section.get("input_centre", ()), *section.get("input_scale", ()))
-        world = Outline(stored.layer["env"], stored.architecture, groups)
-        policy = layers.build_part("policy", section, catalog, world=world)
+        world = Outline(stored.layer["env"], stored.architecture, groups, stored.role)
+        policy = layers.build_part("policy", section, catalog, world=seen_by(world, stored.role))
         subject = Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)
         subject.actor()
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise UserError(f"{stored.label} does not describe its network: {error!r}") from error
-    return subject
+    others = (outline_subject(other, catalog) for other in stored.others)
+    return replace(subject, others=tuple(filter(None, others)))
 
 
 def fit_genome(stored: Stored, policy: Policy, may_drop_inputs: bool = False) -> Tensor:

@@ -18,7 +18,10 @@ def match_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
     if len(columns) > 1:
         columns = {"all games": summary, **columns}
     parts = columns.values()
-    rows = [[name, *(_result(one, name) for one in parts)] for name in summary["rates"]]
+    rows = [
+        [name, _share(summary, name), *(f"{one[name]:,}" for one in list(parts)[1:])]
+        for name in summary["rates"]
+    ]
     rows.append(["lead", *(text.difference(one["lead"]) for one in parts)])
     for name in ("fitness", "opponent_fitness"):
         rows.append([name.replace("_", "'s "), *(text.score(one[name]) for one in parts)])
@@ -27,7 +30,7 @@ def match_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
     return ["", *columns], rows
 
 
-def _result(summary: Mapping[str, Any], name: str) -> str:
+def _share(summary: Mapping[str, Any], name: str) -> str:
     rate = summary["rates"][name]
     low, high = rate["interval"]
     return f"{summary[name]:,} = {rate['mean']:.1%} ({low:.0%} to {high:.0%})"

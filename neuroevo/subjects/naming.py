@@ -37,5 +37,10 @@ def read_named(name: Named, catalog: Catalog, generation: int | None = None) -> 
         run, own = split_generation(name)
         if own is not None and generation is not None:
             raise UserError(f"{name} names a generation already. Leave out --generation.")
-        name, generation = run, generation if own is None else own
+        if own is not None:
+            try:
+                return read_subject(run, catalog, own)
+            except UserError as error:
+                message = str(error).replace("--generation", f"The generation of {name}")
+                raise UserError(message) from error
     return read_subject(name, catalog, generation)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from torch import nn
 
-from envs_torch import World
+from envs_torch import Role, World
 from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
 from neuroevo.policies.output_mapping import with_mapping
@@ -21,6 +21,11 @@ class Outline(World[Any]):
     section: Layer
     architecture: dict[str, Any]
     groups: tuple[str, ...]  # that the policy names; only those can be told if they hold a dot
+    role: str | None = None  # whose inputs and outputs those are
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return {self.role: Role(self.inputs, self.outputs)} if self.role else {}
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:

@@ -45,18 +45,18 @@ class SeatedReader:
     """Reads any agent of a seating, by the policy that plays it. `off` is for the subject alone."""
 
     def __init__(self, world: World, lineup: Lineup, off: Collection[str]) -> None:
-        self._world, self._lineup, self._off = world, lineup, off
-        self._readers: dict[int, ActivationReader] = {}
+        seating = lineup.seating
+        assert seating
+        self._world, self._seating, self._side = world, seating, lineup.subject.side
+        self._readers = []
+        for seat, (policy, player) in enumerate(zip(seating.policies, lineup.players, strict=True)):
+            given: Any = _Given(policy.world, seating.agent_count)
+            own = off if seat == lineup.seat else ()
+            self._readers.append(ActivationReader(Game(given, policy), player.genome.cpu(), own))
 
     def read(self, moment: Progress, agent: int) -> Iterator[Group]:
-        lineup, seating = self._lineup, self._lineup.seating
-        assert seating
-        seat, row = seating.seat_of(agent, lineup.subject.side)
-        if seat not in self._readers:
-            policy = seating.policies[seat]
-            game = Game(_Given(policy.world, seating.agent_count), policy)  # type: ignore[arg-type]
-            off = self._off if seat == lineup.seat else ()
-            self._readers[seat] = ActivationReader(game, lineup.players[seat].genome.cpu(), off)
+        seating = self._seating
+        seat, row = seating.seat_of(agent, self._side)
         seen = seating.views(self._world.observe(moment.state), moment.memory, moment.key)[seat][0]
         own = seen, moment.memory.players[seat]
         own = own if row is None else tree_map(itemgetter(row), own)

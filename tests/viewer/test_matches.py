@@ -29,6 +29,14 @@ def test_each_agents_thinking_is_read_from_the_policy_that_plays_it():
     assert panel(watched.subject_episode(Choice(off=("goal",))), 1)["outputs", ""] == [0]
 
 
+def test_many_steps_of_a_fused_match_read_as_single_ones_do():
+    watched = watched_subjects([hunters("both")], (), {"device": "cpu"}, None, ())
+    episode = watched.subject_episode(Choice())
+    episode.run_on(60)
+    together = episode.chunk([*range(10), *range(10)], 1)["frames"]
+    assert together[17]["values"] == episode.chunk([7], 1)["frames"][0]["values"]
+
+
 def test_agents_count_on_from_role_to_role():
     watched = watched_subjects([hunters("both")], (), EAGER, None, (), Seats(role="fox"))
     described = watched.describe(Choice())
@@ -45,7 +53,7 @@ def test_the_page_names_the_sides_of_a_match(page, watch, tmp_path):  # noqa: F8
     watch(seeker, against=idler, side="far", episode=1)
     expect(page.locator(".caption")).to_have_text("as far against idler as near")
     expect(page.locator(".result b")).to_contain_text(f"{float(match.fitness[0, 1]):.2f}"[:3])
-    expect(page.locator(".inputs h3")).to_contain_text("agent 2")
+    expect(page.get_by_role("switch")).to_have_count(2)
     press(page, "a")
     expect(page.locator(".caption")).to_contain_text("showing what near thinks")
     expect(page.get_by_role("switch")).to_have_count(0)

@@ -238,7 +238,7 @@ export class Pane {
     const { agents, ownAgents, controls } = this.subject;
     const switches = ownAgents?.includes(this.agent) === false ? [] : this.subject.switches;
     const keys = this.selection.person && gameKeys(controls);
-    this.inspector.configure({ switches, off: this.selection.off, keys, agent: agents ? this.agent : null });
+    this.inspector.configure({ switches, off: this.selection.off, keys, agent: agents && !ownAgents ? this.agent : null });
   }
 
   /** The part of the heading that says what was chosen. */
