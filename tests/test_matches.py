@@ -127,6 +127,7 @@ def test_the_command_prints_a_match(tmp_path, capsys):
         (dasher("a"), {"against": dasher("b"), "side": "faar"}, "Did you mean far?"),
         (dasher("a"), {"role": "fox"}, "a has no roles"),
         (dasher("a"), {"against": "champion:snake@3"}, "Only a run folder has generations"),
+        (Tiring, {}, "Tiring is a policy without a world"),
         (walker(), {"side": 0}, "has no sides"),
         (hunters("a"), {"role": "foxx"}, "Did you mean fox?"),
         (hunters("a"), {"side": "fox"}, "--role chooses the side"),

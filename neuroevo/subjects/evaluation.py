@@ -15,6 +15,7 @@ from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
 from neuroevo.engines import Engine, Episodes, Scores, Stream, episode_keys
 from neuroevo.engines.hardware import Engines, Hardware
+from neuroevo.errors import UserError
 from neuroevo.intervals import statistics
 from neuroevo.rules import code_digest, rules_digest
 from neuroevo.schema import flatten, plain
