@@ -19,6 +19,7 @@ from tests.runs.helpers import edit
 
 WORDS = "env=gym", "env.id=Sim-v0", "policy.hidden=[]", "search.population=8", "episodes=1"
 TINY = *WORDS, "validation.episodes=2", "stop.generations=2"
+EAGER = {"fuse_policy": False}  # which keeps several copies alive in one process
 LARGEST = np.finfo(np.float32).max
 
 
@@ -31,7 +32,8 @@ def scores(**settings):
 
 @pytest.mark.parametrize("copies", [1, 3])
 def test_no_command_exceeds_the_copies_or_leaves_one_open(copies, tmp_path, monkeypatch):
-    kind, words = register(monkeypatch, capacity=copies), (*TINY, f"env.copies={copies}")
+    kind = register(monkeypatch, capacity=copies)
+    words = *TINY, f"env.copies={copies}", f"env.fuse_policy={copies == 1}"
     run, levels = tmp_path / "run", "env.options.level=1,2"
     for command in (
         lambda: neuroevo.train(*words, out=run, progress=False),
@@ -51,7 +53,7 @@ def test_no_command_exceeds_the_copies_or_leaves_one_open(copies, tmp_path, monk
 def test_environments_are_reused_within_the_limit(monkeypatch):
     kind = register(monkeypatch, capacity=2)
     with reusing_environments():
-        assert scores(copies=2) == scores(copies=2) == [-1.5] * 3
+        assert scores(copies=2, **EAGER) == scores(copies=2, **EAGER) == [-1.5] * 3
         assert (kind.made, kind.alive) == (2, 2)
         scores(copies=1, options={"level": 1})
         assert (kind.made, kind.alive) == (3, 1)
@@ -68,7 +70,7 @@ def test_all_are_closed_after_an_error(error, raised, monkeypatch):
     kind = register(monkeypatch, answer=answer)
     with reusing_environments():
         with pytest.raises(raised, match="the simulator has gone") as caught:
-            scores()
+            scores(**EAGER)
         assert (kind.most, kind.alive) == (3, 0)
     assert raised is error or f"step raised OSError at {__file__}:" in str(caught.value)
 
@@ -76,7 +78,7 @@ def test_all_are_closed_after_an_error(error, raised, monkeypatch):
 def test_a_copy_too_many_names_the_setting(monkeypatch):
     kind = register(monkeypatch, capacity=2)
     with pytest.raises(UserError, match=r"copy 3 .* the port is taken.* env\.copies=2"):
-        scores()
+        scores(**EAGER)
     assert kind.alive == 0
 
 
@@ -118,6 +120,13 @@ def test_the_rest_gets_a_line(attributes, message, monkeypatch):
     with pytest.raises(UserError, match=f"Sim-v0.*{message}") as caught:
         scores()
     assert "\n" not in str(caught.value) and kind.alive == 0
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_an_observation_of_another_size_is_not_broadcast(size, monkeypatch):
+    register(monkeypatch, answer=lambda *_: (np.ones(size, np.float32), 1, False, False, {}))
+    with pytest.raises(UserError, match="of the space Box"):
+        scores()
 
 
 def test_an_action_with_huge_bounds_is_learnt(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,9 +7,12 @@ import torch
 from gymnasium import spaces
 
 import neuroevo
+from envs_torch import World, random
 from neuroevo.engines import Engine, Stream, episode_keys
 from neuroevo.gym.as_world import GymTask
 from neuroevo.gym.as_world.actions import decoder
+from neuroevo.gym.as_world.actors import EagerActor, FusedActor
+from neuroevo.policies import Policy
 from neuroevo.policies.mlp import MLP
 from neuroevo.policies.recurrent import GRU
 from tests.engines.moments import record
@@ -26,11 +31,13 @@ def test_cart_pole_is_learnt_resumed_and_replayed(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "kind"), [("Pendulum-v1", GRU), ("FrozenLake-v1", MLP)])
-def test_scores_are_the_environments_own(name, kind):
-    world = GymTask(name, steps=15, copies=4)
+@pytest.mark.parametrize("actor", [FusedActor, EagerActor])
+def test_scores_are_the_environments_own(name, kind, actor):
+    world = GymTask(name, steps=15, copies=4, fuse_policy=actor is FusedActor)
     policy = kind(world, (3,))
     genomes = torch.randn(2, policy.genes, generator=torch.Generator().manual_seed(0))
     engine = Engine(world, policy)
+    assert isinstance(engine.runners[0]._actor, actor)
     episodes = engine.reset(KEYS)
     scores, env = engine.play(genomes, episodes), gymnasium.make(name, 15)
     for row, episode in np.ndindex(2, 3):
@@ -48,6 +55,38 @@ def test_scores_are_the_environments_own(name, kind):
     assert moments[-1].state.score.item() == pytest.approx(sum(rewards), rel=1e-4)
     again = world.step(moments[0].state, moments[1].state.actions[0], KEYS[0])
     assert torch.equal(again.observation, moments[1].state.observation)
+
+
+@dataclass(frozen=True)
+class Delayed(Policy):
+    """Plain Python that draws numbers, and whose memory's parts move along unchanged."""
+
+    world: World
+
+    def start(self, genome):
+        return torch.zeros(1), torch.ones(1), torch.zeros(3)
+
+    def act(self, genome, observation, memory, key):
+        seen = observation["observation"]
+        fresh = random.normal(key, (1,)) + memory[2][:1]
+        if seen[2] > 0:
+            fresh = -fresh
+        return memory[1], (fresh, memory[0], seen)
+
+
+def test_a_kernel_plays_as_eager_torch_does():
+    worlds = [GymTask("Pendulum-v1", steps=12, fuse_policy=fuse) for fuse in (True, False)]
+    engines = [Engine(world, Delayed(world)) for world in worlds]
+    assert [type(engine.runners[0]._actor) for engine in engines] == [FusedActor, EagerActor]
+    fused, eager = (record(engine, torch.zeros(0), engine.reset(KEYS), 1) for engine in engines)
+    torch.testing.assert_close(fused, eager)
+    assert len(fused[-1].state.actions.unique()) == 12
+
+
+def test_neat_plays_as_a_kernel():
+    subject = neuroevo.scorer("env=gym", "policy=neat")
+    assert isinstance(subject._engine.runners[0]._actor, FusedActor)
+    assert (subject(subject.origin[None]).fitness > 5).all()
 
 
 def test_a_genome_that_outputs_nan_has_no_score():

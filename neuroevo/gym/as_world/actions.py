@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from gymnasium import Space, spaces
+from torch import Tensor
 
 LARGEST_BOUND = 1e6
 UNSCALED = 0.0  # in place of a largest bound: the outputs are the action itself
@@ -62,11 +64,25 @@ def decoder(space: Space, largest_bound: float | None = LARGEST_BOUND) -> Decode
     raise TypeError(f"a network cannot act in {space}")
 
 
+def torch_decoder(space: Space, largest_bound: float | None) -> Callable[[Tensor], Tensor] | None:
+    """`decoder` for a kernel, bit for bit, in the two spaces of the quickest environments."""
+    if isinstance(space, spaces.Discrete):
+        return lambda outputs: int(space.start) + outputs.argmax()
+    if not (isinstance(space, spaces.Box) and space.dtype == np.float32):
+        return None
+    terms = *box_rule(space, largest_bound)[:2], space.low, space.high
+    offset, scale, low, high = (torch.tensor(term, dtype=torch.float32) for term in terms)
+    return lambda outputs: (offset + scale * outputs.view(space.shape)).maximum(low).minimum(high)
+
+
 def _box_decoder(space: spaces.Box, rule: BoxRule) -> Decoder:
+    offset, scale, whole = rule
+    low, high, shape, dtype = space.low, space.high, space.shape, space.dtype
+
     def decode(outputs: np.ndarray) -> np.ndarray:
-        action = rule.offset + rule.scale * outputs.reshape(space.shape)
-        action = action.round() if rule.whole else action
-        return np.asarray(np.minimum(np.maximum(action, space.low), space.high), space.dtype)
+        action = offset + scale * (outputs if len(shape) == 1 else outputs.reshape(shape))
+        action = action.round() if whole else action
+        return np.asarray(np.minimum(np.maximum(action, low), high), dtype)
 
     return decode
 

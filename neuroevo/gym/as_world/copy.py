@@ -3,17 +3,19 @@
 import reprlib
 import traceback
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import gymnasium
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 from torch import Tensor
 
 from neuroevo.errors import UserError
 from neuroevo.gym.as_world.actions import decoder
-from neuroevo.gym.as_world.observations import to_inputs
+from neuroevo.gym.as_world.observations import quick_writer, to_inputs
 
+NUMBERS = frozenset({float, int, np.float32, np.float64})
 RETURNS = {
     "reset": "(observation, info)",
     "step": "(observation, reward, terminated, truncated, info)",
@@ -51,44 +53,72 @@ def as_tensors(rows: list[Figures], device: torch.device) -> dict[str, Tensor]:
 class Copy:
     """It takes what Gymnasium's checker only warns about, and names any other fault."""
 
-    now: Figures
+    steps: int
+    observation: np.ndarray  # as a network's inputs; each step overwrites it
+    score: float
+    terminated: bool
+    over: bool
 
     def __init__(self, env: gymnasium.Env, name: str, largest_bound: float | None) -> None:
-        self._env, self._name = env, name
-        self._seen, self._decode = env.observation_space, decoder(env.action_space, largest_bound)
+        self.env, self._name = env, name
+        self._seen, self.decode = env.observation_space, decoder(env.action_space, largest_bound)
+        self.observe_into(np.zeros(flatdim(self._seen), np.float32))
 
-    def reach(self, seed: int, actions: Any = ()) -> Figures:
+    def observe_into(self, inputs: np.ndarray) -> None:
+        self.observation, self._write = inputs, quick_writer(self._seen, inputs)
+
+    @property
+    def now(self) -> Figures:
+        return Figures(self.steps, self.observation.copy(), self.score, self.terminated, self.over)
+
+    def reach(self, seed: int, actions: Any = ()) -> None:
         """Plays these outputs from this seed."""
-        result = self._call("reset", seed=seed)
+        try:
+            result = self.env.reset(seed=seed)
+        except Exception as error:  # an environment can raise anything
+            self._blame("reset", error)
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise self._fault(f"reset must return {RETURNS['reset']}, not {_shown(result)}")
-        self.now = Figures(0, self._inputs("reset", result[0]), 0.0, False, False)
+        try:
+            self._write(result[0])
+        except Exception:
+            self.observation[...] = self._inputs("reset", result[0])
+        self.steps, self.score, self.terminated, self.over = 0, 0.0, False, False
+        self.follow(actions)
+
+    def follow(self, actions: Any) -> None:
         for outputs in actions:
             self.step(outputs, bool(np.isnan(outputs).any()))
-        return self.now
 
-    def step(self, outputs: np.ndarray, has_nan: bool) -> Figures:
-        steps, score = self.now.steps + 1, self.now.score
+    def step(self, outputs: np.ndarray, has_nan: bool) -> None:
         if has_nan:  # many simulators raise on it; the genome ranks last instead
-            self.now = self.now._replace(steps=steps, score=np.nan, over=True)
-            return self.now
-        observation, reward, terminated, truncated, _ = self._call("step", self._decode(outputs))
-        score += self._number("reward", reward)
-        ended = self._flag("terminated", terminated)
-        over = ended or self._flag("truncated", truncated)
-        self.now = Figures(steps, self._inputs("step", observation), score, ended, over)
-        return self.now
+            self.steps, self.score, self.over = self.steps + 1, np.nan, True
+        else:
+            self.take(self.decode(outputs))
 
-    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+    def take(self, action: Any) -> None:
+        """The usual types skip every conversion, since a step may last only microseconds."""
+        self.steps += 1
         try:
-            return getattr(self._env, method)(*arguments, **keywords)
-        except MemoryError:
-            raise
-        except Exception as error:  # an environment can raise anything
-            last = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-            if "unpack" in str(error) and last.is_relative_to(Path(gymnasium.__file__).parent):
-                raise self._fault(f"{method} must return {RETURNS[method]}: {error}") from error
-            raise self._fault(f"{method} raised {describe_error(error)}") from error
+            seen, reward, terminated, truncated, _ = self.env.step(action)
+        except Exception as error:
+            self._blame("step", error)
+        self.score += float(reward) if type(reward) in NUMBERS else self._number("reward", reward)
+        if terminated is not False or truncated is not False:
+            self.terminated = self._flag("terminated", terminated)
+            self.over = self.terminated or self._flag("truncated", truncated)
+        try:
+            self._write(seen)
+        except Exception:
+            self.observation[...] = self._inputs("step", seen)
+
+    def _blame(self, method: str, error: Exception) -> NoReturn:
+        if isinstance(error, MemoryError):
+            raise error
+        last = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        if "unpack" in str(error) and last.is_relative_to(Path(gymnasium.__file__).parent):
+            raise self._fault(f"{method} must return {RETURNS[method]}: {error}") from error
+        raise self._fault(f"{method} raised {describe_error(error)}") from error
 
     def _inputs(self, method: str, observation: Any) -> np.ndarray:
         try:
@@ -108,6 +138,8 @@ class Copy:
             raise self._fault(f"step's {what} must be one number, not {_shown(value)}") from error
 
     def _flag(self, what: str, value: Any) -> bool:
+        if type(value) is np.bool_:
+            return bool(value)
         return value is not None and value is not False and self._number(what, value) != 0
 
     def _fault(self, problem: str) -> UserError:

@@ -1,5 +1,8 @@
 """From what an environment returns to a network's inputs."""
 
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,3 +23,20 @@ def to_inputs(space: Space, observation: Any) -> np.ndarray:
         if (observation != given).any() or not space.contains(observation):
             raise ValueError("no such choice")  # flatten would set another choice's input
     return np.array(spaces.flatten(space, observation), np.float32)
+
+
+def quick_writer(space: Space, inputs: np.ndarray) -> Callable[[Any], None]:
+    """Writes what `to_inputs` would give. It may also raise for what is merely unusual."""
+    if isinstance(space, spaces.Box) and space.dtype == np.float32 and len(space.shape) == 1:
+        return partial(operator.setitem, inputs.data, slice(None))  # which checks dtype and shape
+    if not isinstance(space, spaces.Discrete):
+        return lambda observation: np.copyto(inputs, to_inputs(space, observation))
+    start, entries = int(space.start), inputs.data
+
+    def write_choice(observation: Any) -> None:
+        if (choice := operator.index(observation) - start) < 0:
+            raise IndexError
+        inputs.fill(0)
+        entries[choice] = 1.0
+
+    return write_choice

@@ -1,6 +1,6 @@
 """A Gymnasium environment behind the World interface."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,20 +13,20 @@ from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 
 from envs_torch import Observation, put
-from envs_torch.scene import Box, Scene, Shape, Text
+from envs_torch.scene import Scene
 from envs_torch.settings import SettingError, require_range
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.engines.game import Game, Runner
 from neuroevo.environment_pool import borrow
 from neuroevo.errors import UserError
 from neuroevo.gym.as_world import exporting
-from neuroevo.gym.as_world.actions import LARGEST_BOUND, UNSCALED, decoder
+from neuroevo.gym.as_world.actions import LARGEST_BOUND, UNSCALED, decoder, torch_decoder
 from neuroevo.gym.as_world.copy import Copy, GymState, as_tensors, describe_error
+from neuroevo.gym.as_world.pictures import Pictures
 from neuroevo.gym.as_world.runner import GymRunner
 from neuroevo.rules import NO_RULE
 
 DEFAULT_STEPS = 1000
-BARS = 32
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,15 @@ class GymTask(ExternalWorld[GymState]):
     id: str = "CartPole-v1"
     options: dict[str, Any] = field(default_factory=dict, hash=False)  # for `gymnasium.make`
     steps: int | None = None  # by default its own time limit
-    copies: int = 256  # that are alive at once
+    copies: int = 256  # that are alive at once, in all processes together
     largest_bound: float | None = LARGEST_BOUND  # an action's bound beyond it counts as missing
+    fuse_policy: bool = field(default=True, metadata=NO_RULE)  # as a kernel, where it can be one
     # The `inputs` and `outputs` of a torch world whose policy plays here. Its actions are unscaled.
     twin: dict[str, Any] = field(default_factory=dict, hash=False, metadata=NO_RULE)
 
     plays_twins: ClassVar[bool] = True
-    IF_NOT_STORED: ClassVar[dict[str, Any]] = {"largest_bound": None}  # as such files were played
+    # As such files were played.
+    IF_NOT_STORED: ClassVar[dict[str, Any]] = {"largest_bound": None, "fuse_policy": False}
 
     def __post_init__(self) -> None:
         require_range(self, "copies", low=1, high=100_000)
@@ -90,7 +92,10 @@ class GymTask(ExternalWorld[GymState]):
         return [resolve_name(maker) if isinstance(maker, str) else maker, spec.kwargs]
 
     def runner(self, game: Game) -> Runner:
-        return GymRunner(game, self._borrow, self.copies)
+        return GymRunner(game, self._borrow, self.copies, self.fuse_policy)
+
+    def torch_decoder(self) -> Callable[[Tensor], Tensor] | None:
+        return torch_decoder(self._spaces[1], self._scaling)
 
     def describe_spaces(self) -> dict[str, Any]:
         """Plain values that tell the reader of an export how to play in the environment."""
@@ -105,7 +110,10 @@ class GymTask(ExternalWorld[GymState]):
     def reset(self, keys: Tensor, generation: int) -> GymState:
         seeds = keys & (2**31 - 1)
         with self._borrow(1) as [copy]:
-            starts = [copy.reach(seed) for seed in seeds.tolist()]
+            starts = []
+            for seed in seeds.tolist():
+                copy.reach(seed)
+                starts.append(copy.now)
         actions = torch.zeros(()).expand(len(keys), self.max_steps, len(self.outputs))
         return GymState(seeds, actions, **as_tensors(starts, keys.device))
 
@@ -118,7 +126,8 @@ class GymTask(ExternalWorld[GymState]):
         """It plays the whole episode so far again. The runner does not come through here."""
         actions = put(state.actions, state.steps, action)
         with self._borrow(1) as [copy]:
-            now = copy.reach(int(state.seed), actions[: int(state.steps) + 1].numpy(force=True))
+            copy.reach(int(state.seed), actions[: int(state.steps) + 1].numpy(force=True))
+            now = copy.now
         figures = {name: rows[0] for name, rows in as_tensors([now], action.device).items()}
         return GymState(state.seed, actions, **figures)
 
@@ -132,15 +141,17 @@ class GymTask(ExternalWorld[GymState]):
         return {"steps": state.steps, "terminated": state.terminated}
 
     def scene(self, state: GymState) -> Scene:
-        """The first observations as bars, each squashed by tanh."""
-        caption = f"{self.id}   step {int(state.steps)}   score {float(state.score):.1f}"
-        shapes: list[Shape] = [Text((2, 2), caption, 4, color="#e8e8e8")]
-        levels = state.observation[:BARS].nan_to_num().tanh().tolist()
-        width = 96 / len(levels)
-        for n, level in enumerate(levels):
-            corner, size = (2 + n * width, 34 - 24 * max(level, 0)), (0.9 * width, 24 * abs(level))
-            shapes.append(Box(corner, size, color="#5ab0f0" if level > 0 else "#f0925a"))
-        return Scene((100, 60), "#14181f", shapes)
+        return self._pictures.scene(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pictures"}
+
+    @cached_property
+    def _pictures(self) -> Pictures:
+        def make() -> Copy:
+            return Copy(self._make(0, render_mode="rgb_array"), self.id, self._scaling)
+
+        return Pictures(self.id, make, self.copies)
 
     def _require_fitting_twin(self) -> None:
         try:
@@ -166,16 +177,18 @@ class GymTask(ExternalWorld[GymState]):
         return flatdim(self._spaces[0]), flatdim(self._spaces[1])
 
     @contextmanager
-    def _borrow(self, count: int) -> Iterator[list[Copy]]:
-        with self._environments(count) as envs:
+    def _borrow(self, count: int, elsewhere: int = 0) -> Iterator[list[Copy]]:
+        with self._environments(count, elsewhere) as envs:
             yield [Copy(env, self.id, self._scaling) for env in envs]
 
-    def _environments(self, count: int) -> AbstractContextManager[list[gymnasium.Env]]:
+    def _environments(
+        self, count: int, elsewhere: int = 0
+    ) -> AbstractContextManager[list[gymnasium.Env]]:
         kind = self.id, self.max_steps, repr(self.options)
-        return borrow(kind, self._make, count, self.copies)
+        return borrow(kind, self._make, count, self.copies - elsewhere)
 
-    def _make(self, alive: int) -> gymnasium.Env:
-        keywords = {"disable_env_checker": True} | self.options
+    def _make(self, alive: int, **more: Any) -> gymnasium.Env:
+        keywords = {"disable_env_checker": True} | self.options | more
         try:
             return gymnasium.make(self.id, self.max_steps, **keywords)
         except MemoryError:
