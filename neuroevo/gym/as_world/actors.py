@@ -23,6 +23,7 @@ CPU = torch.device("cpu")
 MIN_LARGE_GENES = 100_000
 EAGER_COPIES = 32  # that share the cost of torch's ops; few enough to leave other cores a share
 KEY_STEPS = 64  # the policy's keys are made for this many steps at a time
+BLANK = GymState._make([torch.zeros(())] * len(GymState._fields))
 
 Watcher = Callable[[np.ndarray, list[Tensor]], None]  # gets the first copy's outputs and memory
 
@@ -85,8 +86,7 @@ class _Act:
     def __call__(
         self, genome: Tensor, seen: Tensor, memory: list[Tensor], key: Tensor
     ) -> tuple[Tensor, list[Tensor]]:
-        blank: Any = None
-        observation = self._world.observe(GymState(*[blank] * 3, seen, *[blank] * 3))
+        observation = self._world.observe(BLANK._replace(observation=seen))
         outputs, after = self._policy.act(
             genome, observation, self.structure.unflatten(memory), key
         )

@@ -21,7 +21,7 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 from typing import Any, Protocol
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import gymnasium
 import numpy as np
 import torch
@@ -225,7 +225,7 @@ def _serve(player: Any, claims: _Claims, pipe: Connection, stop: Connection) -> 
     np.random.seed()  # an environment that draws from it would repeat its siblings
     parent, count = multiprocessing.parent_process(), 0
     assert parent
-    ends = [stop, parent.sentinel]
+    ends: list[Any] = [stop, parent.sentinel]
     with environment_pool.reusing_environments(), _until(ends):
         try:
             player = _unpickled(*player) if isinstance(player, tuple) else player
