@@ -123,6 +123,7 @@ def test_a_long_program_makes_more_functions_and_not_longer_ones(monkeypatch):
         return (repeat(steps, step, x),)
 
     monkeypatch.setattr(outlining, "MAX_LINES", 3000)
+    monkeypatch.setattr(outlining, "PART_LINES", 2000)
     kernel = assert_grid_fuses(substeps, (torch.linspace(0, 9, 20)[None], torch.tensor([[2]])))
     lengths = [text.count("\n") for text in kernel.target.source.split("define ")]
     assert max(lengths) < 3000 < sum(lengths)
