@@ -16,8 +16,10 @@ from neuroevo.runs.config import Config, compose
 from neuroevo.runs.evaluator import Opponents, Population
 from neuroevo.runs.jobs import starting_genome
 from neuroevo.runs.matchmaking import HallOfFame, MatchEvaluator, evaluator_for
+from neuroevo.runs.sides import Sides
 from neuroevo.search import Outcome
 from neuroevo.search.own import as_genomes
+from neuroevo.store.nesting import without_role
 from neuroevo.subjects import Subject
 
 if TYPE_CHECKING:
@@ -32,12 +34,15 @@ class Scorer:
     play each other, opponents come from those given and from the best of earlier calls.
     """
 
-    def __init__(self, config: Config, origin: Tensor) -> None:
+    def __init__(self, config: Config, start: Tensor, role: str | None = None) -> None:
         self._config, engines = config, Engines()
         require_sound(config.policy, config.run, engines, drawn=False)
         self._engine = engines.get(config.world, config.policy, config.run)
         self._calls, self._hall = 0, HallOfFame()
-        self.genes, self.origin = config.policy.genes, origin.to(self._engine.device)
+        self._role, self._place = role, list(config.by_role).index(role)
+        self._players = Sides(self._engine).split(start.to(self._engine.device))
+        self.origin = self._players[self._place]
+        self.genes = len(self.origin)
 
     def __call__(self, genomes: Any, generation: int | None = None) -> Outcome:
         given, run = as_genomes(genomes, self.origin, "The scorer's caller"), self._config.run
@@ -47,10 +52,12 @@ class Scorer:
         evaluator = evaluator_for(self._config.world)(self._engine, run.episodes, threads)
         if isinstance(evaluator, MatchEvaluator):
             past = [genome for genome, born in self._hall.members if born < generation]
-            population = Population(given, run.seed, 0, Opponents([given], past))
+            present = self._among([one[None] for one in self._players], given)
+            population = Population(given, run.seed, self._place, Opponents(present, past))
             [outcome] = evaluator.score([population], generation)
             if not self._hall.members or generation > self._hall.members[-1][1]:
-                self._hall.add(given[int(outcome.fitness.argmax())].clone(), generation)
+                best = given[int(outcome.fitness.argmax())]
+                self._hall.add(torch.cat(self._among(self._players, best)), generation)
             return outcome
         if spare := -count % self._engine.team:  # the last team is filled up with repeats
             given = given[torch.arange(count + spare) % count]
@@ -60,23 +67,36 @@ class Scorer:
     def subject(self, genome: Any) -> Subject:
         """One `[G]` genome, to give to `evaluate`, `replay`, `watch` or `export`."""
         values = genome if isinstance(genome, Tensor) else getattr(genome, "values", genome)
-        [own] = as_genomes([values], self.origin, "subject's caller").cpu()
-        names = {part: self._config.names[part] for part in ("env", "policy")}
-        return Subject("genome", names, self._config.policy, own)
+        [own] = as_genomes([values], self.origin, "subject's caller")
+        lineup = torch.cat(self._among(self._players, own)).cpu()
+        return self._config.subject("genome", lineup).in_role(self._role)
+
+    def _among(self, players: list[Tensor], own: Tensor) -> list[Tensor]:
+        return [*players[: self._place], own, *players[self._place + 1 :]]
 
     def __repr__(self) -> str:
         return f"Scorer(env={self._config.names['env']}, genes={self.genes})"
 
 
-def scorer(*overrides: str, config_dir: ConfigDirs = (), **settings: Any) -> Scorer:
-    """A `Scorer`. It takes `env`, `policy`, `episodes`, `seed`, `init` and the hardware."""
+def scorer(
+    *overrides: str, role: str | None = None, config_dir: ConfigDirs = (), **settings: Any
+) -> Scorer:
+    """A `Scorer`. It takes `env`, `policy`, `episodes`, `seed`, `init` and the hardware.
+
+    In a world with roles it scores one `role`, and those of `init` play the others.
+    """
     catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
     for key in words:
-        if key.partition(".")[0] in ("search", "stop", "validation", "gif", "out"):
+        if without_role(key).partition(".")[0] in ("search", "stop", "validation", "gif", "out"):
             raise UserError(f"{key} is a setting of train. A scorer runs no search.")
     config = compose(user_layer(words, catalog), catalog)
     start = starting_genome(config, catalog)
-    return Scorer(config, config.policy.first_genome().float() if start is None else start)
+    if role not in config.by_role:
+        roles = " or ".join(f'role="{name}"' for name in config.roles)
+        raise UserError(
+            f"Say whom it scores, with {roles}." if roles else "This world has no roles."
+        )
+    return Scorer(config, config.policy.first_genome().float() if start is None else start, role)
 
 
 def problem(

@@ -1,6 +1,7 @@
 """What `train` and `resume` print when they end."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from neuroevo import text
 from neuroevo.runs.display import resume_command
@@ -72,20 +73,33 @@ def print_comparison(jobs: Sequence[Job]) -> None:
 
 
 def _describe(run: Run) -> str:
-    status, champion = run.status, run.status["champion"]
-    test, speed = champion["score"]["test"], status["steps"] / max(status["seconds"], 1e-3)
-    scores = {"fitness": test["fitness"], **test["metrics"]}
+    status = run.status
+    speed = status["steps"] / max(status["seconds"], 1e-3)
     lines = [
         f"Reached {status['stopped_by']} after {text.plural(status['generation'], 'generation')}: "
         f"{text.count(status['steps'])} steps in {status['seconds']:.1f} s "
-        f"({text.count(speed)} steps/s).",
-        f"The champion, from generation {champion['generation']:,}, is in {run.path / 'best.pt'}",
-        f"Its means over {text.plural(test['episodes'], 'unseen episode')}, with 95% intervals:",
-        *(
-            f"  {name:<{max(map(len, scores))}}  {text.score(stats)}"
-            for name, stats in scores.items()
-        ),
+        f"({text.count(speed)} steps/s)."
     ]
+    for role, champion in (status.get("roles") or {None: status["champion"]}).items():
+        score, title = champion["score"], f"The {role} champion" if role else "The champion"
+        scores = {"fitness": score["test"]["fitness"], **score["test"]["metrics"]}
+        episodes = text.plural(score["test"]["episodes"], "unseen episode")
+        lines += [
+            f"{title}, from generation {champion['generation']:,}, is in {run.path / 'best.pt'}",
+            f"Its means over {episodes}{_company(score, role)}, with 95% intervals:",
+            *(
+                f"  {name:<{max(map(len, scores))}}  {text.score(stats)}"
+                for name, stats in scores.items()
+            ),
+        ]
+        if "rating" in score:
+            lines.append(f"Its rating is {score['rating']:,.0f} on the Elo scale, from 0.")
     if status["non_finite"]:
         lines.append(f"{status['non_finite']:,} genomes had no finite fitness and ranked last.")
     return "\n".join(lines)
+
+
+def _company(score: dict[str, Any], role: str | None) -> str:
+    if score.get("against") == "itself":
+        return " with the other champions" if role else " with copies of itself"
+    return f" against the best of {score['against']}" if "against" in score else ""

@@ -11,6 +11,7 @@ from neuroevo.config.classes import check_class, import_class
 from neuroevo.config.files import GROUPS, PARTS, PRIMARY, RECIPES, SHIPPED, ConfigFiles
 from neuroevo.config.sources import Source, note_source, source_of_class, source_of_name
 from neuroevo.errors import UserError, did_you_mean
+from neuroevo.store.nesting import part_of
 
 Code = dict[str, tuple[str, Source | type]]  # by part: a name, and what it stands for
 
@@ -122,9 +123,11 @@ class Catalog:
             for (own_part, own_name), kind in self._classes.items()
             if (own_part, identity(own_name)) == (part, identity(name))
         }
-        recalled, code = self._recalled.get(part, ("", None))
-        if code and identity(recalled) == identity(name) and len(found) != 1:
-            return code if isinstance(code, type) else self._load(part, recalled, code)
+        known = [own for key, own in self._recalled.items() if part_of(key) == part]
+        known.sort(key=lambda own: own[0] != name)  # two roles' classes may share a name
+        for recalled, code in known if len(found) != 1 else ():
+            if identity(recalled) == identity(name):
+                return code if isinstance(code, type) else self._load(part, recalled, code)
         if len(found) != 1:
             raise UserError(
                 f"This was made with {part}={name}, and code that a stored file names is "

@@ -11,13 +11,23 @@ from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 from envs_torch import World
+from envs_torch.roles import whole_world
 from neuroevo.config.catalog import PARTS, Catalog, identity
 from neuroevo.config.classes import as_part, refuse_environment
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
 from neuroevo.policies.module import as_policy
 from neuroevo.schema import build, flatten, plain
-from neuroevo.store.nesting import Layer, merge, nested, undotted
+from neuroevo.store.nesting import (
+    Layer,
+    is_above_role_parts,
+    is_part,
+    merge,
+    nested,
+    part_of,
+    sections,
+    undotted,
+)
 
 T = TypeVar("T")
 
@@ -40,11 +50,12 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
     """The user's own words, by dotted key. A part may be a name, a class, an object or a dict."""
     layer: Layer = {}
     # A single setting wins over an object or a dict that holds it too.
-    for key, value in sorted(overrides.items(), key=lambda item: item[0].count(".")):
-        if key in PARTS and not isinstance(value, Mapping):
-            value = as_policy(value) if key == "policy" else value
-            refuse_environment(key, value)
-            value = as_part(key, value)
+    for key, value in sorted(_by_part(overrides).items(), key=lambda item: item[0].count(".")):
+        if is_part(key) and not isinstance(value, Mapping):
+            part = part_of(key)
+            value = as_policy(value) if part == "policy" else value
+            refuse_environment(part, value)
+            value = as_part(part, value)
             if isinstance(value, str | type):
                 value = {"name": value}
             elif is_dataclass(value):
@@ -54,10 +65,22 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
         elif key == "init" and is_dataclass(value) and not isinstance(value, os.PathLike):
             raise UserError("init must be a Run or a path. Export a loaded subject first.")
         layer = merge(layer, nested(key, value))
-    for part in PARTS:
-        if name := layer.get(part, {}).get("name"):
-            layer[part]["name"] = catalog.admit(part, name if isinstance(name, type) else str(name))
+    for key, section in sections(layer).items():
+        if is_part(key) and (name := section.get("name")):
+            choice = name if isinstance(name, type) else str(name)
+            section["name"] = catalog.admit(part_of(key), choice)
     return plain(layer)
+
+
+def _by_part(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """With a dict of roles, or of a role's parts, spelt out as dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in overrides.items():
+        if is_above_role_parts(key) and isinstance(value, Mapping):
+            flat |= _by_part({f"{key}.{name}": item for name, item in value.items()})
+        else:
+            flat[key] = value
+    return flat
 
 
 def chosen(part: str, layers: Sequence[Layer]) -> str:
@@ -120,7 +143,7 @@ def build_part(part: str, section: Layer, catalog: Catalog, **given: Any) -> Any
 
 def build_policy(section: Layer, world: World, catalog: Catalog) -> Policy:
     home = catalog.presets("policy", section["name"]).get("world")
-    if home and not isinstance(world, catalog.find_class("env", home)):
+    if home and not isinstance(whole_world(world), catalog.find_class("env", home)):
         raise UserError(f"policy={section['name']} plays only in env={home}.")
     return build_part("policy", section, catalog, world=world)
 

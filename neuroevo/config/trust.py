@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from neuroevo.config.catalog import Catalog, Code
-from neuroevo.config.files import PARTS, SHIPPED
+from neuroevo.config.files import SHIPPED
 from neuroevo.config.sources import SOURCES, Source
 from neuroevo.storage import write_atomically
-from neuroevo.store.nesting import Layer
+from neuroevo.store.nesting import Layer, from_sections, is_part, part_of, sections
 
 KEPT = 16  # versions of each file, since a reader or a copy may hold an earlier one
 
@@ -44,13 +44,13 @@ def records_folder() -> Path:
 
 
 def is_own(part: str, name: str) -> bool:
-    return name not in {file.stem for file in (SHIPPED / part).glob("*.yaml")}
+    return name not in {file.stem for file in (SHIPPED / part_of(part)).glob("*.yaml")}
 
 
 def own_parts(layer: Layer) -> dict[str, str]:
-    """The names of the parts that do not come with neuroevo."""
-    sections = {part: layer[part] for part in PARTS if isinstance(layer.get(part), dict)}
-    names = {part: str(section.get("name")) for part, section in sections.items()}
+    """The names of the parts that do not come with neuroevo, its roles' among them."""
+    parts = {key: own for key, own in sections(layer).items() if is_part(str(key))}
+    names = {key: str(own.get("name")) for key, own in parts.items() if isinstance(own, dict)}
     return {part: name for part, name in names.items() if is_own(part, name)}
 
 
@@ -109,7 +109,9 @@ def code_for(layer: Layer, entry: Entry | None, path: Path) -> Code:
 def recalled(layer: Layer, code: Code, catalog: Catalog) -> Layer:
     """The layer as if the user had named this code, which the catalog may now load."""
     catalog.recall(code)
-    return layer | {part: type(layer[part])(layer[part], name=code[part][0]) for part in code}
+    flat = sections(layer)
+    named = {key: type(flat[key])(flat[key], name=code[key][0]) for key in code if key in flat}
+    return from_sections(flat | named) if named else layer
 
 
 def _entries(path: Path, anywhere: bool) -> Iterator[Entry]:

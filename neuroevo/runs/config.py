@@ -1,30 +1,36 @@
 """Everything that a training run is set to do."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from envs_torch import World
-from envs_torch.roles import has_sides
+from envs_torch.roles import has_sides, seen_by
 from envs_torch.settings import SettingError, require_range
 from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.config.pairing import paired, require_pair
+from neuroevo.config.roles import for_role, naming_role, role_names
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Hardware
+from neuroevo.engines.seating import Seating
 from neuroevo.errors import UserError
 from neuroevo.plain import playable
 from neuroevo.policies import Policy
 from neuroevo.schema import build, plain
 from neuroevo.search import Search
 from neuroevo.search.memory import memory_of, require_memory
-from neuroevo.subjects import locate, read_subject
+from neuroevo.store.nesting import ROLE_PARTS, from_sections, is_part, role_prefix, sections
+from neuroevo.subjects import Subject, locate, read_subject
 from neuroevo.subjects.evaluation import MAX_EPISODES, MAX_SEED
+from neuroevo.subjects.reading import whole_layer
 
 FEW_EPISODES = 2048  # that any world has room for
 STATE_COPIES = 4  # since making a state takes more room than keeping it
@@ -78,23 +84,52 @@ class RunSettings(Hardware):
 
 @dataclass(frozen=True)
 class Config:
+    """With roles, `policy` seats all of theirs, and `names` and `search` are the first role's."""
+
     names: dict[str, str]  # of the env, the policy and the search
     world: World
     policy: Policy
     search: Search
     run: RunSettings
+    roles: dict[str, "Config"] = field(default_factory=dict)
 
     @property
     def sign(self) -> int:
         return sign_of(self.world)
 
     @property
-    def parts(self) -> dict[str, Any]:
-        return dict(zip(PARTS, (self.world, self.policy, self.search), strict=True))
+    def by_role(self) -> dict[str | None, "Config"]:
+        """The config of each population. In a world without roles, the one has no name."""
+        return dict[str | None, Config](self.roles.items()) or {None: self}
+
+    @property
+    def parts(self) -> dict[str, tuple[str, Any]]:
+        """Each with its name, under the key of its section."""
+        parts: dict[str, tuple[str, Any]] = {"env": (self.names["env"], self.world)}
+        for role, own in self.by_role.items():
+            for part in ROLE_PARTS:
+                parts[role_prefix(role) + part] = own.names[part], getattr(own, part)
+        return parts
 
     def to_layer(self) -> Layer:
-        sections = {part: layers.describe(self.names[part], self.parts[part]) for part in PARTS}
-        return sections | plain(self.run)
+        described = {key: layers.describe(*named) for key, named in self.parts.items()}
+        return from_sections(described) | plain(self.run)
+
+    def subject(self, label: str, lineup: Tensor, origins: Sequence[Layer] = ()) -> Subject:
+        """The first role's, with the rest as its `others`. `lineup` has all their genes."""
+        genomes = lineup.split([own.policy.genes for own in self.by_role.values()])
+        given = zip(self.by_role.values(), genomes, origins or [{}] * len(genomes), strict=True)
+        first, *others = (
+            Subject(
+                label,
+                {part: own.names[part] for part in ("env", "policy")},
+                own.policy,
+                genes,
+                origin,
+            )
+            for own, genes, origin in given
+        )
+        return replace(first, others=tuple(others))
 
 
 def compose(user: Layer, catalog: Catalog) -> Config:
@@ -104,42 +139,91 @@ def compose(user: Layer, catalog: Catalog) -> Config:
     upper = [layers.recipe("experiment", str(name), catalog) if name else {}, user]
     if init := layers.stack(upper).get("init"):
         upper = [_inherited(str(init), upper, catalog), *upper, {"init": locate(str(init))}]
-    whole = layers.stack(paired(layers.with_recipe(upper, catalog), catalog))
-    whole |= {part: dict(whole[part]) for part in PARTS if part in whole}  # OmegaConf's only kind
-    try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(whole), resolve=True)
-    except OmegaConfBaseException as error:
-        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    return build_config(resolved, catalog)
+    given = layers.with_recipe(upper, catalog)
+    whole = layers.stack(paired(given, catalog))
+    world = layers.build_part("env", _resolved(whole)["env"], catalog)
+    return build_config(_resolved(with_roles(whole, given, world, catalog)), catalog, world)
 
 
-def build_config(layer: Layer, catalog: Catalog) -> Config:
-    if missing := [part for part in PARTS if part not in layer]:
+def with_roles(
+    whole: Layer, given: Sequence[Layer], world: World, catalog: Catalog, pairs: bool = True
+) -> Layer:
+    """The layers as they stack, but with a policy and a search for each role, and none for all.
+
+    With `pairs`, a role's search may choose its policy, as NEAT does.
+    """
+    if not (names := role_names(world, given)):
+        return whole
+    roles = {}
+    for role in names:
+        with naming_role(role):
+            own = for_role(given, role)
+            if missing := [part for part in ROLE_PARTS if not layers.chosen(part, own)]:
+                raise UserError(f"The config names no {missing[0]}.")
+            roles[role] = layers.stack(paired(own, catalog) if pairs else own)
+    return {key: whole[key] for key in whole if key not in ROLE_PARTS} | {"roles": roles}
+
+
+def build_config(layer: Layer, catalog: Catalog, world: World | None = None) -> Config:
+    """`world` is the layer's, if that has been built already."""
+    needed = ("env",) if layer.get("roles") else PARTS
+    if missing := [part for part in needed if part not in layer]:
         raise UserError(f"The config names no {missing[0]}.")
-    world = layers.build_part("env", layer["env"], catalog)
-    policy = layers.build_policy(layer["policy"], world, catalog)
-    search = layers.build_part("search", layer["search"], catalog)
-    names = {part: layer[part]["name"] for part in PARTS}
-    require_pair(policy, search, names)
-    known = Config(names, world, policy, search, RunSettings()).to_layer()
+    world = world or layers.build_part("env", layer["env"], catalog)
+    configs = {}
+    for role, own in (layer.get("roles") or {None: layer}).items():
+        with naming_role(role):
+            policy = layers.build_policy(own["policy"], seen_by(world, role), catalog)
+            search = layers.build_part("search", own["search"], catalog)
+            names = {part: (layer | own)[part]["name"] for part in PARTS}
+            require_pair(policy, search, names)
+        configs[role] = Config(names, world, policy, search, RunSettings())
+    known = next(iter(configs.values())).to_layer() | dict.fromkeys(layer.keys() & {"roles"})
     for key in {"experiment", "out"} & layer.keys():
         raise UserError(f"{key}= goes on the command line, and not in a config file.")
     layers.refuse_unknown(layer, known | dict.fromkeys(("experiment", "out")))
-    settings = {key: layer[key] for key in layer if key not in PARTS}
-    config = Config(names, world, policy, search, build(RunSettings, settings))
-    _check_fit(config)
-    return config
+    run = build(RunSettings, {key: layer[key] for key in layer if key not in (*PARTS, "roles")})
+    configs = {role: replace(own, run=run) for role, own in configs.items()}
+    first = next(iter(configs.values()))
+    if None not in configs:
+        seating = Seating(world, tuple(own.policy for own in configs.values()))
+        first = replace(first, policy=seating, roles=configs)
+    _check_fit(first)
+    return first
+
+
+def _resolved(whole: Layer) -> Layer:
+    """With each `${...}` in its place."""
+    flat = sections(whole)
+    flat |= {
+        key: dict(flat[key]) for key in flat if is_part(str(key)) and isinstance(flat[key], dict)
+    }
+    try:  # on plain dicts, which are OmegaConf's only kind
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(from_sections(flat)), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    return resolved
 
 
 def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:
     """A run that starts from a subject takes its policy, and its world unless another is named."""
-    stored = read_subject(init, catalog).layer
+    stored = whole_layer(read_subject(init, catalog))
     if "${" in repr(stored):
         raise UserError(f"init={init} holds a ${{...}}, and a stored one is never resolved.")
     return {**stored, "env": {}} if layers.chosen("env", upper) else stored
 
 
 def _check_fit(config: Config) -> None:
+    world, capacity = config.world, memory_of(config.run.torch_device)
+    for role, own in config.by_role.items():
+        with naming_role(role):
+            _check_population(own, capacity)
+    _check_episodes(world, "episodes", config.run.episodes, capacity)
+    judged, validation = world.for_evaluation(), config.run.validation
+    _check_episodes(judged, "validation.episodes", validation.episodes, capacity)
+
+
+def _check_population(config: Config, capacity: float) -> None:
     world, genes = config.world, config.policy.genes
     if not genes:
         name = config.names["policy"]
@@ -149,11 +233,7 @@ def _check_fit(config: Config) -> None:
             config.search.check_teams(world.agents)
         except SettingError as error:
             raise UserError(f"search.{error}") from error
-    capacity = memory_of(config.run.torch_device)
     require_memory(config.search, config.names["search"], genes, config.run.episodes, capacity)
-    _check_episodes(world, "episodes", config.run.episodes, capacity)
-    judged, validation = world.for_evaluation(), config.run.validation
-    _check_episodes(judged, "validation.episodes", validation.episodes, capacity)
 
 
 def _check_episodes(world: World, key: str, count: int, capacity: float) -> None:

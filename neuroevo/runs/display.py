@@ -75,12 +75,13 @@ class Display:
     def progress(
         self, config: Config, engine: Engine, steps: int, seconds: float
     ) -> Iterator[None]:
-        names = config.names
-        self.note(
-            f"{names['env']}: {names['policy']} of {config.policy.genes:,} genes, "
-            f"{names['search']} with {config.search.population:,} genomes × "
-            f"{text.plural(config.run.episodes, 'episode')}"
-        )
+        for role, own in config.by_role.items():
+            names = own.names
+            self.note(
+                f"{names['env']}{f' as {role}' if role else ''}: {names['policy']} of "
+                f"{own.policy.genes:,} genes, {names['search']} with {own.search.population:,} "
+                f"genomes × {text.plural(config.run.episodes, 'episode')}"
+            )
         self.describe(engine)
         with self.bar(config.run.stop, steps, seconds):
             yield
@@ -119,6 +120,10 @@ class Display:
         scores = {"best": "best", "mean": "mean", "champion": "validation"}
         parts = [f"gen {row['generation']}"]
         parts += [f"{label} {text.number(row[f'fitness_{key}'])}" for label, key in scores.items()]
+        if "rating" in row:
+            parts.append(f"rating {row['rating']:.0f}")
+        if roles := [key.removesuffix("/fitness_best") for key in row if _is_a_role(key)]:
+            parts[1:] = [f"{role} rated {row[f'{role}/rating']:.0f}" for role in roles]
         parts.append(f"{text.count(steps / seconds)} steps/s")
         if done:
             parts.append(f"{text.duration(row['seconds'] * (1 / done - 1))} left")
@@ -161,6 +166,10 @@ class Sideline(Display):
 def resume_command(path: Path, *words: str) -> str:
     like_an_option = str(path).startswith("-")
     return text.command("neuroevo", "resume", f"./{path}" if like_an_option else path, *words)
+
+
+def _is_a_role(column: str) -> bool:
+    return column.endswith("/fitness_best") and "metric" not in column.split("/")
 
 
 def _share_done(stop: Stop, row: Row) -> float:

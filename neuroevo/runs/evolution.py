@@ -39,7 +39,10 @@ class Evolution:
         world, policy, run = config.world, config.policy, config.run
         self.config, self.generation, self.steps, self.non_finite = config, 0, 0, 0
         self.findings = require_sound(policy, run, engines, drawn=run.gif)
-        self.lineages = [Lineage(None, 0, policy, config.search)]
+        self.lineages = [
+            Lineage(role, number, own.policy, own.search)
+            for number, (role, own) in enumerate(config.by_role.items())
+        ]
         self.engine = engines.get(world, policy, run, lambda engine: self._start(engine, start))
         # Validation and the closing test stay off a GPU that training had to leave.
         device = "cpu" if self.engine.device.type == "cpu" else run.device
@@ -110,9 +113,8 @@ class Evolution:
         """The finalists, if a round of validation is due."""
         self.non_finite += sum(summary.non_finite for summary in summaries)
         leaders = [summary.leader for summary in summaries]
-        self.leader = torch.cat(leaders)
         steps = (self.steps - self._steps_before) / (1 if self.hall else self.engine.team)
-        self.judge.enter(Contender(self.leader, self.generation, summaries[0].best), steps)
+        self.judge.enter(Contender(torch.cat(leaders), self.generation, summaries[0].best), steps)
         if self.hall:
             best = [[*one.favourites(), leaders[one.number]][0] for one in self.lineages]
             self.hall.add(torch.cat(best), self.generation)

@@ -10,13 +10,22 @@ from neuroevo.runs.training import Training
 
 
 class Generation:
-    """The genomes that have just played. Its tensors are copies, which stay as they are."""
+    """The genomes that have just played. Its tensors are copies, which stay as they are.
 
-    def __init__(self, job: Training) -> None:
+    In a world with roles it shows the first, and `roles` has a `Generation` for each.
+    """
+
+    def __init__(self, job: Training, role: int | None = None) -> None:
         self._job, evolution = job, job.evolution
-        self._outcome = evolution.lineages[0].outcome
+        lineage = evolution.lineages[role or 0]
+        self._outcome = lineage.outcome
+        self.roles: dict[str, Generation] = {
+            one.role: Generation(job, one.number)
+            for one in evolution.lineages
+            if one.role and role is None
+        }
         self.number: int = evolution.generation  # from 1
-        self.genomes: Tensor = evolution.lineages[0].population.clone()  # `[P, G]`
+        self.genomes: Tensor = lineage.population.clone()  # `[P, G]`
         self.fitness: Tensor = evolution.config.sign * self._outcome.fitness  # `[P]`
 
     @cached_property

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.engines.hardware import Engines
+from neuroevo.errors import UserError
 from neuroevo.runs import loop
 from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
@@ -23,7 +25,13 @@ from neuroevo.subjects import read_subject, starting_point
 def starting_genome(config: Config, catalog: Catalog) -> Tensor | None:
     if not config.run.init:
         return None
-    return starting_point(read_subject(config.run.init, catalog), config.policy)
+    stored = read_subject(config.run.init, catalog)
+    held = {one.role: one for one in (stored, *stored.others)}
+    if missing := [role for role in config.by_role if role not in held]:
+        lacks = f"holds nobody to play {missing[0]}" if missing[0] else "plays a world with roles"
+        raise UserError(f"init={config.run.init} {lacks}.")
+    genomes = [starting_point(held[role], own.policy) for role, own in config.by_role.items()]
+    return torch.cat(genomes)
 
 
 def folder_name(text: str) -> str:

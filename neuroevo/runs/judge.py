@@ -134,7 +134,7 @@ class Judge:
             self._won_round = played.validated
         self._recent, self._record, self._debt = [], None, played.steps
 
-    def ranked(self, contenders: list[Contender]) -> list[Contender]:
+    def ranked(self, contenders: list[Contender], role: int = 0) -> list[Contender]:
         """Validated, the best first."""
         return sorted(self.validate(contenders).validated, key=lambda one: -one.fitness)
 

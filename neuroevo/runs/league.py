@@ -53,8 +53,10 @@ class Referee:
         own = scores.fitness[places, :, torch.arange(sides.count)[:, None]]
         others = (scores.fitness.sum(2)[places] - own) / max(1, sides.count - 1)
         by_side = own, others, {name: values[places] for name, values in scores.metrics.items()}
-        by_role = tree_map(lambda x: x.unflatten(0, (sides.roles, -1)).transpose(1, 2), by_side)
-        return Results(*by_role, int(scores.steps.sum()))
+        own, others, metrics = tree_map(
+            lambda x: x.unflatten(0, (sides.roles, -1)).transpose(1, 2), by_side
+        )
+        return Results(own, others, metrics, int(scores.steps.sum()))
 
 
 class Table(NamedTuple):

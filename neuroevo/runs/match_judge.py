@@ -77,16 +77,17 @@ class MatchJudge(Judge):
         self._league = _thinned(played.league, earlier)
         self._recent, self._record, self._debt = [], None, played.steps
 
-    def ranked(self, contenders: list[Contender]) -> list[Contender]:
-        """By the first role's strength against the table."""
+    def ranked(self, contenders: list[Contender], role: int = 0) -> list[Contender]:
+        """By this role's strength against the table."""
         entrants, table, _ = self._league
         lineups = torch.stack([one.genome for one in (*entrants, *contenders)])
         rows = torch.arange(len(entrants), len(lineups))[:, None]
         columns = torch.cat([torch.arange(len(entrants)).expand(len(rows), -1), rows], 1)
         pairs = torch.stack([rows.expand_as(columns), columns], 2).flatten(0, 1)
-        fitness = self._referee.play(lineups, pairs).fitness[0]
-        means, partners = mean_of(fitness.flatten(1)).reshape(len(rows), -1), table.are_partners(0)
-        own = strengths(means[:, :-1], means[:, -1], table.sound(0), partners)
+        fitness = self._referee.play(lineups, pairs).fitness[role]
+        means = mean_of(fitness.flatten(1)).reshape(len(rows), -1)
+        partners = table.are_partners(role)
+        own = strengths(means[:, :-1], means[:, -1], table.sound(role), partners)
         return [
             contenders[place]._replace(fitness=float(means[place, -1 if partners else 0]))
             for place in np.argsort(-own, kind="stable")

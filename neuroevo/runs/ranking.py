@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Engines, Hardware
@@ -28,11 +29,18 @@ def top_subjects(
     if not checkpoint:
         raise UserError(f"--top needs a run folder, and {folder.path} is none.")
     config, last = checkpoint["config"], checkpoint["search"]
-    if last["genomes"].shape[1] != len(champion.genome):
+    players = list(champion.by_role().values()) or [champion]
+    role, last = players.index(champion), last[champion.role] if champion.role else last
+    sizes = checkpoint.get("genes") or [last["genomes"].shape[1]]
+    if sizes != [len(one.genome) for one in players]:
         raise UserError("--top ranks the genomes as they were trained. Leave out the overrides.")
-    entrants = [Contender(champion.genome, champion.origin["generation"])]
-    order = last["fitness"].argsort(descending=True, stable=True).tolist()
-    entrants += [Contender(last["genomes"][row], checkpoint["generation"]) for row in order]
+
+    def lineup(genome: Tensor) -> Tensor:
+        return torch.cat([genome if one is champion else one.genome for one in players])
+
+    entrants = [Contender(lineup(champion.genome), champion.origin["generation"])]
+    order = last["fitness"].argsort(descending=True, stable=True)
+    entrants += [Contender(lineup(one), checkpoint["generation"]) for one in last["genomes"][order]]
     candidates = distinct(entrants, max(1, top * CANDIDATES_PER_PLACE))
     if not 1 <= top <= len(candidates):
         available = len(distinct(entrants, len(entrants)))
@@ -44,9 +52,13 @@ def top_subjects(
     judge.load_state_dict(checkpoint["selection"], lambda genome: genome)
     if isinstance(judge, MatchJudge) and "table" not in checkpoint["selection"]:
         judge.rescore([])
-    ranked = judge.ranked(candidates)
+    ranked = judge.ranked(candidates, role)
     seed, stamp = config["seed"], score_stamp(champion.world)
     return [
-        replace(champion, genome=contender.genome, origin=contender.origin(seed, sign, **stamp))
-        for contender in ranked[:top]
+        replace(
+            champion,
+            genome=one.genome.split(sizes)[role],
+            origin=one.origin(seed, sign, role, **stamp),
+        )
+        for one in ranked[:top]
     ]

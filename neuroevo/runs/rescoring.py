@@ -7,16 +7,17 @@ from neuroevo.engines.hardware import torch_threads
 from neuroevo.rules import code_digest, rules_digest, score_stamp
 from neuroevo.runs.config import Config
 from neuroevo.runs.evolution import Evolution
+from neuroevo.store.nesting import without_role
 
 MEASURES = ("episodes", "validation.episodes", "search.axes")  # they change scores, and no rule
 
 
 def digests_of(config: Config) -> dict[str, str]:
     """What a checkpoint holds of the rules that gave its scores."""
-    world, policy = config.world, config.policy
+    world = config.world
     return score_stamp(world) | {
         "training_rules": rules_digest(world),
-        "policy_code": code_digest(policy),
+        "policy_code": "".join(code_digest(own.policy) for own in config.by_role.values()),
     }
 
 
@@ -33,7 +34,7 @@ def rescore(
         causes.append("a file that the world reads has changed")
     if "policy_code" in differing:
         causes.append("the policy's code has changed")
-    measures = [f"{key} has changed" for key in changed if key in MEASURES]
+    measures = [f"{key} has changed" for key in changed if without_role(key) in MEASURES]
     if not causes and "validation.episodes" not in changed and (cause := judge.staleness()):
         causes.append(cause)
     before = evolution.champion.score(sign)

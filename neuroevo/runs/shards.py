@@ -19,6 +19,7 @@ from torch.utils._pytree import tree_map
 from neuroevo import tensor_settings
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
+from neuroevo.config.roles import whole_policy
 from neuroevo.engines import Engine, Scores
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.environment_pool import reusing_environments
@@ -27,6 +28,7 @@ from neuroevo.policies import Policy
 from neuroevo.runs.config import Config
 from neuroevo.runs.evaluator import Launch
 from neuroevo.runs.interrupts import deferred_signals
+from neuroevo.store.nesting import from_sections, part_of, sections
 
 T = TypeVar("T")
 
@@ -72,9 +74,9 @@ def follow(catalog: Catalog) -> Any:
             tensor_settings.restore(name, tensor, "The first process's message")
         if (key := repr(parts)) not in policies:
             for part, section in parts.items():  # the leader has checked that the user named these
-                catalog.admit(part, section["name"])
+                catalog.admit(part_of(part), section["name"])
             world = layers.build_part("env", parts["env"], catalog)
-            policies[key] = layers.build_policy(parts["policy"], world, catalog)
+            policies[key] = whole_policy(from_sections(parts), world, catalog)
         return launch.play(engines.get(policies[key].world, policies[key], hardware))
 
     with deferred_signals(), reusing_environments():  # the leader decides when to stop
@@ -98,8 +100,9 @@ class _Sharded:
         """Teams are dealt out in turn, since neighbours, such as the elites, play equally long."""
         rows = torch.arange(len(launch.genomes)).view(-1, engine.team)
         shares = [rows[rank :: processes()].flatten() for rank in range(processes())]
-        layer, run = self.config.to_layer(), self.config.run
-        given = {part: layers.Complete(layer[part]) for part in ("env", "policy")}
+        layer, run = sections(self.config.to_layer()), self.config.run
+        played = (key for key in self.config.parts if part_of(key) != "search")
+        given = {key: layers.Complete(layer[key]) for key in played}
         name: Any = engine.name
         hardware = Hardware("cpu" if engine.device.type == "cpu" else run.device, name, run.compile)
         launches = [launch.share(own) for own in shares]

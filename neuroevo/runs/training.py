@@ -72,7 +72,8 @@ class Training:
 
     def open(self) -> None:
         evolution, display, layer = self.evolution, self._display, self._config.to_layer()
-        require_logs(self.folder, self._lengths, evolution.generation)
+        roles = list(self._config.by_role)
+        require_logs(self.folder, self._lengths, evolution.generation, roles)
         if self.rescored:
             display.note_rescoring(self.folder, self.rescored)
         if reason := evolution.restart_reason:
@@ -80,7 +81,7 @@ class Training:
         for finding in evolution.findings:
             display.note(f"check: {finding}")
         write_config(self.folder, layer, self._config.parts)
-        journal = Journal(self.folder, self._lengths, evolution.generation, flatten(layer))
+        journal = Journal(self.folder, self._lengths, evolution.generation, flatten(layer), roles)
         self._journal, self.is_open = self._files.enter_context(journal), True
         self._write_status("running")
         totals = evolution.steps, self.seconds
@@ -106,8 +107,8 @@ class Training:
 
     def log(self, summaries: Sequence[Summary], scored: Sequence[Scored]) -> None:
         row, self._logged_seconds = self.evolution.row(summaries, self.seconds), self.seconds
-        self._journal.add(row, self.evolution.leader)
-        self._journal.add_population(self.evolution.generation, *scored[0])
+        self._journal.add(row, [summary.leader for summary in summaries])
+        self._journal.add_populations(self.evolution.generation, scored)
         self._display.update(row)
         for notice in self.evolution.notices():
             self._display.note(notice)
@@ -140,7 +141,7 @@ class Training:
         if champion is not self.evolution.champion:
             self._draw(self.evolution.pictures(champion, searches=False))
         self._export(champion)
-        self._journal.conclude(self._config.sign * champion.fitness)
+        self._journal.conclude(self.evolution.verdict(champion))
         if cause := self.limit_reached() or cause:
             self._finish(champion, cause)
         self.close(None if cause else KeyboardInterrupt())
@@ -187,24 +188,32 @@ class Training:
             self.evolution.hardware.device, run.engine, run.compile, run.validation.episodes
         )
         if isinstance(judge := self.evolution.judge, MatchJudge):
-            [test] = judge.test(champion)
+            tests = judge.test(champion)
         else:
-            test = evaluate_subject(self._subject(champion), trial, self._engines).summary()
-        subject = self._subject(champion, test=test)
+            tests = [evaluate_subject(self._subject(champion), trial, self._engines).summary()]
+        subject = self._subject(champion, tests)
         write_pt(subject, self.folder.best)
-        if test["fitness"]["n"]:
-            board.add_scalars({"fitness/test": test["fitness"]["mean"]}, generation)
+        roles = {one.role: one.origin for one in (subject, *subject.others) if one.role}
+        tags = ["fitness/test", *(f"{role}/fitness_test" for role in roles)]
+        for tag, test in zip(tags, [tests[0], *tests], strict=False):
+            if test["fitness"]["n"]:
+                board.add_scalars({tag: test["fitness"]["mean"]}, generation)
         if run.gif:
             gif = encode_gif(record_episode(subject, trial, self._engines), THUMBNAIL)
             board.add_image("champion", gif, generation)
         board.sync()
-        self._write_status("finished", stopped_by=cause, champion=subject.origin)
+        details = {"champion": subject.origin} | ({"roles": roles} if roles else {})
+        self._write_status("finished", stopped_by=cause, **details)
 
-    def _subject(self, champion: Contender, **scores: Any) -> Subject:
+    def _subject(self, champion: Contender, tests: Sequence[dict[str, Any]] = ()) -> Subject:
         config = self._config
         stamp = {name: self._digests[name] for name in ("rules", "code")}
-        origin = champion.origin(config.run.seed, config.sign, **scores, **stamp)
-        return Subject(str(self.folder.path), config.names, config.policy, champion.genome, origin)
+        scores = [{"test": test} for test in tests] or [{}] * len(config.by_role)
+        origins = [
+            champion.origin(config.run.seed, config.sign, role, **own, **stamp)
+            for role, own in enumerate(scores)
+        ]
+        return config.subject(str(self.folder.path), champion.genome, origins)
 
     def _write_status(self, state: str, **details: Any) -> None:
         evolution = self.evolution

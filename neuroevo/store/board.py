@@ -60,7 +60,7 @@ class Board(GrowingFile):
         """`before` has the totals that precede the rows, and `times` says when each was made."""
         records = []
         for row, wall_time in zip(rows, times, strict=True):
-            scalars = {_tag(name): value for name, value in row.items() if name != "generation"}
+            scalars = {tag_of(name): value for name, value in row.items() if name != "generation"}
             mean, sd = row["fitness_mean"], row["fitness_std"]
             scalars[BAND[1]], scalars[BAND[2]] = mean - sd, mean + sd
             if seconds := row["seconds"] - before["seconds"]:
@@ -120,7 +120,7 @@ def _checksum(content: bytes) -> bytes:
 
 
 @cache
-def _tag(column: str) -> str:
+def tag_of(column: str) -> str:
     if column.startswith("fitness_"):
         return column.replace("_", "/", 1)
     if column == "rating":

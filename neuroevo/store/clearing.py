@@ -3,12 +3,13 @@
 from contextlib import ExitStack, suppress
 
 from neuroevo.storage import discard
-from neuroevo.store.folder import RunFolder
+from neuroevo.store.folder import ROLE_FILES, RunFolder
 
 # Whatever else the user keeps there stays.
 OURS = (
     *("config.yaml", "sweep.yaml", "status.json", "metrics.csv", "summary.csv", "report.html"),
     *("checkpoint.pt", "best.pt", "start.pt", "champions.bin", "population.bin"),
+    *ROLE_FILES,
     *(f"{kind}-*-{'[0-9a-f]' * 16}.pt" for kind in ("tensor", "array")),
     *("events.out.tfevents.*.neuroevo", "NOT-LIKE-FOR-LIKE/events.out.tfevents.*"),
 )

@@ -25,6 +25,8 @@ from neuroevo.storage import (
 from neuroevo.store.nesting import undotted
 from neuroevo.store.yaml_reading import StoredLoader, load_yaml
 
+ROLE_FILES = ("champions-*.bin", "population-*.bin")
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
@@ -57,7 +59,8 @@ class RunFolder:
         if self.path.is_file():
             raise UserError(f"out={self.path} is a file. Name a folder.")
         ours = self.config, self.sweep, self.checkpoint, self.best, self.metrics, self.status
-        for file in (*ours, self.champions, self.population, *self.event_files()):
+        by_role = [file for pattern in ROLE_FILES for file in self.path.glob(pattern)]
+        for file in (*ours, self.champions, self.population, *self.event_files(), *by_role):
             if file.exists():
                 raise UserError(
                     f"out={self.path} already holds a run ({file.name}). Choose another out, or "
@@ -81,6 +84,10 @@ class RunFolder:
         """The sweep that it is a job of, or else itself."""
         parent = RunFolder(self.path.resolve().parent)
         return parent if parent.sweep.exists() else self
+
+    def champions_of(self, role: str | None, number: int) -> Path:
+        """The first role's is champions.bin, which is all that most readers need."""
+        return self.path / f"champions-{role}.bin" if number else self.champions
 
     def population_of(self, role: str | None) -> Path:
         return self.path / f"population-{role}.bin" if role else self.population

@@ -100,11 +100,11 @@ class MetricsLog(GrowingFile):
         cells = ((_cell(row.get(name, math.nan)) for name in self._columns) for row in rows)
         self.write("".join(",".join(row) + "\n" for row in cells).encode())
 
-    def amend_last(self, column: str, value: float) -> None:
+    def amend_last(self, values: Row) -> None:
         *earlier, last = self.path.read_bytes().splitlines(keepends=True)
-        cells, place = _cells(last), self._columns.index(column)
-        if cells[place] != _cell(value):
-            cells[place] = _cell(value)
+        pairs = zip(self._columns, _cells(last), strict=True)
+        cells = [_cell(values[name]) if name in values else cell for name, cell in pairs]
+        if cells != _cells(last):
             self.replace(b"".join([*earlier, _line(cells)]))
 
 

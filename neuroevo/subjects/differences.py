@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from neuroevo.config.catalog import PARTS, identity
+from neuroevo.config.catalog import identity
 from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.nesting import is_part, sections
 
 Values = dict[str, Any]  # by dotted key
 
@@ -36,12 +37,13 @@ def trained_settings(folder: RunFolder, status: dict[str, Any]) -> Values:
 def by_key(layer: Layer) -> Values:
     """A part's name stands under the part's own key. A setting that is a dict stays whole."""
     flat: Values = {}
-    for key, value in layer.items():
+    for key, value in sections(layer).items():
         if isinstance(value, dict):
             flat |= {f"{key}.{name}": item for name, item in value.items()}
         else:
             flat[key] = value
-    names = {part: flat.pop(f"{part}.name") for part in PARTS if f"{part}.name" in flat}
+    parts = filter(is_part, sections(layer))
+    names = {part: flat.pop(f"{part}.name") for part in parts if f"{part}.name" in flat}
     return {part: identity(str(name)) for part, name in names.items()} | flat
 
 

@@ -17,6 +17,7 @@ from neuroevo.errors import UserError, install_command
 from neuroevo.policies.module import example_inputs
 from neuroevo.storage import FORMAT_VERSION, write_atomically, write_tensors
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.nesting import role_prefix
 from neuroevo.subjects import Subject
 from neuroevo.subjects.outline import Outline
 from neuroevo.subjects.python_export import write_python
@@ -44,10 +45,11 @@ def write_pt(subject: Subject, path: Path) -> None:
 
 
 def _write_record(subject: Subject, record: dict[str, Any], path: Path, run: Path | None) -> None:
-    own = any(trust.is_own(part, name) for part, name in subject.names.items())
+    classes: dict[str, tuple[str, type]] = {"env": (subject.names["env"], type(subject.world))}
+    for one in (subject, *subject.others) if subject.role else (subject,):
+        classes[f"{role_prefix(one.role)}policy"] = one.names["policy"], type(one.policy)
+    own = any(trust.is_own(part, name) for part, (name, _) in classes.items())
     if own and not isinstance(subject.world, Outline):
-        parts = {"env": subject.world, "policy": subject.policy}
-        classes = {part: (subject.names[part], type(one)) for part, one in parts.items()}
         trust.remember(path, digest_of(from_record(subject.label, path, record)), classes, run)
     write_tensors(path, record)
 

@@ -10,13 +10,14 @@ from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
 from neuroevo.storage import write_yaml
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.nesting import sections
 from neuroevo.subjects.reading import champion_entry
 
 
-def write_config(folder: RunFolder, layer: Layer, parts: Mapping[str, Any]) -> None:
-    """`parts` has the env, the policy and the search that the layer describes."""
+def write_config(folder: RunFolder, layer: Layer, parts: Mapping[str, tuple[str, Any]]) -> None:
+    """`parts` has the name and the object of each env, policy and search in the layer."""
     if own := trust.own_parts(layer):
-        classes = {part: (name, type(parts[part])) for part, name in own.items()}
+        classes = {part: (name, type(parts[part][1])) for part, name in own.items()}
         trust.remember(folder.config, _digest(layer), classes, folder.outermost().path)
     write_yaml(folder.config, layer)
 
@@ -47,4 +48,4 @@ def _homes(folder: RunFolder) -> list[RunFolder]:
 
 def _digest(layer: Layer) -> str:
     """Only the user's own parts count, so that they may edit the rest of config.yaml."""
-    return trust.digest_of({part: layer[part] for part in trust.own_parts(layer)})
+    return trust.digest_of({part: sections(layer)[part] for part in trust.own_parts(layer)})

@@ -1,5 +1,6 @@
 """Finds the subject that a name stands for."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from envs_torch.settings import expand
 from neuroevo import tensor_settings
 from neuroevo.config import trust
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.layers import BareNetwork, Complete
+from neuroevo.config.layers import BareNetwork, Complete, Layer
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import count_champions, read_kept_champion
+from neuroevo.store.nesting import role_prefix
 from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
 from neuroevo.subjects.standings import subject_folder
 from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
@@ -32,6 +34,19 @@ def locate(name: str) -> str:
 def read_subject(name: str | Subject, catalog: Catalog, generation: int | None = None) -> Stored:
     """If this user made it with classes of their own, the catalog may now load those."""
     stored = _read(name, catalog, generation)
+    others = tuple(_recalled(one, catalog) for one in stored.others)
+    return replace(_recalled(stored, catalog), others=others)
+
+
+def whole_layer(stored: Stored) -> Layer:
+    """Its world and its policy or, with roles, the policy of each that it holds."""
+    if not stored.role:
+        return stored.layer
+    roles = {one.role: {"policy": one.layer["policy"]} for one in (stored, *stored.others)}
+    return {"env": stored.layer["env"], "roles": roles}
+
+
+def _recalled(stored: Stored, catalog: Catalog) -> Stored:
     return replace(stored, layer=trust.recalled(stored.layer, stored.code, catalog))
 
 
@@ -42,7 +57,8 @@ def champion_entry(folder: RunFolder) -> trust.Entry | None:
 
 
 def digest_of(stored: Stored) -> str:
-    return trust.digest_of([stored.layer, stored.origin], stored.genome)
+    others = [(one.role, digest_of(one)) for one in stored.others]
+    return trust.digest_of([stored.layer, stored.origin, *others], stored.genome)
 
 
 def _read(name: str | Subject, catalog: Catalog, generation: int | None) -> Stored:
@@ -97,22 +113,26 @@ def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:
     best = _read_file(label, folder.best)
     if generation is None:
         return best
-    generation, genome = read_kept_champion(folder.champions, generation)
-    origin: dict[str, Any] = {
-        "generation": generation,
-        "seed": best.origin.get("seed"),
-        "score": {},
-    }
-    label = f"{label} at generation {generation}"
-    return replace(best, label=label, genome=genome, origin=origin, folded=None)
+    held = []
+    for number, one in enumerate((best, *best.others)):
+        kept, genome = read_kept_champion(folder.champions_of(one.role, number), generation)
+        origin: dict[str, Any] = {"generation": kept, "seed": best.origin.get("seed"), "score": {}}
+        named = f"{label} at generation {kept}"
+        held.append(replace(one, label=named, genome=genome, origin=origin, folded=None))
+    return replace(held[0], others=tuple(held[1:]))
 
 
 def _read_file(label: str, path: Path) -> Stored:
     stored = _parse_file(label, path)
-    if not trust.own_parts(stored.layer):
+    if not trust.own_parts(layer := whole_layer(stored)):
         return stored
-    entry = trust.find(path, digest_of(stored), anywhere=True)
-    return replace(stored, code=trust.code_for(stored.layer, entry, path))
+    code = trust.code_for(layer, trust.find(path, digest_of(stored), anywhere=True), path)
+
+    def with_code(one: Stored) -> Stored:
+        own = code.get(f"{role_prefix(one.role)}policy")
+        return replace(one, code=code | ({"policy": own} if own else {}))
+
+    return replace(with_code(stored), others=tuple(map(with_code, stored.others)))
 
 
 def _parse_file(label: str, path: Path) -> Stored:
@@ -136,7 +156,15 @@ def from_record(label: str, path: Path, record: dict[str, Any]) -> Stored:
         if not isinstance(genome, Tensor):
             raise TypeError(genome)
         origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
-        return Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
+        stored = Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
+        if (role := record.get("role")) is None:
+            return stored
+        if not re.fullmatch(r"[\w-]+", role):  # it names files
+            raise ValueError(role)
+        others = (
+            from_record(label, path, one | {"others": ()}) for one in record.get("others", ())
+        )
+        return replace(stored, role=role, others=tuple(others))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is no exported genome. Name a best.pt or its folder.") from error
 

@@ -9,7 +9,7 @@ from typing import Any
 from neuroevo.config.overrides import MAX_JOBS
 from neuroevo.errors import UserError
 from neuroevo.schema import plain
-from neuroevo.store.nesting import PARTS
+from neuroevo.store.nesting import is_part
 
 Words = dict[str, Any]
 
@@ -41,7 +41,7 @@ def crossed(grid: list[Words], swept: list[str], over: Any) -> tuple[list[Words]
 
 def label(key: str, value: Any) -> Any:
     """A value as a sweep's listing holds it. An object shows the settings that it changes."""
-    if key not in PARTS or isinstance(value, str):
+    if not is_part(key) or isinstance(value, str):
         return plain(value, key)
     if isinstance(value, type):
         return value.__name__

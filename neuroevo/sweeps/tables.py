@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from neuroevo import text
+from neuroevo.store.nesting import without_role
 from neuroevo.subjects.differences import RULES, changes_of, differing, is_of_budget, is_of_world
 from neuroevo.subjects.standings import (
     FITNESS,
@@ -134,7 +135,7 @@ def _criterion_caveats(jobs: Sequence[Job]) -> list[str]:
 def _budgets_differ(finished: Sequence[Job]) -> bool:
     """Whether the runs were not all stopped by one limit on the same amount of work."""
     limits = {job.status["stopped_by"] for job in finished}
-    keys = set(differing(job.settings for job in finished))
+    keys = set(map(without_role, differing(job.settings for job in finished)))
     if len(limits) > 1 or limits == {"stop.fitness"}:
         return len({job.status["generation"] for job in finished}) > 1
     work = {"search.population", "episodes"} if limits == {"stop.generations"} else set()

@@ -85,8 +85,9 @@ def _groups(configs: Sequence[Config]) -> Iterator[list[int]]:
         group: list[int] = []
         genes = 0
         for number in (n for n in left if kinds[n] == kinds[left[0]]):
-            search, length = configs[number].search, configs[number].policy.genes
-            genes += search.population * length + search.MATRICES * length**2
+            for own in configs[number].by_role.values():
+                length = own.policy.genes
+                genes += own.search.population * length + own.search.MATRICES * length**2
             if group and (len(group) == GROUP_JOBS or genes > GROUP_GENES):
                 break
             group.append(number)

@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines.hardware import Engines, torch_threads
+from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.results import Run
@@ -21,6 +22,7 @@ from neuroevo.runs.resuming import resumed_config
 from neuroevo.search.startup import leave_out_extras
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import Row
+from neuroevo.store.nesting import part_of
 from neuroevo.sweeps.plan import Pending
 from neuroevo.sweeps.together import attempt
 
@@ -43,7 +45,7 @@ class Worker:
         stop: Path,
     ) -> None:
         # These names come from checked configs, so any code in them was named by the user.
-        self._jobs = [(job.folder, job.config.names) for job in jobs]
+        self._jobs = [(job.folder, _names(job.config)) for job in jobs]
         self._config_dirs, self._quiet = catalog.config_dirs, quiet
         self.at_once, self._stop = at_once, stop.absolute()
         self._threads = at_once and max(1, torch.get_num_threads() // at_once)
@@ -72,7 +74,7 @@ class Worker:
         with chdir(self._directory), self._own_share(folder.path.parent) as engines:
             catalog = Catalog(self._config_dirs)
             for part, name in names.items():
-                catalog.admit(part, name)
+                catalog.admit(part_of(part), name)
             job = Pending(folder, resumed_config(folder, {}, catalog))
             return attempt([job], [Sideline(Display(self._quiet), heed_stop)], catalog, engines)[0]
 
@@ -99,6 +101,10 @@ def free_slot(sweep: Path) -> Iterator[int]:
             break
     with held:
         yield slot
+
+
+def _names(config: Config) -> dict[str, str]:
+    return {key: name for key, (name, _) in config.parts.items()}
 
 
 @cache

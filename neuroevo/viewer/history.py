@@ -25,8 +25,8 @@ class History:
     Trying the folder's lock would tell too, but could take it just as `resume` asks for it.
     """
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder = folder
+    def __init__(self, folder: RunFolder, role: str | None = None) -> None:
+        self.folder, self._role = folder, role
         self._written = self._last_written()
         self._quiet_since = min(self._written, time.time())
 
@@ -44,7 +44,7 @@ class History:
             "sampled": self._sampled(),
             "state": status.get("state"),
             "silent": self._silence(recent) if running else None,
-            "curves": _columns(header, sample, CURVES),
+            "curves": _columns(header, sample, self._curves(header)),
             "rescored": _rescored(status),
         }
 
@@ -55,9 +55,14 @@ class History:
         except (FileNotFoundError, UserError):  # the champion plays without that file
             return range(0)
 
+    def _curves(self, header: str) -> dict[str, str]:
+        prefix, columns = f"{self._role}/" if self._role else "", next(csv.reader([header]))
+        rating = {"rating": "rating"} if f"{prefix}rating" in columns else {}
+        return {prefix + column: name for column, name in (CURVES | rating).items()}
+
     def _sampled(self) -> list[int]:
         try:
-            return sampled_generations(self.folder.population)
+            return sampled_generations(self.folder.population_of(self._role))
         except UserError:  # of a newer format, which the population view will say
             return []
 

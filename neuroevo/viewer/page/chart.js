@@ -31,6 +31,7 @@ export class Chart {
     if (history === this.history && `${marks}` === `${this.marks}`) return;
     Object.assign(this, { history, marks, judgedApart });
     this.element.hidden = !history;
+    find(".legend .validation", this.element).textContent = history?.curves.rating ? "rating" : "validation";
     this.#draw();
   }
 
@@ -42,7 +43,9 @@ export class Chart {
   #draw() {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!this.history || !width) return;
-    const { curves } = this.history;
+    // Where genomes play each other, a rating shows progress that their scores against each other hide.
+    const { rating } = this.history.curves;
+    const curves = { ...this.history.curves, ...(rating && { validation: rating }) };
     const x = (generation) => SIDE + ((generation - 1) / (lastGeneration(this.history) - 1 || 1)) * (width - 2 * SIDE);
     const y = (value, [low, high]) => TOP + (high === low ? 0.5 : (high - value) / (high - low)) * (height - TOP - BOTTOM);
     const pen = fitCanvas(this.canvas, width, height);
@@ -52,7 +55,7 @@ export class Chart {
 
     // A world may train on another score than it is judged by, which then gets an axis of its own.
     const [training, judged] = [span(curves.mean, curves.best), span(curves.validation)];
-    const apart = this.judgedApart || (judged[1] < training[0] / 2 && judged[0] >= 0);
+    const apart = this.judgedApart || Boolean(rating) || (judged[1] < training[0] / 2 && judged[0] >= 0);
     const axis = apart ? training : span(curves.mean, curves.best, curves.validation);
     const axes = { mean: axis, best: axis, validation: apart ? judged : axis };
     Object.assign(pen, { fillStyle: COLORS.quiet, textAlign: "right" });
