@@ -19,6 +19,7 @@ import neuroevo
 from neuroevo.engines.hardware import Engines
 from neuroevo.rendering.gif import GifSettings, encode_gif
 from neuroevo.rendering.replay import record_episode
+from neuroevo.subjects import champion_names
 from neuroevo.subjects.evaluation import Trial
 from tests.viewer.chromium import headless_browser
 
@@ -39,12 +40,20 @@ CLIPS = {
     "race": Clip(GifSettings(420, frames=400), steps=798),
     "swingup": Clip(GifSettings(560), steps=300),
     "waterworld": Clip(GifSettings(320, frames=101), steps=200),
+    "cartpole": Clip(GifSettings(480), steps=150),
+    "double_pole": Clip(GifSettings(560), steps=300),
+    "acrobot": Clip(GifSettings(300)),
+    "mountain_car": Clip(GifSettings(400)),
+    "pendulum": Clip(GifSettings(280), steps=90),
 }
+
+USUAL_CLIP = Clip(GifSettings(480, frames=300), steps=600)  # for any other champion
 
 # What to train, and the time-lapse's size and frames.
 TIME_LAPSES = {
     "cars": ((f"env.track={MEDIA / 'track.png'}", "stop.generations=40"), 640, 480),
     "flappy": (("stop.generations=30",), 480, 360),
+    "xor": ((), 480, 60),
 }
 
 
@@ -57,7 +66,7 @@ def draw_time_lapse(name: str) -> Path:
 
 
 def draw_clip(name: str) -> Path:
-    clip, file = CLIPS[name], MEDIA / f"{name}.gif"
+    clip, file = CLIPS.get(name, USUAL_CLIP), MEDIA / f"{name}.gif"
     replay = record_episode(neuroevo.load(f"champion:{name}", *clip.overrides), Trial(), Engines())
     states = replay.states[: clip.steps and clip.steps + 1]
     file.write_bytes(encode_gif(replace(replay, states=states), clip.picture))
@@ -81,10 +90,13 @@ def photograph_viewer() -> Path:
 
 
 def main() -> None:
-    names = [*TIME_LAPSES, *CLIPS, "viewer"]
+    usual = [*TIME_LAPSES, *CLIPS, "viewer"]
+    names = list(dict.fromkeys([*usual, *champion_names()]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
-    chosen = parser.parse_args().names or names
+    chosen = parser.parse_args().names or [
+        name for name in names if name in usual or (MEDIA / f"{name}.gif").exists()
+    ]
     for name in set(chosen) - set(names):
         parser.error(f"{name} is not one of {', '.join(names)}")
     for name in chosen:

@@ -1,5 +1,6 @@
 """Lets a subject from a torch world play in the Gymnasium environment that the world imitates."""
 
+from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Layer
 from neuroevo.engines.external import ExternalWorld
@@ -14,7 +15,7 @@ def twin_id(world: str, catalog: Catalog) -> str | None:
 
 def twin_settings(stored: Stored, section: Layer, catalog: Catalog) -> Layer:
     """What the `env` section needs besides, if it moves the subject from torch to Gymnasium."""
-    home, names = stored.layer.get("env", {}).get("name"), stored.architecture
+    home, names = layers.chosen("env", [stored.layer]), stored.architecture
     if not home or identity(home) == identity(section["name"]) or "outputs" not in names:
         return {}
     kind = catalog.find_class("env", section["name"])

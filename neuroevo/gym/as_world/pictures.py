@@ -23,7 +23,7 @@ BACKGROUND, INK = "#14181f", "#e8e8e8"
 SMALLEST, LARGEST = 240, 800  # pixels along a picture's longer side
 PHOTO_BYTES = 2**16  # a larger picture is cut down to 256 colours
 KEPT_BYTES = 2**26
-# An environment that is about to close draws on, for this many times what a frame has cost.
+# An environment that had to start over draws on, for this many times what that frame has cost.
 DRAWING_AHEAD = 8
 # Off screen, silent, and with no signal handlers of pygame's.
 QUIET_PYGAME = {
@@ -49,14 +49,18 @@ class _Camera:
 
     def __init__(self, copy: Copy) -> None:
         self.copy = copy
-        self._played: tuple[int, bytes] | None = None
+        self._seed, self._actions = -1, b""
 
     def close(self) -> None:
         self.copy.env.close()
 
+    def is_before(self, seed: int, actions: np.ndarray) -> bool:
+        return seed == self._seed and actions.tobytes().startswith(self._actions)
+
     def frame(self, seed: int, actions: np.ndarray) -> _Frame:
-        played, self._played = self._played, (seed, actions.tobytes())
-        if played and played[0] == seed and self._played[1].startswith(played[1]):
+        goes_on = self.is_before(seed, actions)
+        self._seed, self._actions = seed, actions.tobytes()
+        if goes_on:
             self.copy.follow(actions[self.copy.steps :])
         else:
             self.copy.reach(seed, actions)
@@ -107,10 +111,11 @@ class Pictures:
     def _draw(self, seed: int, actions: np.ndarray, steps: int) -> _Frame:
         began = time.monotonic()
         with _quietly(), borrow(self, self._camera, 1, self._copies) as [camera]:
+            # A first state does not know the actions to come.
+            ahead = steps and not (is_reusing() and camera.is_before(seed, actions[:steps]))
             wanted = self._keep(camera, seed, actions[:steps])
             deadline = began + (1 + DRAWING_AHEAD) * (time.monotonic() - began)
-            # A first state does not know the actions to come.
-            while steps and not (is_reusing() or camera.copy.over or time.monotonic() > deadline):
+            while ahead and not camera.copy.over and time.monotonic() < deadline:
                 self._keep(camera, seed, actions[: camera.copy.steps + 1])
         return wanted
 
