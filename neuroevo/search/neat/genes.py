@@ -16,7 +16,7 @@ from neuroevo.policies.neat import Graph, GraphNetwork
 from neuroevo.policies.neat.graph import Tables
 
 ID_BITS = 23
-MAX_POPULATION = 2 ** (63 - 2 * ID_BITS) - 1
+MAX_POPULATION = 125_000  # a key has 17 bits for the genome, and representatives need some
 FIRST_HIDDEN = 2**18  # inputs and outputs have the ids below
 ITSELF = 2**ID_BITS - 1  # the source of a node's own gene, which so follows its connections
 INNOVATION = 2 ** (2 * ID_BITS) - 1  # a key's bits that are the same in any genome
@@ -96,6 +96,11 @@ class Genes:
         return Genes(
             len(genomes), self.keys[rows] + moves, self.weight[rows], self.activation[rows]
         )
+
+    def followed_by(self, others: "Genes") -> "Genes":
+        keys = np.append(self.keys, others.keys + (self.size << 2 * ID_BITS))
+        rest = np.append(self.weight, others.weight), np.append(self.activation, others.activation)
+        return Genes(self.size + others.size, keys, *rest)
 
     def only(self, kept: np.ndarray) -> "Genes":
         return Genes(self.size, self.keys[kept], self.weight[kept], self.activation[kept])

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from envs_torch.scene import Scene
 from neuroevo.policies.neat import Graph, GraphNetwork
-from neuroevo.search import mating
 from neuroevo.search.neat.genes import Genes
 from neuroevo.search.neat.history import SpeciesHistory
 from neuroevo.search.neat.species import Species, adjusted, distances, offspring, speciate
@@ -123,7 +122,7 @@ class NeatSearcher(Searcher):
     def _children(self, variation: Variation, chance: np.random.Generator) -> tuple[Genes, Genes]:
         """And the best parent of each species that lives on, which stands for it."""
         settings = self._settings
-        standing = np.argsort(mating.ranking(self._fitness))
+        standing = np.argsort(self._ranking(chance))
         counts = offspring(self._species, self._members, standing, settings)
         ranked = np.argsort(self._members * len(standing) + standing)  # by species, the best first
         sizes = np.bincount(self._members)
@@ -141,8 +140,16 @@ class NeatSearcher(Searcher):
         pairs = np.where(mutants, [np.minimum(one, other), np.maximum(one, other)], turn)
         children = variation.crossed(self._genes, *ranked[leaders[species] + pairs])
 
-        self._species = self._species.only(counts > 0)
-        return variation.mutated(children, mutants), self._genes.of(ranked[leaders[counts > 0]])
+        alive = np.flatnonzero(counts)
+        alive = alive[np.argsort(standing[ranked[leaders[alive]]])]
+        self._species = self._species.only(alive)
+        return variation.mutated(children, mutants), self._genes.of(ranked[leaders[alive]])
+
+    def _ranking(self, chance: np.random.Generator) -> np.ndarray:
+        """Of equals, the smaller comes first, but it gains nothing by being smaller than at the start."""
+        direct = (self._policy.inputs + 1) * self._policy.outputs
+        sizes = np.maximum(self._genes.lengths, direct) + chance.random(self._genes.size)
+        return np.lexsort([sizes, -self._fitness])
 
     def _speciate(self, representatives: Genes) -> None:
         members = speciate(self._genes, representatives, self._threshold, self._settings)

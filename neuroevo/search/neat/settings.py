@@ -18,7 +18,8 @@ class NEAT(Search):
     population: int = 150
     mutation_rate: float = 0.8  # per weight and bias
     mutation_scale: float = 2.0  # the deviation of the largest steps
-    scale_spread: float = 10.0  # each child's steps are smaller by a factor from 1 to this
+    scale_spread: float = 20.0  # each child's steps are smaller by a factor from 1 to this
+    max_weight: float = 30.0  # in size, beyond which no mutation goes
     add_node: float = 0.1  # this and the next three are per child
     add_connection: float = 0.4
     remove_node: float = 0.03
@@ -31,7 +32,7 @@ class NEAT(Search):
     elites: int = 1  # the best of each species, who pass on unchanged
     species: int = 8  # the number that the threshold adjusts itself to
     weight_importance: float = 1.0  # in the distance, against 1 for each unmatched gene
-    pressure: float = 2.0  # how much better species are preferred; at 0 all are equal
+    pressure: float = 6.0  # how much better species are preferred; at 0 all are equal
     stagnation: int = 20  # generations without a record, after which a species dies out
 
     POLICY: ClassVar[str | None] = "neat"
@@ -47,7 +48,8 @@ class NEAT(Search):
         shares = "mutation_rate", "activation_rate", "crossover_rate", "first_connections"
         require_range(self, *shapes, *shares, low=0, high=1)
         require_range(self, "parents", low=1e-9, high=1)
-        require_range(self, "mutation_scale", "first_scale", "weight_importance", low=0, high=1e9)
+        require_range(self, "mutation_scale", "first_scale", "max_weight", low=0, high=1e9)
+        require_range(self, "weight_importance", low=0, high=1e9)
         require_range(self, "scale_spread", low=1, high=1e9)
         require_range(self, "elites", low=0, high=self.population - 1)
         require_range(self, "species", low=1, high=1000)

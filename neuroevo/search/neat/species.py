@@ -11,7 +11,7 @@ from neuroevo.search.neat.genes import INNOVATION, Genes
 if TYPE_CHECKING:
     from neuroevo.search.neat.settings import NEAT
 
-THRESHOLD_STEP = 1.1  # by which it changes in a generation, at most
+THRESHOLD_STEP = 1.4  # by which it changes in a generation, at most
 MOST_SPECIES = 2  # times the wanted number; other strangers join the nearest
 PROTECTED = 2  # the best species, which never count as stagnant
 
@@ -54,26 +54,34 @@ def distances(genes: Genes, others: Genes, weight_importance: float) -> np.ndarr
 def speciate(
     genes: Genes, representatives: Genes, threshold: float, settings: "NEAT"
 ) -> np.ndarray:
-    """For each genome, its nearest representative, or a number beyond theirs for a new species."""
-    table = distances(genes, representatives, settings.weight_importance)
-    members, nearest = table.argmin(1), table.min(1)
+    """For each genome, its nearest representative, or a number beyond theirs for a new species.
+
+    The representatives come from best to worst. One that is near a better one gets no members.
+    """
+    importance, count = settings.weight_importance, representatives.size
+    table = distances(genes.followed_by(representatives), representatives, importance)
+    apart = _apart(table[genes.size :], threshold)
+    members, nearest = apart[table[: genes.size, apart].argmin(1)], table[: genes.size, apart].min(1)
     strangers = np.flatnonzero(nearest > threshold)
-    room = min(MOST_SPECIES * settings.species - representatives.size, len(strangers))
+    room = min(MOST_SPECIES * settings.species - len(apart), len(strangers))
     if room <= 0:
         return members
-    # The children are in no order but their species', so founders come from all through them.
+    # The children are in their parents' species' order, so founders come from all through them.
     candidates = np.arange(room) * len(strangers) // room
-    table = distances(
-        genes.of(strangers), genes.of(strangers[candidates]), settings.weight_importance
-    )
-    founders: list[int] = []
-    for column, row in enumerate(table[candidates].tolist()):
-        if all(row[founder] > threshold for founder in founders):
-            founders.append(column)
-    table = table[:, founders]
+    table = distances(genes.of(strangers), genes.of(strangers[candidates]), importance)
+    table = table[:, _apart(table[candidates], threshold)]
     nearer = table.min(1) < nearest[strangers]
-    members[strangers[nearer]] = representatives.size + table.argmin(1)[nearer]
+    members[strangers[nearer]] = count + table.argmin(1)[nearer]
     return members
+
+
+def _apart(table: np.ndarray, threshold: float) -> np.ndarray:
+    """Those of a square table of distances that are not near an earlier one of them."""
+    kept: list[int] = []
+    for place, row in enumerate(table.tolist()):
+        if all(row[earlier] > threshold for earlier in kept):
+            kept.append(place)
+    return np.array(kept)
 
 
 def adjusted(threshold: float, count: int, wanted: int) -> float:

@@ -78,7 +78,8 @@ class Variation:
         rates = np.repeat(np.float32(settings.mutation_rate) * mutants, children.lengths)
         rows = np.flatnonzero(chance.random(len(rates), np.float32) < rates)
         noise = chance.standard_normal(len(rows), np.float32)
-        children.weight[rows] += scales.astype(np.float32)[children.genome[rows]] * noise
+        moved = children.weight[rows] + scales.astype(np.float32)[children.genome[rows]] * noise
+        children.weight[rows] = moved.clip(-settings.max_weight, settings.max_weight)
 
     def _mutate_activations(self, children: Genes, mutants: np.ndarray) -> None:
         rows = children.node_rows
