@@ -1,4 +1,4 @@
-"""Fits a stored network to `policy=neat`: a graph under other caps or inputs, or an MLP's layers."""
+"""Fits a stored network to `policy=neat`: a graph under other caps or inputs, or an MLP."""
 
 from itertools import pairwise
 

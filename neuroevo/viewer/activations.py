@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_flatten_with_path, tree_map
 
 from envs_torch import Observation, World
 from neuroevo.engines.game import Game, Progress
+from neuroevo.policies.neat import Graph, GraphNetwork
+from neuroevo.policies.neat.drawing import node_names, positions, strongest
 
 MAX_MEMORY_UNITS = 512
 
@@ -20,10 +22,12 @@ class Group(NamedTuple):
     title: str
     names: Sequence[str]  # none, for numbered units
     values: Tensor
+    graph: dict[str, Any] | None = None  # if the values are a graph's nodes
 
     def layout(self) -> dict[str, Any]:
         size = self.values.numel()
-        return {"section": self.section, "title": self.title, "names": self.names, "size": size}
+        layout = {"section": self.section, "title": self.title, "names": self.names, "size": size}
+        return layout | ({"graph": self.graph} if self.graph else {})
 
     def numbers(self) -> list[float | str]:
         """JSON has no number for NaN or infinity, so those go as JavaScript's words for them."""
@@ -37,7 +41,9 @@ class ActivationReader:
 
     def __init__(self, game: Game, genome: Tensor, off: Collection[str]) -> None:
         self._game, self._team, self._off = game, genome.expand(game.team_shape), off
-        self._network = game.policy.module(genome) if hasattr(game.policy, "module") else None
+        policy = game.policy
+        self._graph = _graph_group(policy, genome) if isinstance(policy, GraphNetwork) else None
+        self._network = policy.module(genome) if hasattr(policy, "module") else None
 
     def read(self, moment: Progress, agent: int) -> Iterator[Group]:
         world = self._game.world
@@ -50,7 +56,9 @@ class ActivationReader:
             observation, seen, action, memory = own
         for group, names in world.inputs.items():
             yield Group("inputs", group, names, observation[group])
-        if isinstance(self._network, nn.Sequential):
+        if self._graph:
+            yield self._graph._replace(values=memory[: len(self._graph.names)])
+        elif isinstance(self._network, nn.Sequential):
             inputs = torch.cat([seen[group] for group in world.inputs])
             yield from _hidden_layers(self._network, inputs[None])
         elif self._network is not None:
@@ -83,7 +91,7 @@ def read_at_once(read: Callable[[Progress], list[Group]], moments: Progress) -> 
 
     columns = [column.unbind() for column in torch.vmap(values)(moments)]
     return [
-        [Group(*group[:3], own) for group, own in zip(groups, row, strict=True)]
+        [group._replace(values=own) for group, own in zip(groups, row, strict=True)]
         for row in zip(*columns, strict=True)
     ]
 
@@ -100,6 +108,21 @@ class _Frozen:
 
     def step(self, state: Any, action: Any, key: Tensor) -> Any:
         return action
+
+
+def _graph_group(policy: GraphNetwork, genome: Tensor) -> Group:
+    """With no values yet. Its weights are for the scaled inputs, as the memory holds them."""
+    graph = Graph.read(genome, policy.inputs, policy.outputs)
+    shown = strongest(graph)
+    columns = graph.source, graph.target, graph.weight.round(3).astype(float), graph.delayed
+    layout = {
+        "inputs": graph.inputs,
+        "outputs": graph.outputs,
+        "positions": positions(graph).round(3).tolist(),
+        "connections": list(zip(*(column[shown].tolist() for column in columns), strict=True)),
+    }
+    title = f"hidden nodes: {graph.hidden}, connections: {len(graph.weight)}"
+    return Group("hidden", title, node_names(graph, policy.world), genome[:0], layout)
 
 
 def _hidden_layers(network: nn.Sequential, signal: Tensor) -> Iterator[Group]:

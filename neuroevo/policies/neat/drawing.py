@@ -33,6 +33,13 @@ def strongest(graph: Graph) -> np.ndarray:
     return np.argsort(np.abs(graph.weight), kind="stable")[-MAX_LINES:]
 
 
+def node_names(graph: Graph, world: World) -> list[str]:
+    """A hidden node goes by its activation."""
+    inputs = [name for group in world.inputs.values() for name in group]
+    hidden = [NAMES[code] for code in graph.activation[graph.outputs :]]
+    return [*map(str, (*inputs, *world.outputs)), *hidden]
+
+
 def draw(graph: Graph, world: World) -> Scene:
     points = MARGIN + positions(graph) * (SIZE - 2 * MARGIN)
     reach, delayed = np.abs(graph.weight).max(initial=1e-9), graph.delayed
@@ -44,19 +51,17 @@ def draw(graph: Graph, world: World) -> Scene:
         shapes.append(Line(path.tolist(), 0.12 + 0.7 * abs(graph.weight[n]) / reach, color=color))
 
     pitch = (SIZE[1] - 2 * MARGIN[1]) / max(graph.inputs, graph.outputs)
-    names = [name for group in world.inputs.values() for name in group] + list(world.outputs)
-    kinds = graph.activation[graph.outputs :]
+    names = node_names(graph, world)
     for node, (x, y) in enumerate(points.tolist()):
         if node >= graph.first_hidden:
             shapes.append(Disc((x, y), 1.5, color=HIDDEN))
-            if len(set(kinds)) > 1:
-                label = NAMES[kinds[node - graph.first_hidden]]
-                shapes.append(Text((x - 2, y + 1.6), label, LETTERS, color=HIDDEN))
+            if len(set(names[graph.first_hidden :])) > 1:
+                shapes.append(Text((x - 2, y + 1.6), names[node], LETTERS, color=HIDDEN))
             continue
         shapes.append(Disc((x, y), min(1.5, 0.45 * pitch), color=INK))
         if pitch >= 0.8 * LETTERS or node >= graph.inputs:
             corner = (1 if node < graph.inputs else x + 3), y - LETTERS / 2
-            shapes.append(Text(corner, str(names[node])[:15], LETTERS, color=INK))
+            shapes.append(Text(corner, names[node][:15], LETTERS, color=INK))
     caption = f"hidden nodes: {graph.hidden}    connections: {len(graph.weight)}"
     shapes.append(Text((1, 1), caption, LETTERS, color=INK))
     return Scene(SIZE.tolist(), "#ffffff", shapes)

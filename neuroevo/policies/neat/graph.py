@@ -98,7 +98,7 @@ class Graph(NamedTuple):
 
     @property
     def delayed(self) -> np.ndarray:
-        """Which connections carry the last step's value, since their source is not yet worked out."""
+        """Which connections carry the last step's value, as their source is not yet worked out."""
         from_output = (self.source >= self.inputs) & (self.source < self.first_hidden)
         return from_output | ((self.target >= self.first_hidden) & (self.source >= self.target))
 

@@ -26,7 +26,7 @@ class SpeciesHistory:
         self._generations += 1
 
     def draw(self) -> Scene:
-        """A band for each species, as thick as its share of the population. The oldest are on top."""
+        """A band for each species, as thick as its share of the population, the oldest on top."""
         kept = self._kept * 2 if len(self._kept) == 1 else self._kept
         numbers = np.unique(np.concatenate([own[0] for own in kept]))
         shares = np.zeros((len(numbers), len(kept)))

@@ -146,7 +146,7 @@ class NeatSearcher(Searcher):
         return variation.mutated(children, mutants), self._genes.of(ranked[leaders[alive]])
 
     def _ranking(self, chance: np.random.Generator) -> np.ndarray:
-        """Of equals, the smaller comes first, but it gains nothing by being smaller than at the start."""
+        """Of equals, the smaller comes first, down to the size of a first genome."""
         direct = (self._policy.inputs + 1) * self._policy.outputs
         sizes = np.maximum(self._genes.lengths, direct) + chance.random(self._genes.size)
         return np.lexsort([sizes, -self._fitness])

@@ -16,9 +16,9 @@ class NEAT(Search):
     """Grows networks from the smallest, and shelters new shapes in species."""
 
     population: int = 150
-    mutation_rate: float = 0.8  # per weight and bias
+    mutation_rate: float = 0.5  # per weight and bias
     mutation_scale: float = 2.0  # the deviation of the largest steps
-    scale_spread: float = 20.0  # each child's steps are smaller by a factor from 1 to this
+    scale_spread: float = 30.0  # each child's steps are smaller by a factor from 1 to this
     max_weight: float = 30.0  # in size, beyond which no mutation goes
     add_node: float = 0.1  # this and the next three are per child
     add_connection: float = 0.4

@@ -61,7 +61,10 @@ def speciate(
     importance, count = settings.weight_importance, representatives.size
     table = distances(genes.followed_by(representatives), representatives, importance)
     apart = _apart(table[genes.size :], threshold)
-    members, nearest = apart[table[: genes.size, apart].argmin(1)], table[: genes.size, apart].min(1)
+    members, nearest = (
+        apart[table[: genes.size, apart].argmin(1)],
+        table[: genes.size, apart].min(1),
+    )
     strangers = np.flatnonzero(nearest > threshold)
     room = min(MOST_SPECIES * settings.species - len(apart), len(strangers))
     if room <= 0:

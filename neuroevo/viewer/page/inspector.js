@@ -1,6 +1,7 @@
 // The panel of live signed bars: what a subject sees, works out and decides.
 
 import { COLORS, SMALL_FONT, clamp, figure, fitCanvas, keyRows, make, update, words } from "viewer/dom.js";
+import { Graph } from "viewer/graph.js";
 
 const MAX_ROWS = 12; // a larger group is drawn as a strip of upright bars
 const ROW = 14; // as in style.css
@@ -129,7 +130,7 @@ export class Inspector {
     const { keys, agent } = this.settings;
     const focused = this.element.contains(document.activeElement) && document.activeElement.name;
     this.#parts = layout.map((group) =>
-      group.section === "figures" ? new Figures(group) : new Bars(group, this.#switchFor(group)),
+      group.section === "figures" ? new Figures(group) : group.graph ? new Graph(group) : new Bars(group, this.#switchFor(group)),
     );
     const members = (section) => this.#parts.filter((_, n) => layout[n].section === section).map((p) => p.element);
     const block = (className, heading, content) => make("section", { className }, make("h3", {}, heading), content);
@@ -137,7 +138,8 @@ export class Inspector {
     for (const [section, heading] of Object.entries(HEADINGS)) {
       const whose = section === "inputs" && agent !== null ? ` of agent ${agent + 1}` : "";
       const groups = make("div", { className: "groups" }, ...members(section));
-      if (groups.children.length) blocks.push(block(section, heading + whose, groups));
+      const title = section === "hidden" && layout.some(({ graph }) => graph) ? "Network" : heading + whose;
+      if (groups.children.length) blocks.push(block(section, title, groups));
     }
     if (keys) blocks.push(block("keys", "Your keys", make("dl", {}, ...keyRows(keys))));
     this.element.replaceChildren(...blocks);
