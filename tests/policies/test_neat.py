@@ -21,8 +21,8 @@ from neuroevo.policies.neat import Graph, GraphNetwork
 from neuroevo.policies.neat.activations import NAMES
 from neuroevo.subjects import Subject
 from neuroevo.subjects.exports import writer_for
-from tests.compiler.harness import device_of, needs_triton
 from tests.compiler.sm90 import Simulated
+from tests.compiler.targets import device_of, needs_triton
 from tests.policies.graphs import interpret, random_genome
 
 INPUTS, OUTPUTS, STEPS = 5, 3, 4

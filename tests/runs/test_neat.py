@@ -31,7 +31,11 @@ def scores(subject, *words, **settings):
 
 @pytest.mark.parametrize("env", [name for name in Catalog().names("env") if name != "gym"])
 def test_the_search_alone_chooses_it_in_every_world(env):
-    assert composed(env=env, search="neat").names == {"env": env, "policy": "neat", "search": "neat"}
+    assert composed(env=env, search="neat").names == {
+        "env": env,
+        "policy": "neat",
+        "search": "neat",
+    }
 
 
 @pytest.mark.parametrize("half", ["search", "policy"])
@@ -78,7 +82,9 @@ def test_reaching_a_cap_is_reported_and_a_resume_raises_it(tmp_path, capsys, wor
             resume_darts(tmp_path, refused, "stop.generations=9")
     assert contents(tmp_path) == files
 
-    resume_darts(tmp_path, "policy.max_nodes=30", "policy.max_connections=400", "stop.generations=40")
+    resume_darts(
+        tmp_path, "policy.max_nodes=30", "policy.max_connections=400", "stop.generations=40"
+    )
     assert max(read_kept_champion(tmp_path / "champions.bin", n)[1][0] for n in range(1, 41)) > 1
     assert torch.equal(scores(neuroevo.load(tmp_path, env=Darts, generation=5)), early)
     status = yaml.safe_load((tmp_path / "status.json").read_text())
@@ -91,7 +97,9 @@ def test_init_takes_a_graph_under_other_caps_scaling_and_inputs(tmp_path):
     words = "env.sees_wind=true", "policy.max_nodes=99", "policy.input_scale={target:3}"
     start = neuroevo.scorer(*words, env=Darts, init=first, engine="batched")
     assert torch.allclose(scores(start.subject(start.origin), words[0]), scores(first), atol=1e-4)
-    second = neuroevo.train(*words, "stop.generations=2", init=first, env=Darts, out=tmp_path / "2", **QUICK)
+    second = neuroevo.train(
+        *words, "stop.generations=2", init=first, env=Darts, out=tmp_path / "2", **QUICK
+    )
     assert "neat/species" in rows(second.path)[0]
     with pytest.raises(UserError, match=r"needs policy.max_connections=\d+ or more"):
         train(tmp_path / "third", "policy.max_connections=1", "stop.generations=1", init=first)
@@ -99,10 +107,13 @@ def test_init_takes_a_graph_under_other_caps_scaling_and_inputs(tmp_path):
 
 def test_init_turns_an_mlp_into_a_graph():
     with pytest.raises(UserError, match=r"needs policy.activation=\[relu\]"):
-        neuroevo.scorer("search=neat", init="champion:snake")
-    words = "search=neat", "policy.activation=relu", "policy.max_connections=2000"
+        neuroevo.scorer("policy=neat", init="champion:snake")
+    words = "policy=neat", "policy.activation=relu", "policy.max_connections=2000"
     scorer = neuroevo.scorer(*words, init="champion:snake", engine="batched")
-    layered, graph = neuroevo.load("champion:snake").module(), scorer.subject(scorer.origin).module()
+    layered, graph = (
+        neuroevo.load("champion:snake").module(),
+        scorer.subject(scorer.origin).module(),
+    )
     inputs = torch.rand(9, layered[0].in_features, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(graph(inputs), layered(inputs), atol=1e-3, rtol=1e-4)
 
@@ -110,7 +121,9 @@ def test_init_turns_an_mlp_into_a_graph():
 def test_a_sweeps_jobs_get_what_they_would_alone(tmp_path):
     words = *GROWING[1:], "stop.generations=4"
     over = {"search": ["ga", "neat"], "search.mutation_rate": [0.1, 0.9]}
-    sweep = neuroevo.sweep(*words[:1], *words[2:], over=over, env=Darts, out=tmp_path / "all", **QUICK)
+    sweep = neuroevo.sweep(
+        *words[:1], *words[2:], over=over, env=Darts, out=tmp_path / "all", **QUICK
+    )
     alone = train(tmp_path / "one", "search.add_node=0.1", "search.mutation_rate=0.9", words[-1])
     assert outcome(sweep.runs[3].path)["weights"] == outcome(alone.path)["weights"]
     assert outcome(sweep.runs[2].path)["rows"] != outcome(alone.path)["rows"]
@@ -120,6 +133,12 @@ def test_ablation_and_an_export_work_on_a_graph(tmp_path):
     run = train(tmp_path / "run", "env.sees_wind=true", "stop.generations=30")
     [path] = neuroevo.export(run, tmp_path / "net.pt", env=Darts)
     assert torch.equal(scores(path), scores(run))
-    assert set(torch.load(path)["state_dict"]) == {"weight", "bias", "source", "target", "activation"}
+    assert set(torch.load(path)["state_dict"]) == {
+        "weight",
+        "bias",
+        "source",
+        "target",
+        "activation",
+    }
     ablation = neuroevo.ablate(run, env=Darts, engine="batched", episodes=20)
     assert "target" in str(ablation)

@@ -10,7 +10,7 @@ import neuroevo
 
 pytest.importorskip("neat")
 
-from scripts.peers.neat_python import TASKS, Evolution  # noqa: E402
+from scripts.peers.neat_python import TASKS, Evolution
 
 PLAYERS = {  # middling ones, whose scores any change of the rules would move
     "cartpole": torch.tensor([[0.0, 0, 0, 0], [0, 0, 1, 0.02]]),

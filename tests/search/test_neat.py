@@ -189,7 +189,9 @@ def test_it_grows_the_hidden_node_that_xor_needs():
     episodes = engine.reset(episode_keys(0, Stream.TRAINING, 1))
     for seed in range(0, 500, 100):
         searcher = start(NEAT(), policy)
-        advance(searcher, range(seed, seed + 60), lambda x, _: engine.play(x, episodes).fitness[:, 0])
+        advance(
+            searcher, range(seed, seed + 60), lambda x, _: engine.play(x, episodes).fitness[:, 0]
+        )
         assert searcher.scored()[1].max() >= 3.9
         assert searcher.figures()["neat/nodes_best"] >= 1
 
