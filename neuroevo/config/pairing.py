@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+from envs_torch import World
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
@@ -28,7 +30,8 @@ def paired(given: Sequence[Layer], catalog: Catalog) -> list[Layer]:
             if layers.chosen(one, given) == name
         )
         if depth:
-            return [*given[:depth], _whole_pair(names, given[:depth], catalog), *given[depth:]]
+            pair = _whole_pair(names, given[:depth], layers.chosen("env", given), catalog)
+            return [*given[:depth], pair, *given[depth:]]
     return list(given)
 
 
@@ -42,22 +45,19 @@ def require_pair(policy: Policy, search: Search, names: dict[str, str]) -> None:
         raise UserError(f"{problem}, not search={names['search']}.")
 
 
-def _whole_pair(names: dict[str, str], beneath: Sequence[Layer], catalog: Catalog) -> Layer:
+def _whole_pair(
+    names: dict[str, str], beneath: Sequence[Layer], env: str, catalog: Catalog
+) -> Layer:
     below = layers.stack(beneath)
-    policy, search = ({"name": names[part]} for part in ("policy", "search"))
+    policy: Layer = {"name": names["policy"]}
+    search: Layer = {"name": names["search"]}
     if issubclass(catalog.find_class("policy", below["policy"]["name"]), ScaledInputs):
         policy |= {key: below["policy"][key] for key in KEPT if key in below["policy"]}
     least = catalog.find_class("search", names["search"]).population  # type: ignore[attr-defined]
-    population = below["search"].get("population")
-    if (
-        below["search"]["name"] != names["search"]
-        and isinstance(population, int)
-        and population > 0
-    ):
-        # Species need room. A multiple still fills the world's teams.
-        return {"policy": policy, "search": search | {"population": _at_least(least, population)}}
+    given = below["search"].get("population")
+    if below["search"]["name"] != names["search"] and isinstance(given, int) and 0 < given < least:
+        # Species need room. Where genomes play in teams, a multiple still fills them.
+        world: Any = catalog.find_class("env", env)
+        step = 1 if world.genome_per_agent is World.genome_per_agent else given
+        search["population"] = step * math.ceil(least / step)
     return {"policy": policy, "search": search}
-
-
-def _at_least(least: int, step: int) -> int:
-    return step * math.ceil(least / step)

@@ -43,7 +43,7 @@ def test_it_keeps_what_the_recipe_knows_of_the_world(half):
     plain, neat = composed(env="swingup"), composed(env="swingup", **{half: "neat"})
     assert neat.policy.input_scale == plain.policy.input_scale != {}
     assert neat.policy.output_activation == "tanh"
-    assert neat.search.population == 256  # the recipe's 128 would leave species too little room
+    assert neat.search.population == 150  # the recipe's 128 would leave species too little room
     own = {half: "neat", "search.population": 20, "policy.output_activation": "identity"}
     neat = composed(env="swingup", **own)
     assert (neat.search.population, neat.policy.output_activation) == (20, "identity")

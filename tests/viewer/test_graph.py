@@ -26,13 +26,12 @@ def counter():
     return Subject("counter", names, policy, policy.genome(graph))
 
 
-@pytest.mark.parametrize("step", [0, 7])
+@pytest.mark.parametrize("step", [30, 37])
 def test_it_draws_the_graph_with_its_live_values(page, watch, step):  # noqa: F811
     watch(counter())
-    press(page, "End", "Home")
-    if page.locator("#play").get_attribute("aria-label") == "Pause":
-        press(page, "Space", "Home")
-    press(page, *["ArrowRight"] * step)
+    press(page, "End")
+    expect_step(page, 40)
+    press(page, *["ArrowLeft"] * (40 - step))
     expect_step(page, step)
     expect(page.locator(".graph .title")).to_have_text("hidden nodes: 1, connections: 3")
     canvas = page.locator(".graph canvas")

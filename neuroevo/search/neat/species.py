@@ -11,7 +11,8 @@ from neuroevo.search.neat.genes import INNOVATION, Genes
 if TYPE_CHECKING:
     from neuroevo.search.neat.settings import NEAT
 
-THRESHOLD_STEP = 1.4  # by which it changes in a generation, at most
+MERGING = 0.5  # of the threshold; at 1, species would be founded and merged without end
+THRESHOLD_GAIN = 0.3
 MOST_SPECIES = 2  # times the wanted number; other strangers join the nearest
 PROTECTED = 2  # the best species, which never count as stagnant
 
@@ -60,7 +61,7 @@ def speciate(
     """
     importance, count = settings.weight_importance, representatives.size
     table = distances(genes.followed_by(representatives), representatives, importance)
-    apart = _apart(table[genes.size :], threshold)
+    apart = _apart(table[genes.size :], MERGING * threshold)
     members, nearest = (
         apart[table[: genes.size, apart].argmin(1)],
         table[: genes.size, apart].min(1),
@@ -89,8 +90,7 @@ def _apart(table: np.ndarray, threshold: float) -> np.ndarray:
 
 def adjusted(threshold: float, count: int, wanted: int) -> float:
     """Towards the wanted number of species."""
-    change = np.clip((count / wanted) ** 0.5, 1 / THRESHOLD_STEP, THRESHOLD_STEP)
-    return float(np.clip(threshold * change, 1e-3, 1e9))
+    return min(max(threshold * (count / wanted) ** THRESHOLD_GAIN, 1e-3), 1e9)
 
 
 def offspring(
