@@ -39,7 +39,7 @@ def row(world: str, seeds: range) -> str:
             out=Path(folder, "sweep"),
             progress=False,
         )
-        scores = [neuroevo.evaluate(run, episodes=200).fitness.mean().item() for run in sweep.runs]
+        scores = [one.fitness.mean().item() for one in neuroevo.compare(sweep.runs, episodes=200)]
     for some in scores[: len(seeds)], scores[len(seeds) :]:
         cells.append(f"{statistics.median(some):,.4g} ({min(some):,.4g})")
     return f"| `{world}` | {steps:,} | {cells[0]} | {cells[1]} | `{searches[1]}` |"

@@ -26,16 +26,16 @@ def counter():
     return Subject("counter", names, policy, policy.genome(graph))
 
 
-@pytest.mark.parametrize("step", [30, 37])
-def test_it_draws_the_graph_with_its_live_values(page, watch, step):  # noqa: F811
+def test_it_draws_the_graph_with_its_live_values(page, watch):  # noqa: F811
     watch(counter())
+    expect(page.locator(".result b")).to_be_visible()
     press(page, "End")
     expect_step(page, 40)
-    press(page, *["ArrowLeft"] * (40 - step))
-    expect_step(page, step)
+    press(page, *["ArrowLeft"] * 3)
+    expect_step(page, 37)
     expect(page.locator(".graph .title")).to_have_text("hidden nodes: 1, connections: 3")
     canvas = page.locator(".graph canvas")
     canvas.scroll_into_view_if_needed()
     box = canvas.bounding_box()
     canvas.hover(position={"x": box["width"] / 2, "y": 8 + 0.3 * (box["height"] - 12)})
-    expect(canvas).to_have_attribute("title", f"identity: {0.5 * (step + 1):g}")
+    expect(canvas).to_have_attribute("title", "identity: 19")

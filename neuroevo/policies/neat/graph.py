@@ -85,8 +85,8 @@ class Graph(NamedTuple):
         source, weight = pairs.reshape(-1, CONNECTION).T
         if not np.isin(source, np.arange(inputs + nodes)).all():
             raise ValueError("its genes connect a node that it does not have")
-        numbers = (part.astype(np.int64) for part in (activation, source))
-        return cls(inputs, outputs, bias.copy(), *numbers, target, weight.copy())
+        activation, source = activation.astype(np.int64), source.astype(np.int64)
+        return cls(inputs, outputs, bias.copy(), activation, source, target, weight.copy())
 
     @property
     def first_hidden(self) -> int:

@@ -42,9 +42,9 @@ def distances(genes: Genes, others: Genes, weight_importance: float) -> np.ndarr
 
     def summed(table: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
         """A sparse product, over each genome's genes."""
-        given = map(torch.from_numpy, (rows, table, genes.bounds[:-1]))
+        indices, matrix, starts = map(torch.from_numpy, (rows, table, genes.bounds[:-1]))
         scaled = None if factors is None else torch.from_numpy(factors)
-        return embedding_bag(*given, mode="sum", per_sample_weights=scaled).numpy()
+        return embedding_bag(indices, matrix, starts, mode="sum", per_sample_weights=scaled).numpy()
 
     matching, theirs = np.hsplit(summed(np.hstack([has, weights**2])), 2)
     squares = summed(has, genes.weight**2) - 2 * summed(weights, genes.weight) + theirs
