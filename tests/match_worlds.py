@@ -103,7 +103,7 @@ class Chase(World[Moves]):
         if self.partners:
             return dict.fromkeys(self.roles, -(seeker - cue).abs())
         gap = (seeker - hider).abs()
-        return {"seeker": -gap, "hider": gap.clamp(max=1) - 2 * (hider - cue).abs()}
+        return {"seeker": -gap, "hider": gap.clamp(max=1) - 0.2 * (hider - cue).abs()}
 
     def metrics(self, state):
         return {"gap": (state.moves[0] - state.moves[1]).abs()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from envs_torch.settings import expand
 from neuroevo.analysis.ablation import Ablation, AblationSettings, Fill, ablate_subject
@@ -16,6 +16,7 @@ from neuroevo.errors import UserError
 from neuroevo.runs.ranking import top_subjects
 from neuroevo.schema import build, typed
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.history import read_history
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import (
     Summary,
@@ -26,9 +27,6 @@ from neuroevo.subjects.exports import writer_for
 from neuroevo.subjects.matches import play_match
 from neuroevo.sweeps.criteria import jobs_ranked_by, parse_criterion
 
-if TYPE_CHECKING:
-    from neuroevo.sweeps.report import Report
-
 
 def report(
     sweep: PathLike,
@@ -36,13 +34,15 @@ def report(
     by: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
-) -> "Report":
-    """Writes report.html and summary.csv in a sweep's folder.
+) -> Any:
+    """Writes report.html and summary.csv in a sweep's folder, and gives a `Report`.
+
+    For one run in which genomes played each other, it writes report.html and gives a `RunReport`.
 
     `by` is `"fitness"` or a metric, as `"-steps"` where lower is better. A metric is scored on the
     validation episodes, for which the overrides may name the world's class and the hardware.
     """
-    from neuroevo.sweeps.report import write_report  # matplotlib is slow to import
+    from neuroevo.sweeps.report import write_report, write_run_report  # matplotlib is slow
 
     folder = RunFolder(to_path(sweep, "sweep"))
     user, catalog = user_words(overrides, settings, config_dir)
@@ -50,7 +50,14 @@ def report(
         if "." in key:
             raise UserError(f"A report shows runs as they were trained. Leave out {key}.")
     hardware = build_options(Hardware, user)
-    return write_report(folder, jobs_ranked_by(folder, parse_criterion(by), catalog, hardware))
+    if "rating" in read_history(folder.metrics):
+        if by is not None:
+            raise UserError(
+                f"--by chooses among the runs of a sweep, and {folder.path} is one run."
+            )
+        return write_run_report(folder, catalog, hardware)
+    jobs = jobs_ranked_by(folder, parse_criterion(by), catalog, hardware)
+    return write_report(folder, jobs, catalog, hardware)
 
 
 def load(

@@ -8,15 +8,19 @@ from neuroevo.runs.display import resume_command
 from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.shards import is_follower
 from neuroevo.store.folder import RunFolder
-from neuroevo.subjects.standings import Job, read_jobs, rewarded_alike, validation_score
+from neuroevo.subjects.standings import Job, has_ranking, read_jobs, rewarded_alike
+from neuroevo.subjects.standings import ranked as best_first
 from neuroevo.sweeps.comparison import compare_settings, conclusion
+from neuroevo.sweeps.generations import Crosstable
 from neuroevo.sweeps.tables import (
     JOB_HEADER,
     SETTING_HEADER,
     caveats,
+    generations_table,
     job_row,
     metrics_table,
     setting_row,
+    tournament_table,
 )
 
 
@@ -28,16 +32,19 @@ def report(result: Run | Sweep) -> int:
     runs = result.runs if isinstance(result, Sweep) else [result]
     failed = [run for run in runs if run.status["state"] != "finished"]
     ranked = [run for run in runs if run not in failed]
-    has_winner = isinstance(result, Run) or rewarded_alike(read_jobs(RunFolder(result.path)))
-    if has_winner:
-        ranked.sort(key=lambda run: -validation_score(run.status))
+    jobs = read_jobs(RunFolder(result.path)) if isinstance(result, Sweep) else []
+    has_winner = not jobs or has_ranking(jobs)
+    if has_winner and jobs:
+        merits = {job.name: job.merit for job in jobs}
+        ranked.sort(key=lambda run: -merits[run.path.name])
+    has_report = bool(jobs) or any("rating" in run.status["champion"]["score"] for run in ranked)
     out.print()
     if isinstance(result, Run):
         out.print(_describe(result))
     elif ranked:
         text.print_table(out, JOB_HEADER, (job_row(run.path.name, run.status) for run in ranked))
         out.print()
-        print_comparison(read_jobs(RunFolder(result.path)))
+        print_comparison(jobs)
     for run in failed:
         out.print(f"{run.path.name} failed: {run.status['error']}", style="red")
     if failed:
@@ -52,7 +59,7 @@ def report(result: Run | Sweep) -> int:
         ]
         out.print("\nNext:", style="bold")
         for words in (
-            *([("neuroevo", "report", result.path)] if isinstance(result, Sweep) else []),
+            *([("neuroevo", "report", result.path)] if has_report else []),
             *(for_the_best if has_winner else []),
             ("tensorboard", "--logdir", result.path),
         ):
@@ -62,6 +69,9 @@ def report(result: Run | Sweep) -> int:
 
 def print_comparison(jobs: Sequence[Job]) -> None:
     out, settings = text.console(), compare_settings(jobs)
+    if any(job.tournament for job in jobs):
+        text.print_table(out, *tournament_table(best_first(jobs)))
+        out.print()
     if any(setting.interval for setting in settings):
         text.print_table(out, SETTING_HEADER, map(setting_row, settings))
         out.print()
@@ -70,6 +80,14 @@ def print_comparison(jobs: Sequence[Job]) -> None:
         out.print()
     for sentence in (*conclusion(settings), *caveats(jobs)):
         out.print(sentence)
+
+
+def print_generations(tables: Sequence[Crosstable]) -> None:
+    out = text.console()
+    out.print(f"Each row's mean fitness, over {tables[0].episodes} unseen episodes\n")
+    for table in tables:
+        text.print_table(out, *generations_table(table))
+        out.print()
 
 
 def _describe(run: Run) -> str:

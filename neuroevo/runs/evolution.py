@@ -152,7 +152,7 @@ class Evolution:
         ]
 
     def pictures(self, champion: Contender, searches: bool = True) -> dict[str, Scene]:
-        scenes = {}
+        scenes: dict[str, Scene] = {}
         for one, genome in zip(
             self.lineages, Sides(self.engine).split(champion.genome), strict=True
         ):

@@ -14,7 +14,7 @@ from neuroevo.engines import Episodes
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs.sides import Sides
 
-PARTNERS_ABOVE = 0.5  # the correlation between a side's fitness and the others'
+PARTNERS_ABOVE = 0.8  # the correlation between a side's fitness and the others'
 ELO = 400 / math.log(10)  # points for each factor of e in the odds
 COMPILED_GAMES = 16  # in a launch, where each new shape would compile
 
@@ -139,12 +139,17 @@ def mean_of(games: Tensor) -> np.ndarray:
 
 
 def _rating(own: np.ndarray, earlier: np.ndarray, ratings: Tensor) -> float:
-    """The Elo rating that best explains how often it outscored each earlier one in the same game.
+    """By how often it outscored each earlier line-up against the same opponent in the same game."""
+    points = (own > earlier).sum((1, 2)) + (own == earlier).sum((1, 2)) / 2
+    return elo_rating(points, own.size, ratings.numpy().astype(np.float64))
+
+
+def elo_rating(points: np.ndarray, games: int, known: np.ndarray) -> float:
+    """The rating that best explains these points, from `games` against each of the `known` ones.
 
     One drawn game is added to each count, which keeps a clean sweep's rating finite.
     """
-    points = (own > earlier).sum((1, 2)) + (own == earlier).sum((1, 2)) / 2
-    total, known = ((points + 0.5) / (own.size + 1)).sum(), ratings.numpy().astype(np.float64)
+    total = ((points + 0.5) / (games + 1)).sum()
     low, high = known.min() - 20 * ELO, known.max() + 20 * ELO
     while high - low > 0.01:
         middle = (low + high) / 2

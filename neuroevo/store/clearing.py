@@ -9,7 +9,7 @@ from neuroevo.store.folder import ROLE_FILES, RunFolder
 OURS = (
     *("config.yaml", "sweep.yaml", "status.json", "metrics.csv", "summary.csv", "report.html"),
     *("checkpoint.pt", "best.pt", "start.pt", "champions.bin", "population.bin"),
-    *ROLE_FILES,
+    *("tournament.json", *ROLE_FILES),
     *(f"{kind}-*-{'[0-9a-f]' * 16}.pt" for kind in ("tensor", "array")),
     *("events.out.tfevents.*.neuroevo", "NOT-LIKE-FOR-LIKE/events.out.tfevents.*"),
 )

@@ -40,6 +40,7 @@ class RunFolder:
         self.population = path / "population.bin"
         self.start = path / "start.pt"
         self.sweep = path / "sweep.yaml"
+        self.tournament = path / "tournament.json"
 
     @classmethod
     def create(cls, parent: Path, name: str) -> Self:

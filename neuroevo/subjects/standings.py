@@ -1,13 +1,17 @@
 """A sweep's jobs as its folder holds them, and which of them won."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from neuroevo import text
+from neuroevo.config.trust import digest_of
 from neuroevo.errors import UserError
-from neuroevo.storage import read_yaml
+from neuroevo.storage import check_version, read_yaml
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import (
     RULES,
@@ -18,6 +22,7 @@ from neuroevo.subjects.differences import (
 )
 
 FITNESS = "fitness"
+WIN_RATE = "win rate"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Job:
     departures: Values = field(default_factory=dict)  # of what differs and was not swept
     by: Criterion | None = None
     validation: float | None = None  # by the criterion
+    tournament: Values | None = None  # its results, where matches among the champions rank them
+    awaits_tournament: bool = False
 
     @property
     def name(self) -> str:
@@ -50,6 +57,8 @@ class Job:
 
     @property
     def criterion(self) -> Criterion:
+        if self.tournament:
+            return Criterion(WIN_RATE)
         minimises = self.settings.get("env.minimize") is True and "env.points" in self.settings
         return self.by or Criterion(sign=-1 if minimises else 1)
 
@@ -66,6 +75,8 @@ class Job:
     @property
     def held_out(self) -> dict[str, Any]:
         """The statistics of the criterion on the test episodes."""
+        if self.tournament:
+            return self.tournament["test"]
         scores = self.test["metrics"] | {FITNESS: self.test[FITNESS]}
         return scores.get(self.criterion.name, {"n": 0, "mean": None})
 
@@ -98,7 +109,46 @@ def read_jobs(sweep: RunFolder) -> list[Job]:
         job: replace(job, departures=own, validation=job.status["champion"]["score"]["validation"])
         for job, own in zip(finished, unasked, strict=True)
     }
-    return [scored.get(job, job) for job in jobs]
+    jobs = [scored.get(job, job) for job in jobs]
+    if len(finished) < 2 or not has_rivals(finished):
+        return jobs
+    with suppress(OSError, ValueError, KeyError, TypeError):  # then it is played again
+        record = check_version(sweep.tournament, json.loads(sweep.tournament.read_bytes()))
+        if record["entrants"] == entry_list(finished):
+            return with_tournament(jobs, record)
+    return [replace(job, validation=None, awaits_tournament=True) for job in jobs]
+
+
+def is_rivalry(status: dict[str, Any]) -> bool:
+    """Whether a finished run's scores are against its own past, which no other run has met."""
+    champions = (status.get("roles") or {None: status["champion"]}).values()
+    return any(one["score"].get("against", "itself") != "itself" for one in champions)
+
+
+def has_rivals(finished: Iterable[Job]) -> bool:
+    return any(is_rivalry(job.status) for job in finished)
+
+
+def entry_list(finished: Iterable[Job]) -> dict[str, str]:
+    """What tells whether a stored tournament was among these very champions."""
+    return {
+        job.name: digest_of([job.status["champion"], job.status.get("roles")])[:12]
+        for job in finished
+    }
+
+
+def with_tournament(jobs: Iterable[Job], record: Values) -> list[Job]:
+    played = []
+    for job in jobs:
+        own = job.status["champion"]["score"] if job.state == "finished" else {}
+        if result := record["results"].get(job.name):
+            own = result = result | {"together": record["together"]}
+        played.append(
+            replace(
+                job, validation=own.get("validation"), tournament=result, awaits_tournament=False
+            )
+        )
+    return played
 
 
 def ranked(jobs: Iterable[Job]) -> list[Job]:
@@ -113,7 +163,7 @@ def rewarded_alike(jobs: Iterable[Job]) -> bool:
 
 def has_ranking(jobs: Sequence[Job]) -> bool:
     """Any setting of a world may change what a score means, which only the user can know."""
-    return jobs[0].by is not None or rewarded_alike(jobs)
+    return (jobs[0].by is not None or rewarded_alike(jobs)) and not jobs[0].awaits_tournament
 
 
 def how_worlds_differ(jobs: Iterable[Job]) -> str:
@@ -125,6 +175,12 @@ def how_worlds_differ(jobs: Iterable[Job]) -> str:
 
 def leader(jobs: Sequence[Job]) -> Job:
     require_results(jobs)
+    if jobs[0].awaits_tournament:
+        sweep = jobs[0].folder.path.parent
+        raise UserError(
+            f"The champions of {sweep} have yet to play each other, so it has no winner. "
+            f"Run: {text.command('neuroevo', 'report', sweep)}"
+        )
     if not has_ranking(jobs):
         raise UserError(
             f"The runs of {jobs[0].folder.path.parent} were scored in {how_worlds_differ(jobs)}, "

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from neuroevo.errors import UserError
+from neuroevo.store.history import History
 from neuroevo.subjects.standings import FITNESS, Job
 from neuroevo.sweeps.comparison import Setting, held_out, shown
 
@@ -38,8 +39,9 @@ def color(place: int) -> str:
 @rc_context(STYLE)  # type: ignore[arg-type, unused-ignore]
 def curves_chart(settings: Sequence[Setting]) -> bytes:
     """The leading settings' learning curves, as SVG."""
-    name = settings[0].jobs[0].criterion.name
-    curves = CURVES | ({} if name == FITNESS else {f"metric/{name}": f"Population's {name}"})
+    name = (first := settings[0].jobs[0]).criterion.name
+    own = {f"metric/{name}": f"Population's {name}"} if name != FITNESS else {}
+    curves = CURVES | ({"rating": "Rating, within its run"} if first.tournament else own)
     figure = Figure(figsize=(9.5, 0.5 + 3 * len(curves)), layout="constrained")
     grid = figure.subplots(len(curves), 2, sharex="col", sharey="row")
     for place, setting in enumerate(settings[: len(COLORS)]):
@@ -79,6 +81,22 @@ def scores_chart(settings: Sequence[Setting], key: str) -> bytes:
         axes.plot([x] * len(seeds), seeds, "_", color=color(place), markersize=14, alpha=0.6)
         axes.plot(x, setting.mean, "o", color=color(place))
     axes.set(xlabel=key, ylabel=f"Held-out {settings[0].jobs[0].criterion.name}")
+    return _svg(figure)
+
+
+@rc_context(STYLE)  # type: ignore[arg-type, unused-ignore]
+def ratings_chart(history: History, roles: Sequence[str | None]) -> bytes:
+    """Each champion's rating as its run went on, as SVG."""
+    figure = Figure(figsize=(9.5, 3.2), layout="constrained")
+    axes = figure.subplots()
+    lines = []
+    for place, role in enumerate(roles):
+        ratings = history[f"{role}/rating" if role else "rating"]
+        lines += axes.step(history["generation"], ratings, where="post", color=color(place))
+    axes.set(xlabel="Generation", ylabel="Champion's rating")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    if any(roles):
+        axes.legend(lines, list(map(str, roles)), frameon=False)
     return _svg(figure)
 
 

@@ -23,6 +23,7 @@ from neuroevo.subjects.standings import (
     require_results,
     score_names,
 )
+from neuroevo.sweeps.tournament import played_jobs
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,15 @@ def jobs_ranked_by(
     jobs = read_jobs(sweep)
     require_results(jobs)
     if by is None:
-        return jobs
+        return played_jobs(sweep, catalog, hardware)
     require_known(by, score_names(jobs))
-    jobs = [replace(job, by=by) for job in jobs]
     if by.name == FITNESS:
-        return jobs
+        jobs = played_jobs(sweep, catalog, hardware)
+        if any(job.tournament and (by.sign < 0 or not job.tournament["together"]) for job in jobs):
+            cause = "a higher win rate is better" if by.sign < 0 else "they cannot all meet"
+            raise UserError(f"Matches rank the champions of {sweep.path}, and {cause}.")
+        return [replace(job, by=by) for job in jobs]
+    jobs = [replace(job, by=by, tournament=None, awaits_tournament=False) for job in jobs]
     engines = Engines()
     finished = [job for job in jobs if job.state == "finished"]
     try:

@@ -1,29 +1,40 @@
-"""Writes a sweep's report.html and summary.csv."""
+"""Writes a sweep's report.html and summary.csv, or the report of a run of self-play."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from neuroevo import text
+from neuroevo.config.catalog import Catalog
+from neuroevo.engines.hardware import Hardware
+from neuroevo.errors import UserError
 from neuroevo.storage import write_atomically
 from neuroevo.store.folder import RunFolder
+from neuroevo.store.history import read_history
 from neuroevo.subjects import inline
 from neuroevo.subjects.standings import FITNESS, Job, has_ranking, ranked
 from neuroevo.sweeps import charts
 from neuroevo.sweeps.board import write_notice
 from neuroevo.sweeps.comparison import Setting, compare_settings, conclusion, shown
+from neuroevo.sweeps.generations import Crosstable, generation_tables
 from neuroevo.sweeps.tables import (
     JOB_HEADER,
     SETTING_HEADER,
     caveats,
     choice_of_run,
+    generations_table,
     job_row,
     metrics_table,
     setting_row,
+    tournament_table,
 )
 
 SVG = "image/svg+xml"
@@ -49,6 +60,7 @@ class Report:
     csv: Path
     jobs: list[Job]
     settings: list[Setting]  # the leader first
+    generations: Sequence[Crosstable] = ()  # of the leading run, where genomes play each other
 
     def __repr__(self) -> str:
         settings, runs = len(self.settings), len(self.jobs)
@@ -65,9 +77,44 @@ class Report:
         return inline.block(*pieces, inline.line(f"The whole report is in {self.html}"))
 
 
-def write_report(sweep: RunFolder, jobs: list[Job]) -> Report:
-    settings = compare_settings(jobs)
-    report = Report(sweep.path / "report.html", sweep.path / "summary.csv", jobs, settings)
+@dataclass(frozen=True)
+class RunReport:
+    """The `html` file, and each role's table of `generations` against generations."""
+
+    html: Path
+    generations: Sequence[Crosstable]
+
+    def __repr__(self) -> str:
+        return f"<Report {self.html}>"
+
+    def _repr_html_(self) -> str:
+        tables = (inline.table(*generations_table(one)) for one in self.generations)
+        return inline.block(*tables, inline.line(f"The whole report is in {self.html}"))
+
+
+def write_run_report(run: RunFolder, catalog: Catalog, hardware: Hardware) -> RunReport:
+    report = RunReport(run.path / "report.html", generation_tables(run, catalog, hardware))
+    chart = charts.ratings_chart(
+        read_history(run.metrics), [one.role for one in report.generations]
+    )
+    parts = [
+        *_head("Run", run.path.resolve().name),
+        _tag("h2", "Rating"),
+        _tag("p", "On the Elo scale, against fixed earlier champions. Generation 1's best has 0."),
+        _image(chart, "The champion's rating by generation"),
+        *_generations_section("Generations", report.generations),
+    ]
+    write_atomically(report.html, "\n".join([*parts, "</html>\n"]).encode())
+    return report
+
+
+def write_report(sweep: RunFolder, jobs: list[Job], catalog: Catalog, hardware: Hardware) -> Report:
+    settings, first, generations = compare_settings(jobs), _finished(jobs)[0], []
+    if "rating" in first.status["champion"]["score"]:
+        with suppress(UserError, FileNotFoundError):  # the rest needs no code of the world's
+            generations = generation_tables(first.folder, catalog, hardware)
+    files = sweep.path / "report.html", sweep.path / "summary.csv"
+    report = Report(*files, jobs, settings, generations)
     write_atomically(report.html, _page(sweep.path.resolve().name, report).encode())
     write_atomically(report.csv, _summary(report).encode())
     write_notice(sweep, jobs)
@@ -91,12 +138,11 @@ def _verdict(report: Report) -> list[str]:
 def _page(title: str, report: Report) -> str:
     settings, finished, sentences = report.settings, _finished(report.jobs), _verdict(report)
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{escape(title)}</title><style>{STYLE}</style>",
-        _tag("h1", f"Sweep: {title}"),
+        *_head("Sweep", title),
         f'<div class="verdict">{"".join(_tag("p", sentence) for sentence in sentences)}</div>',
         *(_settings_sections(settings) if settings else []),
+        *_tournament_section(finished),
+        *_generations_section(f"Generations of {finished[0].name}", report.generations),
         _tag("h2", "Runs"),
         _runs_table(finished),
     ]
@@ -106,12 +152,49 @@ def _page(title: str, report: Report) -> str:
     return "\n".join([*parts, "</html>\n"])
 
 
+def _head(kind: str, title: str) -> list[str]:
+    return [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{STYLE}</style>",
+        _tag("h1", f"{kind}: {title}"),
+    ]
+
+
+def _tournament_section(finished: Sequence[Job]) -> list[str]:
+    header, rows = tournament_table(finished)
+    how = "Each row's champion against each column's, on every side of the same test episodes."
+    return [_tag("h2", "Tournament"), _tag("p", how), _table(header, rows)] if rows else []
+
+
+def _generations_section(title: str, tables: Sequence[Crosstable]) -> list[str]:
+    if not tables:
+        return []
+    how = (
+        "The mean fitness of each row's best genome against each column's, over "
+        f"{tables[0].episodes} test episodes. Blue is high for its column and orange low, so "
+        "steady progress runs from orange at the top to blue at the bottom. Any other pattern "
+        "shows a cycle, or something forgotten."
+    )
+    shown_tables = (_table(*generations_table(one), shades=_shades(one.fitness)) for one in tables)
+    return [_tag("h2", title), _tag("p", how), *shown_tables]
+
+
+def _shades(values: np.ndarray) -> list[list[str]]:
+    """A background for each value, by its place in its column."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num(2 * (values - low) / (high - low) - 1, posinf=0, neginf=0)
+    return [[f"{charts.color(int(x < 0))}{round(90 * abs(x)):02x}" for x in row] for row in places]
+
+
 def _runs_table(finished: Sequence[Job]) -> str:
     header, rows = [*JOB_HEADER], [job_row(job.name, job.status) for job in finished]
     if (name := finished[0].criterion.name) != FITNESS:
         header += [f"validation {name}", f"test {name}"]
         for row, job in zip(rows, finished, strict=True):
-            row += [text.number(_validation_metric(job)), text.score(job.held_out)]
+            scores = text.number(_validation_metric(job)), text.score(job.held_out)
+            row += scores if job.criterion.name == name else ("-", "-")
     return _table(header, rows)
 
 
@@ -158,12 +241,21 @@ def _image(svg: bytes, description: str) -> str:
     return inline.image(svg, SVG, description)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], keyed: bool = False) -> str:
+def _table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    keyed: bool = False,
+    shades: Sequence[Sequence[str]] = (),
+) -> str:
     """With `keyed`, each row shows the colour that it has in the charts."""
     lines = ["".join(_tag("th", title) for title in header)]
     for place, (first, *cells) in enumerate(rows):
         key = f'<span style="color: {charts.color(place)}">●</span> ' if keyed else ""
-        lines.append(f"<td>{key}{escape(first)}</td>" + "".join(_tag("td", c) for c in cells))
+        styles = [f' style="background: {one}"' for one in shades[place]] if shades else repeat("")
+        rest = (
+            f"<td{style}>{escape(cell)}</td>" for style, cell in zip(styles, cells, strict=False)
+        )
+        lines.append(f"<td>{key}{escape(first)}</td>{''.join(rest)}")
     body = "\n".join(f"<tr>{line}</tr>" for line in lines)
     return f'<div class="table"><table>{body}</table></div>'
 
@@ -185,6 +277,8 @@ def _summary(report: Report) -> str:
             row["validation"] = job.status["champion"]["score"]["validation"]
             if (name := job.criterion.name) != FITNESS:
                 row[f"validation/{name}"] = _validation_metric(job)
+            if job.tournament:
+                row[f"test/{name}"] = job.held_out["mean"]
             row |= {"test": fitness["mean"], "test_sd": fitness["sd"], "test_n": fitness["n"]}
             row |= {f"metric/{name}": stats["mean"] for name, stats in job.test["metrics"].items()}
         if setting := settings.get(job):

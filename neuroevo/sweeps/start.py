@@ -1,6 +1,7 @@
 """Starts a sweep, over a grid or under a sweeper that searches, or carries one on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,14 @@ from envs_torch.settings import expand
 from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.overrides import key_of
+from neuroevo.engines.hardware import Hardware
 from neuroevo.errors import UserError
 from neuroevo.runs.display import Display
 from neuroevo.runs.results import Run, Sweep
 from neuroevo.schema import typed
 from neuroevo.storage import read_yaml
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.standings import ranked, read_jobs
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import parse_criterion
 from neuroevo.sweeps.grid import crossed, label
@@ -21,6 +24,7 @@ from neuroevo.sweeps.plan import Plan, job_names
 from neuroevo.sweeps.plugins import Hydra, split_overrides
 from neuroevo.sweeps.resuming import reopen
 from neuroevo.sweeps.space import Space, is_searched
+from neuroevo.sweeps.tournament import played_jobs
 from neuroevo.sweeps.trials import Trials
 
 Words = dict[str, Any]
@@ -61,6 +65,7 @@ def start_sweep(
             jobs = plan.add(job_names(values, swept), values, configs)
             with noticing(RunFolder(jobs[0].folder.path.parent)):
                 runs = hydra.launch(jobs)
+        _hold_tournament(RunFolder(runs[0].path.parent), catalog, display)
     return Sweep(runs[0].path.parent, runs)
 
 
@@ -83,6 +88,24 @@ def resume_sweep(
             display.note(f"{name} is left out: {error}")
         with noticing(sweep):
             runs = {run.path.name: run for run in (hydra.launch(jobs) if jobs else [])}
+        _hold_tournament(sweep, catalog, display)
         for name, error in spoiled.items():
             runs[name] = Run(sweep.path / name, {"state": "failed", "error": str(error)})
         return Sweep(sweep.path, [runs[job.path.name] for job in sweep.jobs()])
+
+
+def _hold_tournament(sweep: RunFolder, catalog: Catalog, display: Display) -> None:
+    """Where the champions must meet. A failure loses nothing, since `report` plays it too."""
+    jobs = []
+    with suppress(UserError, OSError):  # a damaged job has been reported
+        jobs = read_jobs(sweep)
+    if not any(job.awaits_tournament for job in jobs):
+        return
+    display.note("The champions play each other.")
+    first = ranked(jobs)[0]
+    device = "cpu" if first.status.get("device") == "cpu" else "auto"
+    engine: Any = "batched" if first.settings.get("engine") == "batched" else "auto"
+    try:
+        played_jobs(sweep, catalog, Hardware(device, engine))
+    except UserError as error:
+        display.note(f"Their tournament failed: {error}")

@@ -18,6 +18,7 @@ from neuroevo.subjects.standings import (
     validation_score,
 )
 from neuroevo.sweeps.comparison import Setting, compare_settings
+from neuroevo.sweeps.generations import Crosstable
 
 JOB_HEADER = "run", "generations", "seconds", "validation", "test fitness"
 SETTING_HEADER = "setting", "seeds", "validation", "test", "95% interval", "verdict"
@@ -31,6 +32,32 @@ def job_row(name: str, status: dict[str, Any]) -> list[str]:
         text.number(validation_score(status)),
         text.score(status["champion"]["score"]["test"]["fitness"]),
     ]
+
+
+def tournament_table(finished: Sequence[Job]) -> tuple[list[str], list[list[str]]]:
+    """A header, and each champion's win rate on the test episodes against each, by number."""
+    played = [(job.name, job.tournament) for job in finished if job.tournament]
+    met = {name for _, result in played for name in result["against"]}
+    columns = {name: str(place) for place, (name, _) in enumerate(played, 1) if name in met}
+    rows = [
+        [
+            f"{place}. {name}",
+            *(_percent(result["against"].get(other)) for other in columns),
+            _percent(result["test"]["mean"]),
+        ]
+        for place, (name, result) in enumerate(played, 1)
+    ]
+    return ["win rate against", *columns.values(), "all"], rows
+
+
+def generations_table(table: Crosstable) -> tuple[list[str], list[list[str]]]:
+    rows = zip(table.names, table.fitness.tolist(), strict=True)
+    header = [f"{table.role or 'generation'} against", *table.names]
+    return header, [[name, *(text.number(float(f"{x:.3g}")) for x in row)] for name, row in rows]
+
+
+def _percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.0%}"
 
 
 def setting_row(setting: Setting) -> list[str]:
@@ -73,6 +100,8 @@ def choice_of_run(jobs: Sequence[Job]) -> list[str]:
 
 def caveats(jobs: Sequence[Job]) -> list[str]:
     """What a reader of the comparison should know."""
+    if jobs[0].awaits_tournament:
+        return ["The champions have yet to play each other. `neuroevo report` has them do so."]
     sentences = _criterion_caveats(jobs)
     if left_out := sum(not job.is_scored for job in jobs):
         sentences.append(
@@ -118,6 +147,11 @@ def unlikeness(jobs: Sequence[Job]) -> list[str]:
 
 
 def _criterion_caveats(jobs: Sequence[Job]) -> list[str]:
+    if any(job.tournament for job in jobs):
+        return [
+            "Scores are win rates in a tournament among the champions, where a draw counts half. "
+            "A run's own fitness is against its own generation 1, and ranks nothing."
+        ]
     if not (by := jobs[0].by):
         return []
     sentences = [f"Scores are {by.name}, where {'higher' if by.sign > 0 else 'lower'} is better."]

@@ -9,11 +9,12 @@ from neuroevo.config import overrides as grammar
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
+from neuroevo.runs.config import Config
 from neuroevo.runs.display import Display
 from neuroevo.runs.results import Run
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import Values, by_key, differing, is_of_world
-from neuroevo.subjects.standings import FITNESS, Criterion
+from neuroevo.subjects.standings import FITNESS, Criterion, is_rivalry
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import require_known, validation_metric
 from neuroevo.sweeps.grid import label
@@ -21,6 +22,7 @@ from neuroevo.sweeps.plan import Pending, Plan, job_names
 from neuroevo.sweeps.plugins import Hydra
 from neuroevo.sweeps.space import Space
 from neuroevo.sweeps.study import StoredStudy
+from neuroevo.sweeps.tournament import Ladder, Matches
 
 Score = float | Exception
 
@@ -44,6 +46,8 @@ class Trials:
         self._runs: list[Run] = []
         self._engines = Engines()
         self._notice = ExitStack()
+        self._rivalry: bool | None = None
+        self._ladder: Ladder | None = None
 
     def search(self, space: Space) -> list[Run]:
         if not self._by:
@@ -143,11 +147,23 @@ class Trials:
                 value = validation_metric(
                     folder, settings, by.name, self._catalog, config.run, self._engines
                 )
+            elif value is not None and self._is_contest(status):
+                value = self._rating(folder, config)
             if value is None:
                 cause = status.get("error", f"no finite {by.name}")
                 return _TrialFailed(f"{folder.path} failed: {cause}")
             scores.append(by.sign * value)
         return fmean(scores)
+
+    def _is_contest(self, status: Values) -> bool:
+        """The first champion decides it for all, so that the trials' scores have one unit."""
+        self._rivalry = is_rivalry(status) if self._rivalry is None else self._rivalry
+        return self._rivalry
+
+    def _rating(self, folder: RunFolder, config: Config) -> float:
+        run = config.run
+        self._ladder = self._ladder or Ladder(Matches(self._catalog, run, run.validation.episodes))
+        return self._ladder.rate(folder)
 
 
 class _TrialFailed(UserError):

@@ -1,0 +1,117 @@
+"""Ranks the champions of a sweep by matches, since each one's own score is against its own past."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuroevo.config.catalog import Catalog
+from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines.hardware import Engines, Hardware
+from neuroevo.intervals import statistics
+from neuroevo.runs.league import elo_rating
+from neuroevo.storage import versioned, write_atomically
+from neuroevo.store.folder import RunFolder
+from neuroevo.store.populations import even_rows
+from neuroevo.subjects import Subject, build_subject, read_subject
+from neuroevo.subjects.differences import fingerprint
+from neuroevo.subjects.evaluation import Trial
+from neuroevo.subjects.matches import play_match
+from neuroevo.subjects.opponents import can_meet
+from neuroevo.subjects.standings import Job, entry_list, has_rivals, read_jobs, with_tournament
+
+MAX_OPPONENTS = 12  # whom every champion meets; a larger sweep has that many of its own stand in
+UNSEEN = 1  # a part of the validation stream that no run's own rounds play
+
+
+class Matches:
+    def __init__(self, catalog: Catalog, hardware: Hardware, episodes: int) -> None:
+        self._catalog, self._engines = catalog, Engines()
+        self.trial = Trial(hardware.device, hardware.engine, episodes=episodes)
+        self.validation_keys = episode_keys(0, Stream.VALIDATION, episodes, UNSEEN)
+
+    def champion(self, run: RunFolder) -> Subject:
+        return build_subject(read_subject(str(run.path), self._catalog), {}, self._catalog)
+
+    def points(self, subject: Subject, opponent: Subject, keys: Tensor) -> Tensor:
+        """For each episode, 1 for a win and a half for a draw. Unequal sides even out in it."""
+        match = play_match(subject, opponent, self.trial, self._engines, keys)
+        if not subject.role:
+            ours, theirs = (
+                x.mean(1, keepdim=True) for x in (match.fitness, match.opponent_fitness)
+            )
+            match = replace(match, fitness=ours, opponent_fitness=theirs)
+        return (match.results.double().mean(1) + 1) / 2
+
+
+def played_jobs(sweep: RunFolder, catalog: Catalog, hardware: Hardware) -> list[Job]:
+    """The sweep's jobs, after their tournament if they need one that the folder does not hold."""
+    jobs = read_jobs(sweep)
+    if not any(job.awaits_tournament for job in jobs):
+        return jobs
+    finished = [job for job in jobs if job.state == "finished"]
+    episodes = min(job.test["episodes"] for job in finished)
+    matches = Matches(catalog, hardware, episodes)
+    champions = {job: matches.champion(job.folder) for job in finished}
+    worlds: dict[str, list[Job]] = {}
+    for job in finished:
+        worlds.setdefault(fingerprint(job.world), []).append(job)
+    hosts = [champions[own[0]] for own in worlds.values()]
+    together = len(hosts) == 1 or all(can_meet(*pair) for pair in product(hosts, repeat=2))
+    results: dict[str, Any] = {}
+    for group in [finished] if together else filter(has_rivals, worlds.values()):
+        results |= _round_robin({job.name: champions[job] for job in group}, matches)
+    record = {"entrants": entry_list(finished), "together": together, "results": results}
+    with suppress(OSError):  # in a folder that is read-only, it is played each time
+        write_atomically(sweep.tournament, json.dumps(versioned(record), indent=2).encode() + b"\n")
+    return with_tournament(jobs, record)
+
+
+def _round_robin(champions: dict[str, Subject], matches: Matches) -> dict[str, Any]:
+    names = list(champions)
+    opponents = [names[place] for place in even_rows(len(names), MAX_OPPONENTS).tolist()]
+    kinds = {
+        name: repr([one.policy for one in (own, *own.others)]) for name, own in champions.items()
+    }
+    keys, points = torch.cat([matches.validation_keys, matches.trial.keys]), {}
+    # Each pair of architectures has a kernel, and only the latest few are kept.
+    for name, other in sorted(product(names, opponents), key=lambda pair: [*map(kinds.get, pair)]):
+        points[name, other] = matches.points(champions[name], champions[other], keys).view(2, -1)
+    results = {}
+    for name in names:
+        validation, test = torch.stack([points[name, other] for other in opponents], 1)
+        results[name] = {
+            "validation": float(validation.numpy().mean()),
+            "test": statistics(test.mean(0)),
+            "against": dict(zip(opponents, test.numpy().mean(1).tolist(), strict=True)),
+        }
+    return results
+
+
+class Ladder:
+    """Rates a search's champions as they come, each against the best of those before it.
+
+    A sweeper needs each score at once, and one that later trials do not change.
+    """
+
+    def __init__(self, matches: Matches) -> None:
+        self._matches = matches
+        self._rated: list[tuple[float, Subject]] = []
+
+    def rate(self, run: RunFolder) -> float:
+        champion, rating, keys = self._matches.champion(run), 0.0, self._matches.validation_keys
+        if rivals := [(known, other) for known, other in self._rated if can_meet(champion, other)]:
+            points = [
+                self._matches.points(champion, other, keys).numpy().sum() for _, other in rivals
+            ]
+            rating = elo_rating(
+                np.array(points), len(keys), np.array([known for known, _ in rivals])
+            )
+        self._rated = sorted([*self._rated, (rating, champion)], key=lambda one: -one[0])
+        del self._rated[MAX_OPPONENTS:]
+        return rating
