@@ -31,7 +31,7 @@ def test_it_draws_the_graph_with_its_live_values(page, watch):  # noqa: F811
     expect(page.locator(".result b")).to_be_visible()
     press(page, "End")
     expect_step(page, 40)
-    press(page, *["ArrowLeft"] * 3)
+    press(page, *",,,")
     expect_step(page, 37)
     expect(page.locator(".graph .title")).to_have_text("hidden nodes: 1, connections: 3")
     canvas = page.locator(".graph canvas")
