@@ -45,7 +45,7 @@ def import_class(part: str, target: str, folder: Path) -> type:
     source, _, name = target.rpartition(":")
     try:
         if source.endswith(".py"):
-            found = getattr(_import_file(folder / expand(source)), name)
+            found = getattr(import_file(folder / expand(source)), name)
         else:
             found = resolve_name(target)
     except Exception as error:  # the user's module can raise anything
@@ -56,7 +56,7 @@ def import_class(part: str, target: str, folder: Path) -> type:
     return check_class(part, found)
 
 
-def _import_file(path: Path) -> Any:
+def import_file(path: Path) -> Any:
     path = path.resolve(strict=True)
     name = f"neuroevo_user_{zlib.crc32(bytes(path)):08x}"
     spec: Any = importlib.util.spec_from_file_location(name, path)
@@ -65,6 +65,11 @@ def _import_file(path: Path) -> Any:
     # A .pyc would hide an edit that keeps the file's size, within the second of the last one.
     exec(spec.loader.source_to_code(path.read_bytes(), path), vars(module))
     return module
+
+
+def imported_files() -> list[Path]:
+    modules = sys.modules.copy().items()
+    return [Path(str(one.__file__)) for name, one in modules if name.startswith("neuroevo_user_")]
 
 
 def refuse_environment(part: str, found: Any) -> None:

@@ -18,6 +18,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -27,6 +28,7 @@ import numpy as np
 import torch
 
 from neuroevo import environment_pool
+from neuroevo.config.classes import import_file, imported_files
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 SECONDS_ALONE = {"fork": 0.2, "spawn": 2.0}  # of play, before others are worth starting
@@ -173,16 +175,19 @@ class Workers:
             raise _WorkerError(f"no other could start: {error!r}") from error
 
 
-def _pickled(player: Player) -> tuple[dict[str, bytes], bytes]:
-    """With the registry, which the player needs before it can be rebuilt."""
+def _pickled(player: Player) -> tuple[list[Path], dict[str, bytes], bytes]:
+    """With the user's files and the registry, which the player needs before it can be rebuilt."""
     specs = {}
     for name, spec in gymnasium.registry.items():
         with suppress(Exception):  # it is another environment's, or else the worker will say so
             specs[name] = cloudpickle.dumps(spec)
-    return specs, cloudpickle.dumps(player)
+    return imported_files(), specs, cloudpickle.dumps(player)
 
 
-def _unpickled(specs: dict[str, bytes], player: bytes) -> Player:
+def _unpickled(files: list[Path], specs: dict[str, bytes], player: bytes) -> Player:
+    for file in files:
+        with suppress(Exception):
+            import_file(file)
     for name, spec in specs.items():
         with suppress(Exception):
             gymnasium.registry[name] = pickle.loads(spec)
