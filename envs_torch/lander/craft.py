@@ -34,8 +34,8 @@ _LEGS, _JOINTS = zip(_leg(FEET[0], 1), _leg(FEET[1], -1), strict=True)
 LANDER = System(
     [Body("hull", _HULL, density=5, friction=0.1, color="#ffd166"), *_LEGS],
     _JOINTS,
-    velocity_iterations=20,
-    position_iterations=8,
+    velocity_iterations=60,
+    position_iterations=20,
 )
 
 

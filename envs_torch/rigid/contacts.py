@@ -61,9 +61,9 @@ class ContactConstraint:
     ) -> None:
         self.bodies, self.manifold = bodies, manifold
         self.surface, self.inverse_masses = surface, inverse_masses
-        self.gaps, self.points = manifold.measure(poses, surface.radii)
-        self.block = NormalBlock(self._rows(manifold.normals, self.points, poses), manifold.active)
-        self.tangents = self._rows(perpendicular(manifold.normals), self.points, poses)
+        self.gaps, self.points, normals = manifold.measure(poses, surface.radii)
+        self.block = NormalBlock(self._rows(normals, self.points, poses), manifold.active)
+        self.tangents = self._rows(perpendicular(normals), self.points, poses)
         self.tangent_masses = [1 / row.coupling(row).clamp(min=1e-20) for row in self.tangents]
         self.first_impulse = torch.where(manifold.active, last.impulses, 0.0)
         # Shapes that are still apart may close the gap and no more. They bounce a step later.
@@ -89,16 +89,14 @@ class ContactConstraint:
 
     def correct(self, poses: Triples) -> tuple[Triples, Tensor]:
         touching = self.manifold.active[0]
-        return branch(touching, lambda: self.separate(poses, BAUMGARTE), lambda: (poses, ~touching))
+        return branch(touching, lambda: self._correct(poses), lambda: (poses, ~touching))
 
-    def separate(self, poses: Triples, share: float) -> tuple[Triples, Tensor]:
-        """Poses with that share of the overlap removed, and whether it was shallow."""
-        manifold = self.manifold
-        gaps, points = manifold.measure(poses, self.surface.radii)
-        errors = (share * (gaps + SLOP)).clamp(min=-MAX_CORRECTION).unbind()
-        block = NormalBlock(self._rows(manifold.normals, points, poses), manifold.active)
-        moved, _ = block.solve(poses, errors, gaps.new_zeros(2).unbind())
-        return moved, (~manifold.active | (gaps >= -DEEP)).all()
+    def separate(self, poses: Triples) -> Triples:
+        """The poses with all overlap but the slop removed, at once."""
+        gaps, points, normals = self.manifold.measure(poses, self.surface.radii)
+        block = NormalBlock(self._rows(normals, points, poses), self.manifold.active)
+        errors = (gaps + SLOP).clamp(min=-MAX_CORRECTION).unbind()
+        return block.solve(poses, errors, gaps.new_zeros(2).unbind())[0]
 
     def outcome(self, impulse: Tensor) -> Contact:
         active, pushed, apart = self.manifold.active, impulse[0] > 0, self.gaps > SLOP
@@ -117,8 +115,20 @@ class ContactConstraint:
         velocities, pushes = self.block.solve(velocities, errors, normal)
         return velocities, torch.stack([*pushes, *tangent]).view(2, 2)
 
+    def _correct(self, poses: Triples) -> tuple[Triples, Tensor]:
+        deep = []
+        for n, active in enumerate(self.manifold.active):
+            gap, point, normal = (
+                one[n] for one in self.manifold.measure(poses, self.surface.radii)
+            )
+            row = self._row(normal, point, poses)
+            push = (-BAUMGARTE * (gap + SLOP)).clamp(0, MAX_CORRECTION)
+            poses = row.pushed(poses, torch.where(active, push / row.coupling(row), 0.0))
+            deep.append(active & (gap < -DEEP))
+        return poses, ~(deep[0] | deep[1])
+
+    def _row(self, axis: Tensor, point: Tensor, poses: Triples) -> Row:
+        return Row.along(axis, [point - pose[:2] for pose in poses], self.inverse_masses)
+
     def _rows(self, axes: Tensor, points: Tensor, poses: Triples) -> list[Row]:
-        return [
-            Row.along(axis, [point - pose[:2] for pose in poses], self.inverse_masses)
-            for axis, point in zip(axes, points, strict=True)
-        ]
+        return [self._row(axis, point, poses) for axis, point in zip(axes, points, strict=True)]

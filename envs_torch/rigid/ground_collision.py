@@ -8,7 +8,7 @@ from torch import Tensor
 
 from envs_torch.control import select, take
 from envs_torch.geometry import length, perpendicular, unit
-from envs_torch.rigid.frames import inner, placed, unplaced
+from envs_torch.rigid.frames import inner, placed
 from envs_torch.rigid.manifold import Manifold
 from envs_torch.rigid.outline import Outline
 from envs_torch.rigid.shape import Shape
@@ -16,6 +16,7 @@ from envs_torch.rigid.terrain import Terrain
 from envs_torch.rigid.tolerances import DEEP, SKIN, SLOP
 
 DEPTH_WEIGHT = 20  # by which a place that has sunk in deep counts as further out
+LEEWAY = 0.15  # the tilt up to which a face that lies on level ground rests on its vertices too
 
 
 class Candidates(NamedTuple):
@@ -24,6 +25,7 @@ class Candidates(NamedTuple):
     gap: Tensor  # between the surfaces; inf where this is no real candidate
     normal: Tensor  # away from the ground
     on_shape: Tensor
+    on_face: Tensor  # whether the normal is that of a face of the shape
 
 
 class Footprint(NamedTuple):
@@ -62,9 +64,11 @@ def collide(shape: Footprint, pose: Tensor, terrain: Terrain) -> Manifold:
     left, right = (_least(families, [score(one, side) for one in families]) for side in (-1, 1))
     touches = left.gap <= 0
     active = torch.stack([touches, touches & (x(right) - x(left) > SLOP / 10)])
-    gaps, normals, on_shape = (torch.stack(parts) for parts in zip(left, right, strict=True))
+    gaps, normals, on_shape, on_face = (
+        torch.stack(parts) for parts in zip(left, right, strict=True)
+    )
     on_ground = on_shape - normals * (gaps.clamp(max=0) + radii)[:, None]
-    return Manifold(active, normals, on_ground, unplaced(on_shape, pose))
+    return Manifold.of(active, normals, on_face, on_ground, on_shape, pose)
 
 
 def deepest(shape: Footprint, pose: Tensor, terrain: Terrain) -> Candidates:
@@ -103,11 +107,15 @@ def _corners_on_edges(corners: Tensor, terrain: Terrain, radii: Tensor, count: i
     normal = perpendicular(along)
     distance = inner(points - left, normal)
     if count == 1:
-        return Candidates(distance - radii, normal, points)
+        return _at_corners(distance - radii, normal, points)
     faces_it = (inner(points - left, along) >= 0) & (inner(points - right, along) <= 0)
     under_it = (points[:, 0] >= left[:, 0]) & (points[:, 0] <= right[:, 0])
     real = torch.where(distance > SKIN, faces_it, under_it)
-    return Candidates(torch.where(real, distance - radii, torch.inf), normal, points)
+    return _at_corners(torch.where(real, distance - radii, torch.inf), normal, points)
+
+
+def _at_corners(gap: Tensor, normal: Tensor, corners: Tensor) -> Candidates:
+    return Candidates(gap, normal, corners, torch.zeros_like(gap, dtype=torch.bool))
 
 
 class Peaks(NamedTuple):
@@ -115,10 +123,10 @@ class Peaks(NamedTuple):
     at: Tensor
     after: Tensor
 
-    def push_along(self, normal: Tensor) -> Tensor:
+    def push_along(self, normal: Tensor, leeway: float = 0.0) -> Tensor:
         """Whether each stands out that way. If not, it is an edge beside it that touches."""
         sides = (inner(side - self.at, normal) for side in (self.before, self.after))
-        return torch.maximum(*sides) <= 0
+        return torch.maximum(*sides) <= leeway * (self.after[:, 0] - self.at[:, 0])
 
 
 def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: Tensor) -> Candidates:
@@ -129,9 +137,9 @@ def _peaks_on_faces(peaks: Peaks, corners: Tensor, normals: Tensor, radii: Tenso
     x, span = peaks.at[:, 0], end - start
     faces_it = (inner(peaks.at - start, span) >= 0) & (inner(peaks.at - end, span) <= 0)
     under_it = (x >= corners[:, 0].amin() - radii) & (x <= corners[:, 0].amax() + radii)
-    real = faces_it & under_it & (normal[:, 1] > 0) & peaks.push_along(normal)
+    real = faces_it & under_it & (normal[:, 1] > 0) & peaks.push_along(normal, LEEWAY)
     on_shape = peaks.at + normal * torch.where(real, distance, 0.0)[:, None]
-    return Candidates(torch.where(real, distance - radii, torch.inf), normal, on_shape)
+    return Candidates(torch.where(real, distance - radii, torch.inf), normal, on_shape, real)
 
 
 def _peaks_on_disc(peaks: Peaks, centre: Tensor, radii: Tensor) -> Candidates:
@@ -139,4 +147,4 @@ def _peaks_on_disc(peaks: Peaks, centre: Tensor, radii: Tensor) -> Candidates:
     normal = unit(offset)
     real = (normal[:, 1] > 0) & peaks.push_along(normal)
     gap = torch.where(real, length(offset) - radii, torch.inf)
-    return Candidates(gap, normal, centre.expand_as(normal))
+    return _at_corners(gap, normal, centre.expand_as(normal))

@@ -62,7 +62,7 @@ def stop_at_ground(
 
 def _time_of_impact(shape: Footprint, sweep: Sweep, terrain: Terrain) -> Tensor:
     """The share of the sweep after which its deepest point is `DEEP` in; 1 if that is never."""
-    gap, normal, point = deepest(shape, sweep.end, terrain)
+    gap, normal, point, _ = deepest(shape, sweep.end, terrain)
     descent = inner(placed(unplaced(point, sweep.end), sweep.start) - point, normal)
     before = gap + descent
     # What began inside the ground is left to the position solver.
@@ -75,7 +75,7 @@ def _after_impact(sweep: Sweep, seconds: Tensor, constraints: list[ContactConstr
     (velocity,), _ = solve_velocities(constraints, [sweep.velocity], cold, ITERATIONS)
     pose, contacts = sweep.start, []
     for constraint, old in zip(constraints, sweep.contacts, strict=True):
-        (pose,), _ = constraint.separate([pose], 1.0)
+        (pose,) = constraint.separate([pose])
         touching = constraint.manifold.active[0]
         contacts.append(
             select(touching, old._replace(touching=touching, points=constraint.points), old)

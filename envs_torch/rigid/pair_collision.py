@@ -48,7 +48,8 @@ def collide(
     misses = torch.maximum(_gap(a, b, across), _gap(a, b, -across)) > radii
     close = gaps.amin() <= torch.where(misses, SLOP, within)
     active = torch.stack([close, close & (high - low > SLOP)])
-    return Manifold(active, normal.expand(2, 2), unplaced(on_a, poses[0]), unplaced(on_b, poses[1]))
+    never, on_a = torch.zeros_like(active), unplaced(on_a, poses[0])
+    return Manifold.of(active, normal.expand(2, 2), never, on_a, on_b, poses[1])
 
 
 def _face(shape: Outline, towards: Tensor) -> Tensor:

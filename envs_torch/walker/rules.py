@@ -55,6 +55,7 @@ class Walker(World[WalkerState]):
     training_steps: int | None = None
     velocity_iterations: int = VELOCITY_ITERATIONS
     position_iterations: int = POSITION_ITERATIONS
+    fall_penalty: float = FALL
     variation: float = 0.0  # of the friction, the motors and the first motion
 
     def __post_init__(self) -> None:
@@ -62,6 +63,7 @@ class Walker(World[WalkerState]):
         if self.training_steps is not None:
             require_range(self, "training_steps", low=1)
         require_range(self, "velocity_iterations", "position_iterations", low=1, high=1000)
+        require_range(self, "fall_penalty", low=0)
         require_range(self, "variation", low=0, high=0.9)
 
     @property
@@ -92,6 +94,7 @@ class Walker(World[WalkerState]):
             training_steps=None,
             velocity_iterations=VELOCITY_ITERATIONS,
             position_iterations=POSITION_ITERATIONS,
+            fall_penalty=FALL,
             variation=0.0,
         )
 
@@ -138,7 +141,7 @@ class Walker(World[WalkerState]):
         return state._replace(
             bodies=bodies,
             feet=state.feet.after(WALKER, bodies, FEET, terrain),
-            score=state.score + torch.where(_fell(bodies), -FALL, reward),
+            score=state.score + torch.where(_fell(bodies), -self.fall_penalty, reward),
         )
 
     def done(self, state: WalkerState) -> Tensor:
