@@ -5,6 +5,8 @@ defaults:
 
 env:
   _target_: envs_torch.lander.Lander
+  velocity_iterations: 40
+  position_iterations: 8
 policy:
   hidden: [16]
   input_scale: {place: 3, velocity: 3, tilt: 4}

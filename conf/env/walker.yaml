@@ -5,9 +5,10 @@ defaults:
 
 env:
   _target_: envs_torch.walker.Walker
-  training_steps: 400
+  training_steps: 300
   velocity_iterations: 40
   position_iterations: 12
+  fall_penalty: 0 # or standing still would beat every early try at walking
   variation: 0.2
 policy:
   hidden: [32]

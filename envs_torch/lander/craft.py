@@ -29,14 +29,19 @@ def _leg(name: str, side: int) -> tuple[Body, Revolute]:
     )
 
 
-_HULL = polygon((x / 30, y / 30) for x, y in OUTLINE)
-_LEGS, _JOINTS = zip(_leg(FEET[0], 1), _leg(FEET[1], -1), strict=True)
-LANDER = System(
-    [Body("hull", _HULL, density=5, friction=0.1, color="#ffd166"), *_LEGS],
-    _JOINTS,
-    velocity_iterations=60,
-    position_iterations=20,
-)
+@cache
+def system(velocity_iterations: int, position_iterations: int) -> System:
+    hull = polygon((x / 30, y / 30) for x, y in OUTLINE)
+    legs, joints = zip(_leg(FEET[0], 1), _leg(FEET[1], -1), strict=True)
+    return System(
+        [Body("hull", hull, density=5, friction=0.1, color="#ffd166"), *legs],
+        joints,
+        velocity_iterations=velocity_iterations,
+        position_iterations=position_iterations,
+    )
+
+
+LANDER = system(20, 20)  # for the first step, and to push, read and draw bodies
 
 
 def origin(bodies: Bodies) -> Tensor:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -11,12 +11,21 @@ from torch import Tensor
 from envs_torch import random
 from envs_torch.geometry import length
 from envs_torch.keyboard import Controls
-from envs_torch.lander.craft import FEET, LANDER, LEG_DOWN, SPREAD, fired, first_bodies, origin
+from envs_torch.lander.craft import (
+    FEET,
+    LANDER,
+    LEG_DOWN,
+    SPREAD,
+    fired,
+    first_bodies,
+    origin,
+    system,
+)
 from envs_torch.lander.drawing import draw
 from envs_torch.lander.state import HEIGHT, PAD_HEIGHT, SPACING, WIDTH, LanderState
 from envs_torch.rigid import Terrain
 from envs_torch.rigid.frames import constant
-from envs_torch.rigid.twins import Feet
+from envs_torch.rigid.twins import POSITION_ITERATIONS, VELOCITY_ITERATIONS, Feet
 from envs_torch.scene import Scene
 from envs_torch.settings import require_range
 from envs_torch.world import Observation, World, batch_invariant
@@ -42,9 +51,13 @@ class Lander(World[LanderState]):
 
     continuous: bool = False  # two throttles in place of four choices
     steps: int = 1000
+    # These apply in training only. A champion is judged with Gymnasium's.
+    velocity_iterations: int = VELOCITY_ITERATIONS
+    position_iterations: int = POSITION_ITERATIONS
 
     def __post_init__(self) -> None:
         require_range(self, "steps", low=1, high=1_000_000)
+        require_range(self, "velocity_iterations", "position_iterations", low=1, high=1000)
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
@@ -66,6 +79,11 @@ class Lander(World[LanderState]):
     @property
     def controls(self) -> Controls:
         return Controls(KEYS, self._fire_by_keys, steps_per_second=35)
+
+    def for_evaluation(self) -> Self:
+        return replace(
+            self, velocity_iterations=VELOCITY_ITERATIONS, position_iterations=POSITION_ITERATIONS
+        )
 
     @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> LanderState:
@@ -97,7 +115,8 @@ class Lander(World[LanderState]):
     def step(self, state: LanderState, action: Tensor, key: Tensor) -> LanderState:
         terrain, (main, side) = _terrain(state), self._powers(action)
         bodies = fired(state.bodies, main, side, random.uniform(key, (2,), -1, 1))
-        bodies = LANDER.step(bodies, SPREAD, terrain)
+        lander = system(self.velocity_iterations, self.position_iterations)
+        bodies = lander.step(bodies, SPREAD, terrain)
         slow = (length(bodies.velocity) <= STILL_SPEED) & (bodies.spin.abs() <= STILL_SPIN)
         cost = MAIN_COST * main + SIDE_COST * side.abs()
         after = state._replace(

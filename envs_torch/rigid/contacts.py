@@ -118,13 +118,11 @@ class ContactConstraint:
     def _correct(self, poses: Triples) -> tuple[Triples, Tensor]:
         deep = []
         for n, active in enumerate(self.manifold.active):
-            gap, point, normal = (
-                one[n] for one in self.manifold.measure(poses, self.surface.radii)
-            )
-            row = self._row(normal, point, poses)
-            push = (-BAUMGARTE * (gap + SLOP)).clamp(0, MAX_CORRECTION)
+            gaps, points, normals = self.manifold.measure(poses, self.surface.radii)
+            row = self._row(normals[n], points[n], poses)
+            push = (-BAUMGARTE * (gaps[n] + SLOP)).clamp(0, MAX_CORRECTION)
             poses = row.pushed(poses, torch.where(active, push / row.coupling(row), 0.0))
-            deep.append(active & (gap < -DEEP))
+            deep.append(active & (gaps[n] < -DEEP))
         return poses, ~(deep[0] | deep[1])
 
     def _row(self, axis: Tensor, point: Tensor, poses: Triples) -> Row:

@@ -1,16 +1,18 @@
 """A description as the solver needs it: bodies by number, and points from centres of mass."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import NamedTuple
 
 from envs_torch.rigid.checks import DescriptionError, Point, pair
-from envs_torch.rigid.parts import Body, Revolute, Spring
+from envs_torch.rigid.parts import GROUND, Body, Revolute, Spring
 from envs_torch.rigid.shape import Shape, joined
 
 MAX_CONTACTS = 200  # each is written out in the kernel
+MOTOR_SPEED = 5.0
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,18 @@ class Model:
         _require_list(bodies, Body, "bodies must be a list of Body")
         _require_list(joints, (Revolute, Spring), "joints must be a list of Revolute and Spring")
         self.names = tuple(body.name for body in bodies)
-        for name in self.names:
-            if self.names.count(name) > 1:
+        for name, count in Counter(self.names).items():
+            if count > 1:
                 raise DescriptionError(f"two bodies are named {name!r}")
         if all(body.fixed for body in bodies):
             raise DescriptionError("there must be a body that is not fixed")
         self.solids = tuple(map(_solid, bodies))
         self.hinges = tuple(self._hinge(one) for one in joints if isinstance(one, Revolute))
         self.struts = tuple(self._strut(one) for one in joints if isinstance(one, Spring))
-        self.pairs = (*self._body_pairs(self_collision), *self._ground_pairs())
+        on_ground = self._ground_pairs()
+        _require_few(on_ground)
+        self.pairs = (*self._body_pairs(self_collision), *on_ground)
+        _require_few(self.pairs)
 
     def index(self, name: str) -> int:
         if name not in self.names:
@@ -80,6 +85,8 @@ class Model:
         return self.names.index(name)
 
     def _ends(self, joint: Revolute | Spring) -> tuple[int, int]:
+        if GROUND in (joint.first, joint.second):
+            raise DescriptionError("the ground takes no joint. Add a Body with fixed=True for it.")
         a, b = self.index(joint.first), self.index(joint.second)
         if a == b:
             raise DescriptionError(f"{joint.first!r} is joined to itself")
@@ -94,7 +101,8 @@ class Model:
         anchors = self.solids[a].local(joint.at), self.solids[b].local(joint.at)
         limits = None if joint.limits is None else pair(joint.limits, "limits")
         spring = float(joint.stiffness), float(joint.damping)
-        return Hinge((a, b), anchors, *spring, limits, float(joint.torque), float(joint.speed))
+        speed = MOTOR_SPEED if joint.speed is None else float(joint.speed)
+        return Hinge((a, b), anchors, *spring, limits, float(joint.torque), speed)
 
     def _strut(self, spring: Spring) -> Strut:
         a, b = self._ends(spring)
@@ -116,17 +124,12 @@ class Model:
             # What hangs from one wall is not one creature.
             if not (self.solids[a].body.fixed or self.solids[b].body.fixed):
                 creature = [creature[a] if own == creature[b] else own for own in creature]
-        pairs, with_ground = [], len(self._ground_pairs())
+        pairs = []
         for (a, first), (b, second) in combinations(enumerate(self.solids), 2):
             grouped = first.body.group is not None and first.body.group == second.body.group
             joined_up = creature[a] == creature[b] or frozenset((a, b)) in links
             if not (grouped or joined_up or (first.body.fixed and second.body.fixed)):
                 pairs += [Pair((a, b), shapes) for shapes in product(first.shapes, second.shapes)]
-            if len(pairs) + with_ground > MAX_CONTACTS:
-                raise DescriptionError(
-                    f"more than {MAX_CONTACTS} pairs of shapes could touch, the ground included. "
-                    "Use fewer, or give one group to bodies that need not touch each other."
-                )
         return pairs
 
 
@@ -136,6 +139,14 @@ def _solid(body: Body) -> Solid:
     density = math.inf if body.fixed else float(body.density)
     shapes = tuple(shape.moved((-x, -y)) for shape in placed)
     return Solid(body, (x, y), density * size, density * moment, shapes)
+
+
+def _require_few(pairs: Sequence[Pair]) -> None:
+    if len(pairs) > MAX_CONTACTS:
+        raise DescriptionError(
+            f"more than {MAX_CONTACTS} pairs of shapes could touch, the ground included. "
+            "Use fewer, or give one group to bodies that need not touch each other."
+        )
 
 
 def _require_list(parts: Sequence[object], kinds: type | tuple[type, ...], rule: str) -> None:

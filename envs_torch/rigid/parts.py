@@ -1,5 +1,6 @@
 """What an author lists: bodies, and the joints and springs between them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -68,7 +69,7 @@ class Revolute:
     _: KW_ONLY
     limits: Sequence[float] | None = None  # the lowest and the highest angle
     torque: float = 0.0  # the most that its motor gives; 0 for no motor
-    speed: float = 5.0  # of the motor at full throttle
+    speed: float | None = None  # of the motor at full throttle; by default 5
     stiffness: float = 0.0  # of a spring towards the angle 0, in N·m/rad
     damping: float = 0.0  # in N·m·s/rad
 
@@ -77,13 +78,20 @@ class Revolute:
         pair(self.at, f"the place of {joint}")
         if self.limits is not None:
             low, high = pair(self.limits, f"the limits of {joint}")
+            if max(-low, high) > 2 * math.tau:
+                raise DescriptionError(
+                    f"the limits of {joint} are in radians, up to two turns, not {low, high}"
+                )
             if low > high:
                 raise DescriptionError(
                     f"the limits of {joint} must be (low, high), not {low, high}"
                 )
         for name in ("torque", "stiffness", "damping"):
             number(getattr(self, name), f"the {name} of {joint}", low=0)
-        number(self.speed, f"the speed of {joint}")
+        if self.speed is not None:
+            number(self.speed, f"the speed of {joint}")
+            if not self.torque:
+                raise DescriptionError(f"{joint} has a speed but no torque, so it is no motor")
 
 
 @dataclass(frozen=True)

@@ -148,19 +148,24 @@ class System:
     def contacts(self, bodies: Bodies, name: str, other: str | None = None) -> list[Contact]:
         """The body's possible contacts with another body, with `GROUND`, or with anything."""
         wanted = {self.index(one) for one in (name, other) if one is not None and one != GROUND}
+        if name == other:
+            raise DescriptionError(f"{name!r} cannot touch itself")
         on_ground = GROUND in (name, other)
-        return [
+        contacts = [
             contact
             for pair, contact in zip(self.model.pairs, bodies.contacts, strict=True)
             if wanted <= set(pair.bodies) and not (on_ground and len(pair.bodies) == 2)
         ]
+        if not contacts:
+            raise DescriptionError(
+                f"{name!r} and {'the rest' if other is None else repr(other)} pass through each "
+                "other, as they are joined up, in one group, or fixed"
+            )
+        return contacts
 
     def touching(self, bodies: Bodies, name: str, other: str | None = None) -> Tensor:
         """Whether the body touched another body, `GROUND`, or anything, in the last step."""
-        flags = (contact.touching for contact in self.contacts(bodies, name, other))
-        return reduce(
-            torch.logical_or, flags, torch.zeros_like(bodies.angle[..., 0], dtype=torch.bool)
-        )
+        return reduce(torch.logical_or, (c.touching for c in self.contacts(bodies, name, other)))
 
     def shapes(self, bodies: Bodies, names: Sequence[str] | None = None) -> Polygons:
         """The shapes of those bodies, or of all, in order, as a set for rays to hit."""

@@ -14,6 +14,8 @@ from envs_torch.rigid.system import System
 from envs_torch.rigid.terrain import Terrain
 from envs_torch.rigid.tolerances import SKIN
 
+VELOCITY_ITERATIONS, POSITION_ITERATIONS = 180, 60  # which Gymnasium asks of Box2D
+
 
 class Feet(NamedTuple):
     """Gymnasium's contact flags. One is set when a foot meets an edge of the ground, and cleared
@@ -34,12 +36,12 @@ class Feet(NamedTuple):
         contacts = [system.contacts(bodies, name, GROUND)[0] for name in names]
         touching = torch.stack([contact.touching for contact in contacts])
         left, right = torch.stack([contact.points[:, 0] for contact in contacts]).unbind(-1)
-        first = torch.where(touching, terrain.edge(left - SKIN), 0)
-        last = torch.where(touching, terrain.edge(right + SKIN), -1)
+        first = torch.where(touching, terrain.edge(left - 2 * SKIN), 0)
+        last = torch.where(touching, terrain.edge(right + 2 * SKIN), -1)
         stood = self.first <= self.last
         met = ~stood | (first < self.first) | (last > self.last)
         left_one = stood & ((first > self.first) | (last < self.last))
-        return Feet(touching & (self.flags | met) & ~left_one, first, last)
+        return Feet(touching & (met | (self.flags & ~left_one)), first, last)
 
 
 def placed_apart(

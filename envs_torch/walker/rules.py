@@ -11,7 +11,7 @@ from envs_torch import random
 from envs_torch.keyboard import Controls
 from envs_torch.rigid import Bodies, Terrain
 from envs_torch.rigid.frames import constant
-from envs_torch.rigid.twins import Feet
+from envs_torch.rigid.twins import POSITION_ITERATIONS, VELOCITY_ITERATIONS, Feet
 from envs_torch.scene import Scene
 from envs_torch.settings import require_range
 from envs_torch.walker import ground
@@ -34,7 +34,6 @@ from envs_torch.world import Observation, World, batch_invariant
 
 HULL = WALKER.index("hull")
 PER_METRE, PER_RADIAN, PER_EFFORT, FALL = 130 / 30, 5.0, 0.028, 100.0
-VELOCITY_ITERATIONS, POSITION_ITERATIONS = 180, 60
 KEYS = {"q": "far hip", "w": "far knee", "o": "near hip", "p": "near knee"}
 
 
