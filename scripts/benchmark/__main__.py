@@ -6,6 +6,7 @@ Run it on an idle machine. docs/performance.md gives the method.
 import argparse
 import json
 import math
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ GPU_MINUTES = 9.5
 def main(words: list[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(words)
+    if options.avx2:  # every measurement has a process of its own, which reads these as it starts
+        os.environ.update(ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2")
     device, on_gpu = options.device, options.device == "cuda"
     try:
         chosen = choose(options.sections or DEFAULT[device], sections(device))
@@ -104,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION[:CASE]", help="as in worlds:snake")
     parser.add_argument("--device", choices=list(DEFAULT), default="cpu")
+    parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     parser.add_argument("--out", type=Path, help="the readings' JSON file; by default in runs/")
     parser.add_argument("--resume", action="store_true", help="measure only what --out lacks")
     parser.add_argument(

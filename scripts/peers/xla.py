@@ -17,7 +17,9 @@ def use(device: str, cores: int) -> None:
     if device == "cpu":
         # A core that is a device of its own runs a whole scan without waiting for the others.
         jax.config.update("jax_num_cpu_devices", math.gcd(cores, 64))
-        os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"
+        held = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"  # as torch and the kernels are
+        flag = "max_isa=AVX2" if held else "prefer_vector_width=512"
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_{flag}"
     else:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # one GPU, as neuroevo has
     try:

@@ -4,13 +4,13 @@ import math
 import random
 import zlib
 
-import llvmlite.binding as llvm
 import pytest
 import torch
 import torch.nn.functional as F
 
 from envs_torch import random as keyed
 from neuroevo.compiler import ops
+from neuroevo.compiler.cpu.processor import host
 from neuroevo.compiler.trace import trace
 from tests.compiler.targets import TARGETS, assert_fuses, compile_kernel
 
@@ -437,12 +437,9 @@ def test_float64_function_is_accurate_to_a_few_roundings(name):
 
 @pytest.mark.parametrize("name", ["reads", "writes", "extremes", "products", "trigonometry"])
 def test_op_matches_eager_without_avx_512(name, monkeypatch):
-    features = llvm.get_host_cpu_features()
-    if not features.get("avx512f"):
+    if not host().has("avx512f"):
         pytest.skip("every other test runs without it here")
-    features.update({feature: False for feature in features if feature.startswith("avx512")})
-    monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: features)
-    monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
     function, arguments = CASES[name]
     torch.manual_seed(0)
     assert_fuses(function, [arguments(7, 19) for _ in range(2)], "llvm", rtol=1e-5)

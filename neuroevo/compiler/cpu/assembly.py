@@ -113,6 +113,9 @@ class Assembly:
         text = f"shufflevector {x}, {then or f'{x.type} poison'}, {literals(lanes)}"
         return self.emit(text, x.dtype, len(lanes))
 
+    def insert(self, x: Register, value: Register, lane: int) -> Register:
+        return self.emit(f"insertelement {x}, {value}, i32 {lane}", x.dtype, x.width)
+
     def join(self, low: Register, high: Register) -> Register:
         return self.shuffle(low, range(2 * low.width), high)
 

@@ -68,7 +68,7 @@ class Division:
     def from_copies(self, expr: Expr) -> Expr:
         def copied(found: Expr) -> Expr | None:
             copy = self.copies.get(found.payload)
-            return copy and load(copy, found.args[: len(copy.shape)])
+            return load(copy, found.args[: len(copy.shape)]) if copy else None
 
         return expr if expr.buffers.isdisjoint(self.copies) else rewrite(expr, "load", copied)
 

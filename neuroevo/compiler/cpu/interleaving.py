@@ -36,7 +36,7 @@ MAX_SELECTED = 16  # elements among which a slot's own is found by selects, and 
 ROUNDS = 8  # a guess, for any loop
 STEPS = 64  # and for the main loop
 # In operations:
-GATHER, SCATTER = 48, 96
+GATHER, SCATTER = 80, 120
 STATEMENT = 3  # to find a slot's buffers, and to wait for what the last statement stored
 # The shares of the slots that are guessed to need a statement: at all, and in a branch or loop.
 BUSY, IN_BRANCH, IN_LOOP = 0.75, 0.25, 0.75

@@ -5,7 +5,9 @@ from functools import partial
 import torch
 
 from neuroevo.compiler.cpu.assembly import Assembly, Register, Variable, literal
+from neuroevo.compiler.cpu.bit_tables import bit_tables
 from neuroevo.compiler.cpu.lanes import store_lanes
+from neuroevo.compiler.cpu.layout import LANES
 from neuroevo.compiler.cpu.memory import Memory
 from neuroevo.compiler.cpu.points import Point, Values, in_step, nest, vectors
 from neuroevo.compiler.cpu.reduction import Reduction
@@ -21,7 +23,7 @@ from neuroevo.compiler.program import (
     loop_axes,
 )
 
-TOGETHER = 4  # vectors to a round of a loop
+TOGETHER = 4  # vectors to a round of a loop, unless each takes several registers
 POLL_WORK = 2**29  # operations on elements, which take some hundredths of a second
 
 
@@ -87,9 +89,12 @@ class Loops:
             return
         assembly, (computed, written) = self._assembly, store_lanes(store)
         others = [axis for axis in store.axes if axis is not computed and axis is not written]
-        for outer in nest(assembly, others, self._origin):
+        processor, slot = self._memory.processor, self._origin.slot
+        together = TOGETHER if processor.lanes == LANES else 1
+        origin = Point(slot, bit_tables=bit_tables(self._memory, slot, store, computed))
+        for outer in nest(assembly, others, origin):
             if computed is written:
-                for group in vectors(assembly, written, outer, TOGETHER):
+                for group in vectors(assembly, written, outer, together, None, processor.lanes):
                     self._store_at(store, group)
                 continue
             for (across,) in vectors(assembly, written, outer, 1):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 import torch
 
@@ -17,7 +16,8 @@ from neuroevo.compiler.cpu.assembly import (
     type_of,
 )
 from neuroevo.compiler.cpu.interleaving import MAX_SELECTED
-from neuroevo.compiler.cpu.layout import LANES, Access, padded_shape, size_in_bytes
+from neuroevo.compiler.cpu.layout import Access, padded_shape, size_in_bytes
+from neuroevo.compiler.cpu.lookups import look_up, max_entries, row_width
 from neuroevo.compiler.cpu.plan import Plan
 from neuroevo.compiler.cpu.processor import Processor
 from neuroevo.compiler.expr import INDEX, Buffer, Expr, flat_index
@@ -26,7 +26,8 @@ from neuroevo.compiler.program import Program, row_major
 STACK_BYTES = 2**18  # buffers beyond this go to the thread's scratch memory
 LINE_BYTES = 64
 FIRST = literal(0)  # slot, or element
-MAX_PERMUTED = 512  # a lookup in a table this small is done in registers
+
+Place = tuple[Register, Register]  # a slot, and an offset in its buffer
 
 
 def _stored_as(dtype: torch.dtype) -> torch.dtype:
@@ -40,7 +41,6 @@ class Memory:
         self, assembly: Assembly, program: Program, plan: Plan, processor: Processor
     ) -> None:
         self.assembly, self._plan, self.processor = assembly, plan, processor
-        self.avx512 = processor.has("avx512f")
         self.areas = Buffer((), torch.int32)  # each slot's area
         self.addresses = {buffer: Buffer((), torch.int64) for buffer in program.arguments}
         self._copies = dict.fromkeys(plan.in_areas, plan.areas)
@@ -104,6 +104,9 @@ class Memory:
         width = 1 if how == "uniform" else width
         if how == "scattered" and self.permutable(buffer):
             return self.permute(buffer, slot, at)
+        if how == "scattered" and not self.processor.gathers:
+            places = [assembly.shuffle(at, [lane]) for lane in range(live)]
+            return self.load_each(buffer, [(slot, place) for place in places], width)
         zero = Register("zeroinitializer", dtype, width)
         pointer = self._pointer(buffer, slot, at)
         if self._unmasked(how, width, live):
@@ -117,6 +120,19 @@ class Memory:
             arguments = pointer, literal(dtype.itemsize), live_mask(width, live), zero
             text = assembly.call(f"llvm.masked.{kind}", zero.type, *arguments)
         return assembly.cast(assembly.emit(text, dtype, width), buffer.dtype)
+
+    def load_each(self, buffer: Buffer, places: Sequence[Place], width: int) -> Register:
+        """A gather spelt out, for the first lanes. LLVM's own takes apart a vector of addresses."""
+        assembly, dtype = self.assembly, _stored_as(buffer.dtype)
+        found = Register("zeroinitializer", dtype, width)
+        for lane, (slot, at) in enumerate(places):
+            text = f"load {TYPES[dtype]}, {self._pointer(buffer, slot, at)}, align {dtype.itemsize}"
+            found = assembly.insert(found, assembly.emit(text, dtype), lane)
+        return assembly.cast(found, buffer.dtype)
+
+    def store_each(self, buffer: Buffer, places: Sequence[Place], value: Register) -> None:
+        for lane, (slot, at) in enumerate(places):
+            self.store(buffer, slot, at, "uniform", self.assembly.shuffle(value, [lane]), 1)
 
     def store(
         self, buffer: Buffer, slot: Register, at: Register, how: Access, value: Register, live: int
@@ -152,8 +168,10 @@ class Memory:
             at = assembly.select(active, at, FIRST)
             return self.load(buffer, FIRST, at, "scattered", slots, slots)
         zero = Register("zeroinitializer", _stored_as(buffer.dtype), slots)
-        if buffer.space == "local":  # without a mask, a gather that LLVM spells out has no jumps
+        if buffer.space == "local":  # where every slot has a first element to read
             at = at if at.width == 1 else assembly.select(active, at, FIRST)
+            if at.width == 1 or not self.processor.gathers:
+                return self.load_each(buffer, self._in_each_slot(at), slots)
             active = live_mask(slots, slots)
         arguments = self._pointers(buffer, at), literal(zero.dtype.itemsize), active, zero
         text = assembly.call(f"llvm.masked.gather.{zero.suffix}.v{slots}p0", zero.type, *arguments)
@@ -188,6 +206,12 @@ class Memory:
         """Whether the slots' elements at `at` lie apart."""
         scalar = not buffer.shape and buffer not in self._plan.in_areas
         return at.width > 1 or not (scalar or buffer in self._plan.interleaved)
+
+    def _in_each_slot(self, at: Register) -> list[Place]:
+        slots = range(self._plan.slots)
+        return [
+            (literal(n), at if at.width == 1 else self.assembly.shuffle(at, [n])) for n in slots
+        ]
 
     def _is_selected(self, buffer: Buffer) -> bool:
         return buffer in self._plan.interleaved and math.prod(buffer.shape) <= MAX_SELECTED
@@ -231,38 +255,27 @@ class Memory:
         if copy == FIRST:
             return self._bases[buffer]
         stride = buffer.dtype.itemsize if buffer in self._plan.interleaved else _stride(buffer)
-        row, index = f"[{stride} x i8]", assembly.name(f"zext {copy} to i64")
-        return assembly.name(f"getelementptr {row}, ptr {self._bases[buffer]}, i64 {index}")
+        index = assembly.name(f"zext {copy} to i64") if copy.name.startswith("%") else copy.name
+        place = f"getelementptr [{stride} x i8], ptr {self._bases[buffer]}, i64 {index}"
+        return assembly.name(place)
+
+    def is_interleaved(self, buffer: Buffer) -> bool:
+        return buffer in self._plan.interleaved
 
     def permutable(self, buffer: Buffer) -> bool:
-        small = math.prod(padded_shape(buffer)) <= MAX_PERMUTED
-        small &= buffer not in self._plan.interleaved
-        return self.avx512 and small and buffer.dtype.itemsize <= 4
+        small = math.prod(padded_shape(buffer)) <= max_entries(self.processor)
+        return small and buffer.dtype.itemsize <= 4 and not self.is_interleaved(buffer)
 
     def permute(self, buffer: Buffer, slot: Register, at: Register) -> Register:
-        """A gather as AVX-512 shuffles of 32 entries each, which is several times faster."""
+        """A gather, done in registers."""
         assembly, size = self.assembly, math.prod(padded_shape(buffer))
         into, back = (assembly.bitcast,) * 2 if buffer.dtype.itemsize == 4 else (assembly.cast,) * 2
-        index = assembly.shuffle(assembly.freeze(at), [n % at.width for n in range(LANES)])
+        width = row_width(self.processor)
         rows = [
-            into(
-                self.load(buffer, slot, literal(n), "contiguous", LANES, min(LANES, size - n)),
-                INDEX,
-            )
-            for n in range(0, size, LANES)
+            self.load(buffer, slot, literal(n), "contiguous", width, min(width, size - n))
+            for n in range(0, size, width)
         ]
-        pick = partial(assembly.call, "llvm.x86.avx512.vpermi2var.d.512", index.type)
-        found = [assembly.emit(pick(a, index, b), INDEX, LANES) for a, b in _pairs(rows)]
-        bit = 2 * LANES
-        while len(found) > 1:
-            high = assembly.cast(assembly.apply("and", index, literal(bit)), torch.bool)
-            found, bit = [assembly.select(high, b, a) for a, b in _pairs(found)], 2 * bit
-        return back(assembly.shuffle(found[0], range(at.width)), buffer.dtype)
-
-
-def _pairs(values: list[Register]) -> Iterator[tuple[Register, Register]]:
-    """An odd one out is paired with itself."""
-    return zip(values[::2], [*values[1::2], values[-1]], strict=False)
+        return back(look_up(assembly, [into(row, INDEX) for row in rows], at), buffer.dtype)
 
 
 def live_mask(width: int, live: int) -> Register:

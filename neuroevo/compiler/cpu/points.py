@@ -2,15 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import torch
 
 from neuroevo.compiler.cpu.assembly import Assembly, Register, Variable, literal, literals
-from neuroevo.compiler.cpu.layout import Access, access, offset, width_for
-from neuroevo.compiler.cpu.memory import Memory
-from neuroevo.compiler.expr import Buffer, Expr, iteration, walk
+from neuroevo.compiler.cpu.layout import LANES, Access, access, offset, width_for
+from neuroevo.compiler.cpu.lookups import look_up
+from neuroevo.compiler.cpu.memory import Memory, Place
+from neuroevo.compiler.expr import Buffer, Expr, iteration, linear, walk
 
 Piece = tuple[Register, int]  # of an axis: its start and its length
+
+
+class BitTable(NamedTuple):
+    """A test's answer for each entry of a table, in rows of int32s, and the entry to look up."""
+
+    rows: list[Register]
+    entry: Expr
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Point:
     lane: Expr | None = None
     width: int = 1
     live: int = 1
+    bit_tables: dict[Expr, BitTable] = field(default_factory=dict)
 
     def at(self, indices: dict[Expr, Register]) -> "Point":
         return replace(self, indices=self.indices | indices)
@@ -36,14 +46,21 @@ def nest(assembly: Assembly, axes: Sequence[Expr], point: Point) -> Iterator[Poi
 
 
 def vectors(
-    assembly: Assembly, lane: Expr, point: Point, together: int, within: Piece | None = None
+    assembly: Assembly,
+    lane: Expr,
+    point: Point,
+    together: int,
+    within: Piece | None = None,
+    narrowest: int = LANES,
 ) -> Iterator[list[Point]]:
+    """A last vector that is partly empty shrinks, though not below `narrowest`."""
     width, (first, size) = width_for(lane.size), within or (literal(0), lane.size)
     for pieces in strides(assembly, size, width, together):
         starts = [(assembly.apply("add", first, start), live) for start, live in pieces]
+        widths = (min(width, max(width_for(live), narrowest)) for _, live in pieces)
         yield [
-            replace(point.at({lane: start}), lane=lane, width=width, live=live)
-            for start, live in starts
+            replace(point.at({lane: start}), lane=lane, width=own, live=live)
+            for (start, live), own in zip(starts, widths, strict=True)
         ]
 
 
@@ -61,9 +78,11 @@ def strides(assembly: Assembly, size: int, width: int, together: int) -> Iterato
 class Values:
     """Expressions at one point. Each is computed once."""
 
-    def __init__(self, memory: Memory, point: Point) -> None:
+    def __init__(
+        self, memory: Memory, point: Point, known: dict[Expr, Register] | None = None
+    ) -> None:
         self._assembly, self._memory, self.point = memory.assembly, memory, point
-        self._known: dict[Expr, Register] = {}
+        self._known = known or {}
 
     def __call__(self, expr: Expr) -> Register:
         if expr not in self._known:
@@ -71,13 +90,19 @@ class Values:
         return self._known[expr]
 
     def write(self, buffer: Buffer, indices: tuple[Expr, ...], value: Register) -> None:
-        point, (at, how) = self.point, self._address(buffer, indices)
+        point = self.point
+        if places := self._strided(buffer, indices):
+            self._memory.store_each(buffer, places, self._assembly.widen(value, point.width))
+            return
+        at, how = self._address(buffer, indices)
         if how == "padded" and indices[-1].size < buffer.shape[-1]:
             how = "contiguous"  # what follows is the rest of the row, not padding
         value = self._assembly.widen(value, point.width)
         self._memory.store(buffer, point.slot, at, how, value, point.live)
 
     def _compute(self, expr: Expr) -> Register:
+        if table := self.point.bit_tables.get(expr):
+            return self._bit(table)
         match expr.op:
             case "const":
                 return literal(expr.payload, expr.dtype)
@@ -90,6 +115,13 @@ class Values:
             case "iterate":
                 return self._iterate(expr)
         return self._assembly.apply(expr.op, *map(self, expr.args))
+
+    def _bit(self, table: BitTable) -> Register:
+        assembly, entry = self._assembly, self(table.entry)
+        word = look_up(assembly, table.rows, assembly.apply("shr", entry, literal(5)))
+        # Moved to the sign, the bit is a mask already.
+        shift = assembly.apply("and", assembly.apply("xor", entry, literal(-1)), literal(31))
+        return assembly.apply("lt", assembly.apply("shl", word, shift), literal(0))
 
     def _iterate(self, expr: Expr) -> Register:
         assembly, point = self._assembly, self.point
@@ -115,8 +147,23 @@ class Values:
             return self._assembly.apply("add", point.indices[expr], literals(range(point.width)))
         if expr.op == "axis":
             return point.indices[expr]
+        if places := self._strided(expr.payload, expr.args):
+            return self._memory.load_each(expr.payload, places, point.width)
         at, how = self._address(expr.payload, expr.args)
         return self._memory.load(expr.payload, point.slot, at, how, point.width, point.live)
+
+    def _strided(self, buffer: Buffer, indices: tuple[Expr, ...]) -> list[Place]:
+        """Each lane's element of an interleaved array, if they lie evenly apart."""
+        memory, point = self._memory, self.point
+        if not (point.lane and memory.is_interleaved(buffer)):
+            return []
+        at = memory.offset(buffer, indices)
+        moving = {term: step for term, step in linear(at)[0].items() if point.lane in term.axes}
+        if moving.keys() != {point.lane}:
+            return []
+        first = Values(memory, Point(point.slot, point.indices))(at)
+        steps = (literal(lane * moving[point.lane]) for lane in range(point.live))
+        return [(point.slot, self._assembly.apply("add", first, step)) for step in steps]
 
     def _address(self, buffer: Buffer, indices: tuple[Expr, ...]) -> tuple[Register, Access]:
         how = self._memory.access(buffer, indices, self.point.lane)

@@ -20,6 +20,11 @@ class Processor:
         return 16 if self.has("avx512f") else 8 if self.has("avx") else 4
 
     @property
+    def gathers(self) -> bool:
+        """Whether it has an instruction for that which LLVM finds worth using."""
+        return self.has("avx512f") or (self.has("avx2") and not self.name.startswith("znver"))
+
+    @property
     def registers(self) -> int:
         return 32 if self.has("avx512f") or not self.has("sse2") else 16
 

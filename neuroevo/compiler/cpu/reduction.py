@@ -1,5 +1,6 @@
 """Writes one reduction as loops, in the order that `order.py` gives."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import torch
 
 from neuroevo.compiler.cpu.assembly import Register, Variable, literal
+from neuroevo.compiler.cpu.bit_tables import bit_tables
 from neuroevo.compiler.cpu.layout import LANES, PANEL, in_panels, width_for
 from neuroevo.compiler.cpu.memory import Memory, live_mask
 from neuroevo.compiler.cpu.order import Order, fold
@@ -51,37 +53,66 @@ class Reduction:
         else:
             yield None
 
+    def groups(self) -> list[int]:
+        """The numbers of slots that gain by taking a product with shared weights in one loop."""
+        if self._memory.processor.lanes == LANES:
+            return [4, 2, 1]
+        # Where the sums need several loops, each would look for the rounds that count again.
+        return [1] if self._guard else [*(n for n in (6, 4, 2) if self._room(n)), 1]
+
     def write(self, slots: Sequence[Register], panel: Piece | None = None) -> None:
         """Several slots go through one loop, in which what they share is loaded once."""
-        assembly, lane, ways = self._assembly, self._lane, self._order.ways
+        assembly, lane, memory = self._assembly, self._lane, self._memory
         others = [axis for axis in self._reduce.axes if axis is not lane]
-        for outer in nest(assembly, others, Point(slots[0])):
+        tables = bit_tables(memory, slots[0], self._reduce, lane) if len(slots) == 1 else {}
+        together, in_turn = self._blocking(len(slots), panel[1] if panel else lane.size)
+        for outer in nest(assembly, others, Point(slots[0], bit_tables=tables)):
             if lane in self._reduce.over:
                 for slot in slots:
-                    self._across_lanes(replace(outer, slot=slot), ways)
+                    self._across_lanes(replace(outer, slot=slot), self._order.ways)
                 continue
-            together = max(1, self._order.at_once * min(len(slots), 2) // (len(slots) * ways))
-            for group in vectors(assembly, lane, outer, together, panel):
-                if self._order.in_halves:
+            for group in vectors(assembly, lane, outer, together, panel, memory.processor.lanes):
+                if self._order.in_halves and group[0].width < memory.processor.lanes:
                     for slot in slots:
                         self._in_halves(replace(group[0], slot=slot))
                 else:
-                    self._in_lanes([replace(p, slot=s) for s in slots for p in group], ways, slots)
+                    points = [replace(point, slot=slot) for slot in slots for point in group]
+                    self._in_lanes(points, slots, in_turn)
 
-    def _in_lanes(self, group: list[Point], ways: int, slots: Sequence[Register]) -> None:
-        """Each lane has a result of its own, added up `ways` ways at a time."""
+    def _blocking(self, slots: int, size: int) -> tuple[int, bool]:
+        """How many vectors of results share a loop, and whether each way has a loop of its own."""
+        order = self._order
+        wanted = max(1, order.at_once * min(slots, 2) // (slots * order.ways))
+        room, count = self._room(slots), math.ceil(size / width_for(self._lane.size))
+        if room >= min(wanted, count) * order.ways:
+            return wanted, False
+        in_turn = order.light and order.ways > 1
+        most = max(1, min(wanted * order.ways, room) if in_turn else room // order.ways)
+        return math.ceil(count / math.ceil(count / most)), in_turn
+
+    def _room(self, slots: int) -> int:
+        """The sums of each slot that stay in registers, beside a signal and any shared weights."""
+        processor = self._memory.processor
+        each = math.ceil(width_for(self._lane.size) / processor.lanes)
+        return (processor.registers - 1 - each * (slots > 1)) // (each * slots)
+
+    def _in_lanes(self, group: list[Point], slots: Sequence[Register], in_turn: bool) -> None:
+        """Each lane has a result of its own."""
         *outer_axes, inner = self._reduce.over
-        sums = [[self._way(point.width) for _ in range(ways)] for point in group]
-        for outer in nest(self._assembly, outer_axes, group[0]):
-            for indices in self._rounds(inner, ways, slots):
-                place = {axis: outer.indices[axis] for axis in outer_axes}
-                self._accumulate(
-                    [
-                        (own[way], Values(self._memory, point.at(place | {inner: index})))
-                        for way, index in enumerate(indices)
-                        for point, own in zip(group, sums, strict=True)
-                    ]
-                )
+        ways = range(self._order.ways)
+        sums = [[self._way(point.width) for _ in ways] for point in group]
+        for now in [[way] for way in ways] if in_turn else [ways]:
+            for outer in nest(self._assembly, outer_axes, group[0]):
+                for indices in self._rounds(inner, len(ways), slots):
+                    place = {axis: outer.indices[axis] for axis in outer_axes}
+                    self._accumulate(
+                        [
+                            (own[way], Values(self._memory, point.at(place | {inner: index})))
+                            for way, index in enumerate(indices)
+                            if way in now
+                            for point, own in zip(group, sums, strict=True)
+                        ]
+                    )
         for point, own in zip(group, sums, strict=True):
             self._write_results(own, point, across_lanes=False)
 

@@ -5,6 +5,7 @@ like the others, but calls back into Python now and then, and waits for the othe
 """
 
 import ctypes
+import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from neuroevo.compiler.cpu.worker import ENDED, STOP
 Work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 Lead = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _Poll = ctypes.CFUNCTYPE(ctypes.c_int)
+MAX_THREADS = 4096
 SPIN_SECONDS, NAP_SECONDS = 0.02, 0.0005  # in waiting for the other threads
 # torch's own threads spin for a while after each op, so others would compete with them for cores.
 _runtime = ctypes.CDLL(torch._C.__file__)
@@ -68,7 +70,7 @@ def _others(work: Callable[..., None], address: ctypes.c_void_p, count: int) -> 
         finally:
             _runtime.GOMP_parallel_end()
         return
-    started = [_pool(count - 1).submit(work, address) for _ in range(count - 1)]
+    started = [_pool(os.getpid()).submit(work, address) for _ in range(count - 1)]
     try:
         yield len(started)
     finally:
@@ -76,4 +78,7 @@ def _others(work: Callable[..., None], address: ctypes.c_void_p, count: int) -> 
             future.result()
 
 
-_pool = cache(ThreadPoolExecutor)
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """It starts threads as they are first needed. A forked process has none of its parent's."""
+    return ThreadPoolExecutor(MAX_THREADS)

@@ -28,7 +28,6 @@ NEXT_INSTANCE, NEXT_THREAD, ENDED = 0, 1, 16
 INSTANCES, COLUMNS, THREADS, STOP, SCRATCH, ARGUMENTS = range(32, 38)
 MAX_CLAIM = 64
 PREFETCHED_BYTES = 2**15
-GROUPS = 4, 2, 1  # slots that take a product with the same weights in one loop
 _MODULE = """{declarations}
 
 {functions}
@@ -148,8 +147,8 @@ class Worker:
             write_across(memory, phase.body, phase.mask, active)
         elif self._plan.slots == 1:
             Loops(memory, literal(0), self._polling).block(phase.body)
-        elif memory.avx512 and (product := self._plan.shared_product(phase)):
-            self._area_by_area(Reduction(memory, product), slots)
+        elif (found := self._plan.shared_product(phase)) and Reduction(memory, found).groups()[1:]:
+            self._area_by_area(Reduction(memory, found), slots)
         else:
             for slot in assembly.set_bits(slots):
                 Loops(memory, slot, self._polling).block(phase.body)
@@ -165,7 +164,7 @@ class Worker:
             left.set(apply("xor", left.get(), sharing))
             for panel in product.panels():
                 waiting = Variable(assembly, sharing)
-                for size in GROUPS:
+                for size in product.groups():
                     with (
                         assembly.repeat(partial(self._has_bits, waiting, size)),
                         memory.using_area(area),

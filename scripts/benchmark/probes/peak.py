@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import llvmlite.binding as llvm
 import torch
 
+from neuroevo.compiler.cpu.processor import host
 from scripts.benchmark.jobs import Reading, cores
 from scripts.benchmark.probes.timing import Read, median_seconds
 
@@ -28,10 +29,10 @@ def _multiply_adds() -> Read:
     """A loop of nothing else on each core. A BLAS may reach only a third of that."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    features = llvm.get_host_cpu_features()
-    lanes = 16 if features.get("avx512f") else 8
+    processor = host()
+    lanes = processor.lanes
     machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=features.flatten()
+        cpu=processor.name, features=processor.features
     )
     library = llvm.create_mcjit_compiler(llvm.parse_assembly(_loop(lanes)), machine)
 
