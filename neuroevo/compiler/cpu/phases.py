@@ -101,8 +101,10 @@ class Scheduler:
                 yield from self._steps([assign(test, statement.test)], mask)
                 yield _narrowing(then, mask, load(test))
                 yield _narrowing(otherwise, mask, ~load(test))
-                yield from self._under(statement.then, then)
-                yield from self._under(statement.otherwise, otherwise)
+                # The costlier side overwrites the other's results, so skipping it moves nothing.
+                sides = (statement.then, then), (statement.otherwise, otherwise)
+                for side in sorted(sides, key=lambda side: operations(side[0])):
+                    yield from self._under(*side)
             elif reads(statement) <= self.uniform:
                 self.uniform.add(going := self._temporary())
                 yield (testing := _Step(assign(going, statement.test), mask, True))
