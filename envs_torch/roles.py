@@ -5,8 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
-from envs_torch.settings import SettingError
 from envs_torch.world import Role, World, inputs_of_all_roles
+
+
+class RolesError(ValueError):
+    """A world declares its roles wrongly."""
+
+    is_of_a_declaration = True
 
 
 def roles_of(world: World) -> dict[str, Role]:
@@ -18,12 +23,12 @@ def roles_of(world: World) -> dict[str, Role]:
         return {}
     if not (isinstance(roles, Mapping) and all(isinstance(one, Role) for one in roles.values())):
         example = "{'prey': Role(inputs={...}, outputs=(...)), ...}"
-        raise SettingError("roles", f"must be a dict with a Role for each name, as in {example}")
+        raise RolesError(f"roles must be a dict with a Role for each name, as in {example}")
     if len(roles) < 2:
-        raise SettingError("roles", "must name two or more. One kind of agent needs no roles")
+        raise RolesError("roles must name two or more. One kind of agent needs no roles")
     for name in roles:  # which names settings and files too
         if not (isinstance(name, str) and re.fullmatch(r"[^\W\d][\w-]*", name)):
-            raise SettingError("roles", f"must have names of letters, digits and _, not {name!r}")
+            raise RolesError(f"roles must have names of letters, digits and _, not {name!r}")
     return dict(roles)
 
 

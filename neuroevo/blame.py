@@ -40,6 +40,8 @@ def blaming(what: str) -> Iterator[None]:
     except Exception as error:
         if re.search(OUT_OF_MEMORY, str(error)):
             raise
+        if getattr(error, "is_of_a_declaration", False):  # whose line is in no traceback
+            raise AuthorError(f"The world's {error}.") from error
         raise AuthorError(f"{what} fails. {cause_of(error)}{line_of(error)}") from error
 
 

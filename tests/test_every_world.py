@@ -17,6 +17,7 @@ from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
 from neuroevo.runs.config import compose
 from neuroevo.subjects import baseline_worlds, champion_names, torch_worlds
+from neuroevo.subjects.lineup import Lineup
 from tests.compiler.sm90 import Simulated
 from tests.compiler.targets import device_of, needs_triton
 
@@ -37,9 +38,9 @@ def game_of(case):
         game = Game(config.world.variants[-1], config.policy)
         noise = torch.randn(game.team_shape, generator=torch.Generator().manual_seed(0))
         return game, (config.policy.first_genome() + 0.3 * noise)[None]
-    subject = neuroevo.load(*case.split())
-    game = Game(subject.world.for_evaluation().variants[-1], subject.policy)
-    return game, subject.genome.expand(1, *game.team_shape)
+    lineup = Lineup(neuroevo.load(*case.split()))
+    game = Game(lineup.world.variants[-1], lineup.policy)
+    return game, lineup.teams().expand(1, *game.team_shape)
 
 
 @cache

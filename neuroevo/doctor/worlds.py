@@ -20,6 +20,8 @@ from neuroevo.errors import UserError
 from neuroevo.runs.config import Config, compose
 from neuroevo.subjects import Subject, champion_names
 from neuroevo.subjects.evaluation import Trial, evaluate_subject, judging_engine
+from neuroevo.subjects.lineup import Lineup
+from neuroevo.subjects.opponents import usual_opponent
 
 STEPS, EPISODES = 96, 48  # that are compared
 STANDARD_ERRORS, ROUNDING = 4, 1e-3  # by which two means may differ
@@ -47,10 +49,14 @@ class WorldChecks:
 
     @cached_property
     def _champion(self) -> Subject:
+        name, config = f"champion:{self._name}", self._config
         if self._name in champion_names():
-            return neuroevo.load(f"champion:{self._name}")
-        config = self._config
-        return Subject(self._name, config.names, config.policy, config.policy.first_genome())
+            subject = neuroevo.load(name)
+        else:
+            subject = config.subject(self._name, config.policy.first_genome())
+        # Against itself, its mean would be 0 whatever the kernel did.
+        opponent = usual_opponent(name, subject, self._trial, Catalog(), self._engines)
+        return subject.against(opponent) if opponent else subject
 
     def _engine(self) -> Engine:
         return self._engines.get(self._config.world, self._config.policy, self._trial)
@@ -64,7 +70,8 @@ class WorldChecks:
 
     def _steps(self) -> Result:
         count = 0
-        for engine, genome in (self._engine(), None), (self._judge(), self._champion.genome):
+        trained = Lineup(self._champion).teams()
+        for engine, genome in (self._engine(), None), (self._judge(), trained):
             for runner in (runners := dict.fromkeys(engine.runners)):
                 assert isinstance(runner, FusedRunner)
                 count += verify(runner, genome, STEPS // (2 * len(runners)))
@@ -79,7 +86,9 @@ class WorldChecks:
         if self._trial.torch_device.type == "cpu" and gaps.any():
             raise UserError("one thread and several give different scores")
         references = {"on the CPU": (float(on_cpu.mean()), _error(gaps))}
-        if stored := self._champion.origin.get("score", {}).get("test", {}).get("fitness"):
+        score = self._champion.origin.get("score", {})
+        alike = not self._champion.others  # or its run scored it against somebody else
+        if alike and (stored := score.get("test", {}).get("fitness")):
             error = max(_error(here), stored["sd"] / EPISODES**0.5)
             references["when shipped"] = stored["mean"], error
         words = ", ".join(f"{text.number(m)} {where}" for where, (m, _) in references.items())

@@ -50,7 +50,8 @@ def _built(stored: Stored, whole: Layer, world: World, catalog: Catalog) -> Subj
     if stored.role not in (roles or [None]):
         played = f"the role {stored.role}" if stored.role else "no role"
         has = f"the roles {', '.join(roles)}" if roles else "none"
-        raise UserError(f"{stored.label} plays {played}, and env={whole['env']['name']} has {has}.")
+        env, hint = whole["env"]["name"], "" if stored.role or stored.origin else " Add --role."
+        raise UserError(f"{stored.label} plays {played}, and env={env} has {has}.{hint}")
     policy = layers.build_policy(whole["policy"], seen_by(world, stored.role), catalog)
     names = {part: whole[part]["name"] for part in ("env", "policy")}
     return Subject(stored.label, names, policy, fit_genome(stored, policy), stored.origin)

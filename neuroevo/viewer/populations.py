@@ -41,8 +41,11 @@ class Shown(NamedTuple):
 class Populations:
     """`fit` makes a stored genome one of the policy on show."""
 
-    def __init__(self, folder: RunFolder, fit: Callable[[Tensor], Tensor]) -> None:
-        self._folder, self._fit = folder, fit
+    def __init__(
+        self, folder: RunFolder, role: str | None, fit: Callable[[Tensor], Tensor]
+    ) -> None:
+        self._folder, self._role, self._fit = folder, role, fit
+        self._file = folder.population_of(role)
         self._samples: dict[int, Sample] = {}
         self._stage: tuple[Any, Stage] | None = None  # with the episode that it is of
         self._tiles: bool | None = None  # chosen once, so that it holds from episode to episode
@@ -51,7 +54,7 @@ class Populations:
         """All that can be shown, or the one that stands for `only`."""
         if only is not None:
             return [self.sample(only).generation]
-        return sampled_generations(self._folder.population) or [self._checkpointed().generation]
+        return sampled_generations(self._file) or [self._checkpointed().generation]
 
     def require(self, generation: int | None) -> None:
         last = self.generations()[-1]
@@ -62,7 +65,7 @@ class Populations:
             )
 
     def caveat(self) -> str | None:
-        if sampled_generations(self._folder.population):
+        if sampled_generations(self._file):
             return None
         return (
             "This run has kept no samples of its generations, so only its last one can be shown. "
@@ -74,7 +77,7 @@ class Populations:
         if generation in self._samples:
             return self._samples[generation]
         wanted = 2**32 if generation is None else generation
-        sample = read_sample(self._folder.population, wanted) or self._checkpointed()
+        sample = read_sample(self._file, wanted) or self._checkpointed()
         sample = sample._replace(genomes=torch.stack(list(map(self._fit, sample.genomes))))
         self._samples = dict([*self._samples.items(), (sample.generation, sample)][-KEPT_SAMPLES:])
         return sample
@@ -113,9 +116,10 @@ class Populations:
     def _checkpointed(self) -> Sample:
         checkpoint = self._folder.read_checkpoint() if self._folder.checkpoint.exists() else None
         search = checkpoint["search"] if checkpoint else {}
+        search = search.get(self._role, {}) if self._role else search
         if not (checkpoint and {"genomes", "fitness"} <= set(search)):
             raise UserError(
-                f"{self._folder.path} holds no population, in population.bin or checkpoint.pt. "
+                f"{self._folder.path} holds no population, in {self._file.name} or checkpoint.pt. "
                 "Leave out --population to see its champion."
             )
         return sample_of(

@@ -72,7 +72,8 @@ class WatchedSubjects:
     def __init__(self, sources: Sequence[Any], load: Loader, side: str | int | None = None) -> None:
         self._sources, self._load, self._side = sources, load, side
         folders = enumerate(map(_run_folder, self._sources))
-        self._histories = {number: History(folder) for number, folder in folders if folder}
+        self._folders = {number: folder for number, folder in folders if folder}
+        self._histories: dict[int, History] = {}
         self.version = 0
         self.reload()
 
@@ -81,10 +82,11 @@ class WatchedSubjects:
 
     def reload(self) -> None:
         """Reads every file again. After an error, the subjects stay as they were."""
-        runs = {number: FollowedRun(one.folder) for number, one in self._histories.items()}
+        runs = {number: FollowedRun(folder) for number, folder in self._folders.items()}
         own, opponent, trial = self._load(self._sources)
         for number, run in runs.items():
             run.role = own[number].role
+            self._histories.setdefault(number, History(run.folder, run.role))
         subjects = [in_world_of(own[first_of_its_kind(one, own)], one) for one in own]
         for seated in [facing(subject, opponent, self._side) for subject in subjects]:
             if self.version:  # an edited world may load, and then fail to start or to draw
@@ -94,7 +96,7 @@ class WatchedSubjects:
         self._own_settings = [judged_settings(one.world) for one in own]
         self._runs, self._subjects, self._trial, self._engines = runs, subjects, trial, Engines()
         self._populations = {
-            number: Populations(run.folder, partial(run.fit, subjects[number].policy))
+            number: Populations(run.folder, run.role, partial(run.fit, subjects[number].policy))
             for number, run in runs.items()
         }
         self.version += 1

@@ -7,6 +7,7 @@ import torch
 
 from envs_torch import Role
 from neuroevo.checks import check_world
+from neuroevo.cli import main
 from neuroevo.engines.hardware import Hardware
 from tests.engines.sided_worlds import Hunt
 
@@ -50,3 +51,12 @@ def test_a_mistake_in_the_roles_is_named(members, fault):
     world = dataclass(frozen=True)(type("Broken", (Hunt,), members))()
     report = check_world(world, hardware=Hardware(engine="batched"), steps=3)
     assert fault in "\n".join(report.faults)
+
+
+def test_the_command_gives_a_policy_to_one_role(capsys):
+    words = ["check", "tests.engines.sided_worlds:Hunt", "engine=batched", "--steps", "3"]
+    script = "policy=tests.engines.sided_worlds:Tiring"  # which has one output, as a hound does
+    assert main([*words, script, "--role", "hound"]) == 0
+    assert main([*words, script, "--role", "fox"]) == 1
+    assert main([*words, "--role", "foxx"]) == 2
+    assert "Did you mean fox?" in capsys.readouterr().err
