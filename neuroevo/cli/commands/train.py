@@ -9,6 +9,7 @@ examples:
 keys:
   env, policy, search, experiment    a name from `neuroevo list`
   env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
+  roles.NAME.policy, ...search       one role's own, in a world with roles
   episodes                           that each genome plays in a generation
   stop.generations, stop.steps, stop.seconds, stop.fitness
   validation.episodes, validation.finalists, validation.share, validation.every
