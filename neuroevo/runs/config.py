@@ -31,6 +31,7 @@ from neuroevo.store.nesting import ROLE_PARTS, from_sections, is_part, role_pref
 from neuroevo.subjects import Subject, locate, read_subject
 from neuroevo.subjects.evaluation import MAX_EPISODES, MAX_SEED
 from neuroevo.subjects.reading import whole_layer
+from neuroevo.subjects.twins import twin_settings
 
 FEW_EPISODES = 2048  # that any world has room for
 STATE_COPIES = 4  # since making a state takes more room than keeping it
@@ -207,10 +208,13 @@ def _resolved(whole: Layer) -> Layer:
 
 def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:
     """A run that starts from a subject takes its policy, and its world unless another is named."""
-    stored = whole_layer(read_subject(init, catalog))
-    if "${" in repr(stored):
+    layer = whole_layer(stored := read_subject(init, catalog))
+    if name := layers.chosen("env", upper):
+        twin = twin_settings(stored, {"name": name}, catalog) if stored.architecture else {}
+        layer = {**layer, "env": {"name": name, **twin} if twin else {}}
+    if "${" in repr(layer):
         raise UserError(f"init={init} holds a ${{...}}, and a stored one is never resolved.")
-    return {**stored, "env": {}} if layers.chosen("env", upper) else stored
+    return layer
 
 
 def _check_fit(config: Config) -> None:

@@ -10,7 +10,9 @@ from neuroevo.search.startup import leave_out_extras
 
 leave_out_extras()
 
+from tests.match_worlds import Chase  # noqa: E402
 from tests.runs.helpers import resume_darts, train_darts  # noqa: E402
+from tests.runs.test_shards import ROLES  # noqa: E402
 from tests.sweeps.helpers import sweep_darts  # noqa: E402
 
 out, rank = Path(sys.argv[1]), os.environ["RANK"]
@@ -18,7 +20,7 @@ played, play = [], Engine.play
 
 
 def counted(self, genomes, episodes, sets=None):
-    if rank == "1" and self.world.label == "cursed":
+    if rank == "1" and getattr(self.world, "label", "") == "cursed":
         raise RuntimeError("the world broke")
     scores = play(self, genomes, episodes, sets)
     if sets is not None:  # of training
@@ -32,6 +34,8 @@ run = resume_darts(out / "run", "stop.generations=4")
 seen = {"played": list(played), "score": run.score}
 train_darts(out / "edited", "search=map_elites", "env.practice_bonus=100", "stop.generations=1")
 resume_darts(out / "edited", "env.practice_bonus=0", "stop.generations=2")
+roles = train_darts(out / "roles", *ROLES, env=Chase, engine="fused")
+seen["roles"] = roles.status["roles"]
 sweep = sweep_darts(out / "sweep", "env.label=cursed,sound")
 seen["errors"] = [job.status.get("error") for job in sweep.runs]
 (out / f"{rank}.json").write_text(json.dumps(seen))

@@ -14,6 +14,7 @@ from neuroevo.runs.match_judge import ENTRANTS, MatchJudge
 from neuroevo.runs.matchmaking import HALL_SIZE, HallOfFame, MatchEvaluator
 from neuroevo.store.folder import RunFolder
 from tests.match_worlds import Contest
+from tests.pong import Pong
 from tests.runs.helpers import edit, events, outcome
 from tests.toy_worlds import QUICK
 
@@ -118,6 +119,13 @@ def test_a_zero_sum_run_ends_with_a_champion_that_beats_generation_1(tmp_path, s
     assert history["fitness_validation"][-1] == pytest.approx(champion["score"]["validation"])
     assert history["rating"][-1] > history["rating"][0]
     assert any(value.tag == "fitness/rating" for _, value in events(run))
+
+
+def test_pongs_champion_beats_generation_1_and_a_scripted_paddle_that_it_never_met(tmp_path):
+    words = "episodes=8", "stop.generations=80"
+    run = neuroevo.train(*words, env=Pong, out=tmp_path, **QUICK | {"engine": "fused"})
+    scripted = neuroevo.evaluate(run, "env.opponent=tracker", against=run, side=0, episodes=300)
+    assert run.score > 3 and scripted["fitness"]["interval"][0] > 0
 
 
 def test_stop_fitness_is_a_lead_over_generation_1(tmp_path):

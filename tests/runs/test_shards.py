@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.match_worlds import Chase
 from tests.runs.helpers import outcome, rows, train_darts
 
 MATCHES = "env.players=4", "search.population=12", "episodes=3"
+ROLES = "roles.hider.policy.hidden=[]", "stop.generations=3"
 
 
 def test_two_processes_share_the_population_and_equal_one(tmp_path):
@@ -27,6 +29,8 @@ def test_two_processes_share_the_population_and_equal_one(tmp_path):
     assert outcome(tmp_path / "run") == outcome(alone)
     assert [float(row["fitness_best"]) > 0 for row in rows(tmp_path / "edited")] == [True, False]
     errors = ["UserError: Process 1 failed with RuntimeError: the world broke", None]
+    roles = train_darts(tmp_path / "roles alone", *ROLES, env=Chase, engine="fused").status["roles"]
     for rank, genomes in enumerate((72, 72)):
         seen = json.loads((tmp_path / f"{rank}.json").read_text())
+        assert seen.pop("roles") == roles
         assert seen == {"played": [genomes] * 4, "score": alone.score, "errors": errors}
