@@ -1,6 +1,7 @@
 """Two more ways to name a subject: a run's generation, and a scripted policy's class."""
 
 import re
+from dataclasses import replace
 
 import torch
 
@@ -33,14 +34,25 @@ def read_named(name: Named, catalog: Catalog, generation: int | None = None) -> 
         label = name if isinstance(name, str) else layer["policy"]["name"].rpartition(":")[2]
         return Stored(label, layer, torch.zeros(0))
     assert isinstance(name, str | Subject)
-    if isinstance(name, str):
-        run, own = split_generation(name)
-        if own is not None and generation is not None:
-            raise UserError(f"{name} names a generation already. Leave out --generation.")
-        if own is not None:
-            try:
-                return read_subject(run, catalog, own)
-            except UserError as error:
-                message = str(error).replace("--generation", f"The generation of {name}")
-                raise UserError(message) from error
-    return read_subject(name, catalog, generation)
+    run, own = split_generation(name) if isinstance(name, str) else (name, None)
+    if own is None:
+        return _read(run, catalog, generation)
+    if generation is not None:
+        raise UserError(f"{name} names a generation already. Leave out --generation.")
+    try:
+        return _read(run, catalog, own)
+    except UserError as error:
+        raise UserError(str(error).replace("--generation", f"The generation of {name}")) from error
+
+
+def _read(name: str | Subject, catalog: Catalog, generation: int | None) -> Stored:
+    """A generation has no score, but is among rivals or partners as its run's champion is."""
+    stored = read_subject(name, catalog, generation)
+    if generation is None:
+        return stored
+    against = (read_subject(name, catalog).origin.get("score") or {}).get("against")
+    return (
+        replace(stored, origin=stored.origin | {"score": {"against": against}})
+        if against
+        else stored
+    )

@@ -1,5 +1,6 @@
 """Who a subject can meet, on which side, and whom it meets when nobody is named."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from envs_torch import World
@@ -10,7 +11,7 @@ from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.schema import flatten, plain
 from neuroevo.subjects.evaluation import Trial, evaluate_subject, load_subjects
-from neuroevo.subjects.naming import Named, is_script, split_generation
+from neuroevo.subjects.naming import Named, split_generation
 from neuroevo.subjects.shipped import baseline_worlds
 from neuroevo.subjects.subject import Subject, input_names
 
@@ -113,21 +114,26 @@ def usual_opponent(
     """
     if not is_rival(subject):
         return None
-    for baseline, env in baseline_worlds(catalog).items():
-        if env == subject.names["env"]:
-            return _beside(subject, f"baseline:{baseline}", catalog)
+    homes = baseline_worlds(catalog).items()
+    baselines = [f"baseline:{one}" for one, env in homes if env == subject.names["env"]]
+    if baseline := _first_to_meet(subject, baselines, catalog):
+        return baseline
     if "against" not in (subject.origin.get("score") or {}):
         clones = evaluate_subject(subject, replace(trial, episodes=CLONE_EPISODES), engines)
         if clones.fitness.max() - clones.fitness.min() > 1e-4:
             return None
-    if isinstance(name, str) and not is_script(name):
-        run = split_generation(name)[0]
-        if expand(run).is_dir():
-            return _beside(subject, f"{run}@1", catalog)
-    return replace(subject, label="its untrained policy", genome=subject.policy.first_genome())
+    run = split_generation(name)[0] if isinstance(name, str) else None
+    firsts = [f"{run}@1"] if run and expand(run).is_dir() else []
+    untrained = replace(subject, label="its untrained policy", genome=subject.policy.first_genome())
+    return _first_to_meet(subject, firsts, catalog) or untrained
 
 
-def _beside(subject: Subject, name: str, catalog: Catalog) -> Subject:
-    """In the subject's world, which the user may have named in order to trust it."""
-    world = {"env": subject.to_stored(catalog).layer["env"]}
-    return load_subjects([name], world, catalog)[0][0]
+def _first_to_meet(subject: Subject, names: list[str], catalog: Catalog) -> Subject | None:
+    for name in names:
+        with suppress(UserError):  # as for a run whose log of champions is gone
+            # In the subject's world, which the user may have named in order to trust it.
+            world = {"env": subject.to_stored(catalog).layer["env"]}
+            [opponent], _ = load_subjects([name], world, catalog)
+            require_meeting(subject, opponent)
+            return opponent
+    return None

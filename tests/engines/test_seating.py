@@ -2,13 +2,18 @@
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map
 
 from envs_torch.roles import RoleView
 from neuroevo import UserError
 from neuroevo.engines import Engine, Stream, episode_keys
+from neuroevo.engines.batched import BatchedRunner
+from neuroevo.engines.fused import FusedRunner
+from neuroevo.engines.game import Game
 from neuroevo.engines.seating import Seating
 from neuroevo.policies.mlp import MLP
 from neuroevo.policies.recurrent import GRU
+from tests.compiler.targets import device_of, needs_triton
 from tests.engines.sided_worlds import Dash, Hunt, Tiring
 
 KEYS = episode_keys(0, Stream.TEST, 5)
@@ -61,6 +66,22 @@ def test_each_role_plays_with_its_own_policy_and_gets_its_own_fitness(name):
     gaps = (start.fox[:, None] + 0.75 - start.hounds - 0.03).abs()
     torch.testing.assert_close(scores.fitness[0, :, 0], -gaps.mean(1))
     assert scores.fitness[0, :, 1].tolist() == [15] * 5
+
+
+@needs_triton
+def test_the_triton_kernel_seats_either_side():
+    world, device = Dash(agents=3), device_of("triton")
+    seating = Seating(world, (Tiring(world), policy := MLP(world, hidden=())))
+    game, teams = (
+        Game(world, seating),
+        seating.join([torch.zeros(0), genomes(policy, 3)], torch.arange(3)),
+    )
+    start = game.begin(teams, world.reset(KEYS[:1], 1), KEYS[:1])
+    given = tree_map(lambda leaf: leaf.to(device), (teams, start))
+    scores = FusedRunner(game, device, "triton").finish(*given)
+    torch.testing.assert_close(
+        scores.fitness.cpu(), BatchedRunner(game).finish(teams, start).fitness
+    )
 
 
 def test_the_batched_engine_gives_each_team_its_own_set_of_episodes():
