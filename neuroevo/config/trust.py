@@ -49,8 +49,8 @@ def is_own(part: str, name: str) -> bool:
 
 def own_parts(layer: Layer) -> dict[str, str]:
     """The names of the parts that do not come with neuroevo, its roles' among them."""
-    parts = {key: own for key, own in sections(layer).items() if is_part(str(key))}
-    names = {key: str(own.get("name")) for key, own in parts.items() if isinstance(own, dict)}
+    parts = (item for item in sections(layer).items() if is_part(str(item[0])))
+    names = {key: str(own["name"]) for key, own in parts if isinstance(own, dict) and "name" in own}
     return {part: name for part, name in names.items() if is_own(part, name)}
 
 

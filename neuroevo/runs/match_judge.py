@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,6 +156,9 @@ class MatchJudge(Judge):
         entrants = [*league.entrants, *finalists]
         lineups = torch.stack([one.genome for one in entrants])
         table, steps = league.table.extended(lineups, self._referee)
+        sound = np.all([table.sound(role) for role in range(self._sides.roles)], 0)
+        if sound.any() and not sound[0]:  # nobody can be scored against generation 1's best
+            return self._round(League([], Table.empty(), []), [*compress(entrants, sound)])
         holders, standings, genes = [], [], []
         for role, own in enumerate(self._sides.split(lineups)):
             holder_first = [*league.holders[role : role + 1], *range(len(own))]
@@ -201,7 +205,7 @@ def _thinned(league: League, earlier: int) -> League:
     kept = {0, *holders}
     if finalists := range(max(1, earlier), len(entrants)):
         kept |= {max(finalists, key=table.strengths(n).__getitem__) for n in range(len(holders))}
-    places, distances = sorted(kept.union(range(earlier))), table.distances()
+    places, distances = sorted(kept.union(range(len(entrants))[:earlier])), table.distances()
     while len(places) > max(ENTRANTS, len(kept)):
         spare = (place for place in places if place not in kept)
         places.remove(min(spare, key=lambda place: distances[place, places].min()))

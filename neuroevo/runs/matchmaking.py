@@ -72,6 +72,8 @@ class MatchEvaluator(Evaluator):
             scores = sides.play([*map(torch.cat, tables)], torch.cat(games).flatten(0, 1), launch)
         fitness = scores.fitness[torch.arange(len(episodes)), :, torch.cat(places)]
         scores = tree_map(lambda x: x.reshape(-1, draws * each), scores._replace(fitness=fitness))
+        for own in scores.fitness.split([len(one.genomes) for one in populations]):
+            _void_broken_games(own.numpy())
         return outcomes_of(scores, self.sign, populations)
 
     @property
@@ -103,6 +105,17 @@ class MatchEvaluator(Evaluator):
 def evaluator_for(world: World) -> type[Evaluator]:
     """A world that is judged with one shared genome has no matches to train for."""
     return MatchEvaluator if has_sides(world) and has_sides(world.for_evaluation()) else Evaluator
+
+
+def _void_broken_games(fitness: np.ndarray) -> None:
+    """Gives each genome its mean elsewhere, in the games that most of them cannot score.
+
+    Otherwise one opponent whose outputs overflow would put a whole generation last.
+    """
+    broken = np.isfinite(fitness).mean(0) < 0.5
+    if broken.any() and not broken.all():
+        with np.errstate(invalid="ignore"):
+            fitness[:, broken] = fitness[:, ~broken].mean(1, keepdims=True)
 
 
 def _spread(size: int, count: int, chance: np.random.Generator) -> list[int]:

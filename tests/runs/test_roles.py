@@ -85,6 +85,13 @@ def test_a_resume_sets_all_roles_or_one_and_no_policy(tmp_path):
             resume(tmp_path, word)
 
 
+def test_a_line_added_to_config_yaml_sets_every_role(tmp_path):
+    config = RunFolder(train(tmp_path, "stop.generations=1").path).config
+    config.write_text(f"search.mutation_rate: 0.2\n{config.read_text()}")
+    history = resume(tmp_path, "stop.generations=2").history
+    assert [history[f"{role}/mutation_rate"][-1] for role in Chase.roles] == [0.2, 0.2]
+
+
 def test_one_role_may_grow_its_network_past_a_raised_cap(tmp_path):
     train(tmp_path, "roles.seeker.search=neat", "stop.generations=2")
     before = neuroevo.load(tmp_path, role="hider", generation=2).genome

@@ -76,6 +76,18 @@ def test_a_genome_that_breaks_every_game_spoils_no_other_strength():
     assert champion.generation == 3 and math.isfinite(champion.fitness)
 
 
+def test_a_broken_first_generation_gives_way_as_the_reference():
+    *_, champion = champions(Contest(), aiming(math.nan, -4, -3))
+    assert champion.standings[0].against == 2 and champion.fitness == pytest.approx(0.5)
+
+
+def test_an_opponent_that_breaks_its_games_ranks_nobody_else_last():
+    genomes = torch.stack(aiming(-1, math.nan, -3))
+    population = Population(genomes, 0, 0, Opponents([genomes[:1]], aiming(math.nan)))
+    [scores] = MatchEvaluator(engine_of(Contest()), 4, 1).score([population], 1)
+    assert scores.fitness.tolist() == pytest.approx([0, -math.inf, -1], abs=1e-6)
+
+
 def test_a_rating_is_on_the_elo_scale():
     class Referee:
         class sides:

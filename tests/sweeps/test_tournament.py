@@ -63,6 +63,15 @@ def test_a_tournament_is_played_again_when_a_champion_has_changed(contest, tmp_p
     assert neuroevo.load(copy, **BATCHED).label == str(winner(RunFolder(copy)).folder.path)
 
 
+def test_champions_of_unlike_worlds_have_a_winner_only_by_request(tmp_path):
+    result = sweep(tmp_path, "env.head_start=1,2", "policy=vector", "stop.generations=1")
+    with pytest.raises(UserError, match="has no winner"):
+        neuroevo.load(result, **BATCHED)
+    by_fitness, by_miss = (neuroevo.report(result, by=by, **BATCHED) for by in ("fitness", "-miss"))
+    assert {job.criterion.name for job in by_fitness.jobs} == {"win rate"}
+    assert by_miss.jobs[0].held_out == by_miss.jobs[0].test["metrics"]["miss"]
+
+
 def test_a_runs_report_sets_generations_against_generations(contest):
     run = contest.runs[1]
     [table] = neuroevo.report(run, **BATCHED).generations
