@@ -6,13 +6,16 @@ from collections import Counter, defaultdict
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map
 
 from envs_torch import branch, each, loop, put, take
 from neuroevo.compiler.cpu import division, interleaving, outlining, plan
 from neuroevo.compiler.cpu.phases import Repeat, flattened
 from neuroevo.compiler.program import blocks
+from tests.compiler.targets import assert_fuses
 from tests.compiler.test_cpu import assert_grid_fuses, repeat
 from tests.compiler.test_masks import compiled
+from tests.compiler.test_ops import CASES
 
 ORDER = torch.tensor([3, 0, 6, 1, 1, 5, 2, 4, 0])
 
@@ -45,6 +48,7 @@ MOVES = [
     lambda i, g, a, x, y, m: ((x > a).sum(), x, y.index_add(0, x[:6] % len(y), g[:6]) % 9, m),
     lambda i, g, a, x, y, m: (take(x > 3, a) + take(y.to(torch.int8), a + i).long(), x, y, m),
     lambda i, g, a, x, y, m: (a, each(lambda p, q: (p * q + a) % 8, x, y), y, m),
+    lambda i, g, a, x, y, m: (a, x, y, torch.where(take(g, m * 5 + y) % 3 > a % 2, m, x)),
     # This would fail outside its branch.
     lambda i, g, a, x, y, m: (branch(a < 7, lambda: x[a[None]][0], lambda: a - 7), x, y, m),
 ]
@@ -82,13 +86,16 @@ def random_program(rng, depth):
     return run
 
 
+def every_node(gains, links):
+    return dict.fromkeys([*gains, *(node for own in links.values() for node in own)])
+
+
 def choose_at_random(rng, monkeypatch):
     """Every choice of layouts, statements and jumps must give the same results."""
     share, masked = rng.choice([0.5, 0.8, 1]), division.Division._is_masked
 
     def side(gains, links):
-        nodes = dict.fromkeys([*gains, *(node for own in links.values() for node in own)])
-        return {node for node in nodes if rng.random() < share}
+        return {node for node in every_node(gains, links) if rng.random() < share}
 
     verdicts = defaultdict(lambda: rng.random() < 0.85)
     monkeypatch.setattr(interleaving, "_best_side", side)
@@ -141,6 +148,22 @@ def test_a_reduction_gives_the_same_bits_across_slots(rows, columns, monkeypatch
     across = compiled(play, grid)
     assert all(phase.across_slots for phase in flattened(across.target.plan.phases))
     torch.testing.assert_close(across(*grid), alone(*grid), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", ["casts", "float64", "extremes", "order", "reads", "writes"])
+def test_op_matches_eager_across_slots(name, monkeypatch):
+    function, arguments = CASES[name]
+
+    def play(given, steps):
+        def body(step, _):
+            return function(*(torch.where(step >= 0, x, torch.zeros_like(x)) for x in given))
+
+        return repeat(steps, body, tree_map(torch.zeros_like, body(steps, None)))
+
+    monkeypatch.setattr(interleaving, "_best_side", every_node)
+    torch.manual_seed(0)
+    instances = [(arguments(5, 6), torch.tensor(steps)) for steps in (1, 2, 0, 1)]
+    assert assert_fuses(play, instances, "llvm", rtol=1e-5).target.plan.interleaved
 
 
 def test_a_solver_of_nested_loops_runs_across_slots_without_a_mask_or_a_gather():
