@@ -53,3 +53,13 @@ def test_a_fused_sweep_and_the_commands_that_follow():
         ["eval", *subject, "--episodes", "3"],
         ["replay", *subject, "-o", "replay.html"],
     )
+
+
+@pytest.mark.parametrize("world", ["Contest", "Chase"])
+def test_self_play_and_its_tournament(world):
+    words = f"env=tests.match_worlds:{world}", "device=cuda", "engine=batched", *TINY[3:]
+    succeed(
+        ["train", "-m", *words, "search=map_elites,pgpe", "stop.generations=2", "out=sweep"],
+        ["resume", "sweep", "stop.generations=3"],
+        ["report", "sweep", "device=cuda", "engine=batched"],
+    )

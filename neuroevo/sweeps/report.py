@@ -45,7 +45,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1d2430; background: #fff;
 h2 { margin: 2rem 0 0.3rem; }
 img { width: 100%; margin-top: 1rem; }
 .verdict { background: #eef5fb; border-left: 4px solid #0072b2; padding: 0.1rem 1rem; }
-.table { overflow-x: auto; }
+.table { overflow-x: auto; margin-bottom: 1rem; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { text-align: right; padding: 0.25rem 0.6rem; border-bottom: 1px solid #dde1e7; }
 th:first-child, td:first-child { text-align: left; }
