@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -146,8 +147,10 @@ class FusedActor:
         count, is_nan = steps.reshape(1).data, has_nan.reshape(1).data
         launch, take, carried = self._kernel.launch, copy.take, self._carried
         decoded: Callable[[], Any] = partial(copy.decode, outputs)
-        if self._decode:
-            decoded = action.copy if action.dtype == np.float32 else action.item
+        if self._decode and action.dtype == np.float32:
+            decoded = action.copy
+        elif self._decode:
+            decoded = partial(getitem, action, ()) if copy.is_gymnasiums else action.item
         while not copy.over:
             count[0] = copy.steps
             launch()

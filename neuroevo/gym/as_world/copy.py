@@ -62,6 +62,8 @@ class Copy:
     def __init__(self, env: gymnasium.Env, name: str, largest_bound: float | None) -> None:
         self.env, self._name = env, name
         self._seen, self.decode = env.observation_space, decoder(env.action_space, largest_bound)
+        # Those check a choice sooner if it is NumPy's integer. Others may need Python's.
+        self.is_gymnasiums = type(env.unwrapped).__module__.startswith("gymnasium.envs.")
         self.observe_into(np.zeros(flatdim(self._seen), np.float32))
 
     def observe_into(self, inputs: np.ndarray) -> None:
