@@ -104,3 +104,9 @@ def test_another_environment_is_refused():
     message = "Acrobot-v1, which needs 6 inputs and 3 outputs, and this policy has 4 inputs and 1"
     with pytest.raises(neuroevo.UserError, match=message):
         neuroevo.load("champion:flappy", "env=gym", "env.id=Acrobot-v1")
+
+
+def test_a_twins_champion_trains_on_in_gymnasium(tmp_path):
+    words = "env=gym", "init=champion:mountain_car", "search.population=4", "gif=false"
+    small = "validation.episodes=5", "stop.generations=1"
+    assert neuroevo.train(*words, *small, out=tmp_path, progress=False).score > -110

@@ -31,12 +31,12 @@ def quick_writer(space: Space, inputs: np.ndarray) -> Callable[[Any], None]:
         return partial(operator.setitem, inputs.data, slice(None))  # which checks dtype and shape
     if not isinstance(space, spaces.Discrete):
         return lambda observation: np.copyto(inputs, to_inputs(space, observation))
-    start, entries = int(space.start), inputs.data
+    start = int(space.start)
 
     def write_choice(observation: Any) -> None:
         if (choice := operator.index(observation) - start) < 0:
             raise IndexError
         inputs.fill(0)
-        entries[choice] = 1.0
+        inputs[choice] = 1
 
     return write_choice
