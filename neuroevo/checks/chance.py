@@ -1,6 +1,7 @@
 """Finds the sources of chance that are no key. A kernel would freeze what they first gave."""
 
 import gc
+import cProfile
 import os
 import pickle
 import random
@@ -71,4 +72,6 @@ def outside_reads() -> Iterator[dict[str, str]]:
     try:
         yield reads
     finally:
-        sys.setprofile(before)
+        sys.setprofile(before if callable(before) else None)
+        if isinstance(before, cProfile.Profile):  # which is no function, and installs itself
+            before.enable()

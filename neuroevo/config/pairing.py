@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from envs_torch import World
@@ -15,49 +16,64 @@ from neuroevo.search import Search
 
 # What a recipe says of its network that is about the world, and holds for a network of any shape.
 KEPT = ("input_centre", "input_scale", "output_activation")
+MARKS = {"policy": ("search", "SEARCH"), "search": ("policy", "POLICY")}  # name the other half
 
 
 def paired(given: Sequence[Layer], catalog: Catalog) -> list[Layer]:
-    """The layers, and beneath the one that chose half a pair, one that chooses the whole."""
-    for part, other, mark in ("search", "policy", "POLICY"), ("policy", "search", "SEARCH"):
-        partner = getattr(catalog.find_class(part, layers.chosen(part, given)), mark, None)
-        if not partner:
-            continue
-        names = {other: partner, part: layers.chosen(part, given)}
-        depth = min(
-            max(n for n in range(len(given)) if n == 0 or layers.chosen(one, given[:n]) != name)
-            for one, name in names.items()
-            if layers.chosen(one, given) == name
+    """The layers, and beneath each that takes up or drops half a pair, one for the other half."""
+    env, whole = layers.chosen("env", given), [given[0]]
+    unpaired = {part: layers.chosen(part, whole) for part in MARKS}
+    for layer in given[1:]:
+        was, now = (
+            {part: layers.chosen(part, x) for part in MARKS} for x in (whole, [*whole, layer])
         )
-        if depth:
-            pair = _whole_pair(names, given[:depth], layers.chosen("env", given), catalog)
-            return [*given[:depth], pair, *given[depth:]]
-    return list(given)
+        changed = [part for part in MARKS if now[part] != was[part]]
+        pair = next(filter(None, (_pair_of(part, now[part], catalog) for part in changed)), None)
+        if not any(_pair_of(part, was[part], catalog) for part in MARKS):
+            unpaired = was
+            whole += [_switch_to(pair, whole, env, catalog)] if pair else []
+        elif changed and not pair:
+            whole.append(_switch_to(unpaired, whole, env, catalog))
+        whole.append(layer)
+    return whole
 
 
 def require_pair(policy: Policy, search: Search, names: dict[str, str]) -> None:
     """A subclass of either half counts as that half."""
     if search.POLICY and not policy.SEARCH:
-        problem = f"search={names['search']} evolves only policy={search.POLICY}"
-        raise UserError(f"{problem}, not policy={names['policy']}. Leave policy= out.")
+        problem = f"search={names['search']} evolves only the networks of policy={search.POLICY}"
+        raise UserError(f"{problem}, not policy={names['policy']}.")
     if policy.SEARCH and not search.POLICY:
         problem = f"policy={names['policy']} evolves only under search={policy.SEARCH}"
         raise UserError(f"{problem}, not search={names['search']}.")
 
 
-def _whole_pair(
+def _class_of(part: str, name: str, catalog: Catalog) -> Any:
+    """None if it cannot be loaded, which matters only if it is chosen in the end."""
+    with suppress(UserError):
+        return catalog.find_class(part, name) if name else None
+    return None
+
+
+def _pair_of(part: str, name: str, catalog: Catalog) -> dict[str, str] | None:
+    other, mark = MARKS[part]
+    partner = getattr(_class_of(part, name, catalog), mark, None)
+    return {part: name, other: partner} if partner else None
+
+
+def _switch_to(
     names: dict[str, str], beneath: Sequence[Layer], env: str, catalog: Catalog
 ) -> Layer:
     below = layers.stack(beneath)
     policy: Layer = {"name": names["policy"]}
     search: Layer = {"name": names["search"]}
-    if issubclass(catalog.find_class("policy", below["policy"]["name"]), ScaledInputs):
+    kinds = (_class_of("policy", one["name"], catalog) for one in (below["policy"], policy))
+    if all(kind and issubclass(kind, ScaledInputs) for kind in kinds):
         policy |= {key: below["policy"][key] for key in KEPT if key in below["policy"]}
-    least = catalog.find_class("search", names["search"]).population  # type: ignore[attr-defined]
-    given = below["search"].get("population")
-    if below["search"]["name"] != names["search"] and isinstance(given, int) and 0 < given < least:
+    kind, given = _class_of("search", names["search"], catalog), below["search"].get("population")
+    if getattr(kind, "POLICY", None) and isinstance(given, int) and 0 < given < kind.population:
         # Species need room. Where genomes play in teams, a multiple still fills them.
         world: Any = catalog.find_class("env", env)
         step = 1 if world.genome_per_agent is World.genome_per_agent else given
-        search["population"] = step * math.ceil(least / step)
+        search["population"] = step * math.ceil(kind.population / step)
     return {"policy": policy, "search": search}

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from envs_torch import random
-from envs_torch.control import vmap_or_each
+from envs_torch.control import native_compiler, vmap_or_each
 from neuroevo.plain import for_engine, playable_policy
 from neuroevo.policies import Policy
+from neuroevo.policies.neat import GraphNetwork
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Agents:
             given = genes.expand(len(keys), -1), observation, memory, keys
             rows = [self._player.act(*tree_map(itemgetter(n), given)) for n in range(len(keys))]
             return tree_map(lambda *parts: torch.stack(parts), *rows)
+        if type(self._player) is GraphNetwork and native_compiler():
+            return self._player.act_in_turn(genes, observation, memory)
         if self.genome_each:
             return vmap_or_each(self._player.act, genes, observation, memory, keys)
         return vmap_or_each(partial(self._player.act, genes), observation, memory, keys)

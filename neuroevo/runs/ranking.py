@@ -40,7 +40,8 @@ def top_subjects(
 
     entrants = [Contender(lineup(champion.genome), champion.origin["generation"])]
     order = last["fitness"].argsort(descending=True, stable=True)
-    entrants += [Contender(lineup(one), checkpoint["generation"]) for one in last["genomes"][order]]
+    leaders = champion.policy.lengthened(last["genomes"][order])
+    entrants += [Contender(lineup(one), checkpoint["generation"]) for one in leaders]
     candidates = distinct(entrants, max(1, top * CANDIDATES_PER_PLACE))
     if not 1 <= top <= len(candidates):
         available = len(distinct(entrants, len(entrants)))

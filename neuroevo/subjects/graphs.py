@@ -26,6 +26,8 @@ def graph_genome(
                 policy.require_fit(graph)
                 return graph.genome(policy.genes)
             centre, scale = (np.array(old["graph"][key]) for key in ("input_centre", "input_scale"))
+            if not centre.shape == scale.shape == (graph.inputs,):
+                raise ValueError("it does not have a centre and a scale for each input")
             graph = graph.reading(scale, -centre * scale)
         return policy.genome(_with_inputs(graph, old["inputs"], new["inputs"], may_drop_inputs))
     except ValueError as error:

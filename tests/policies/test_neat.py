@@ -205,6 +205,18 @@ def test_genes_that_hold_no_graph_end_their_episodes_and_are_refused_as_a_module
             policy.module(genome)
 
 
+def test_a_module_takes_the_shape_of_a_state_dict_that_fits():
+    policy, edges = policy_of(False), np.array([[0, 8], [8, 5]])
+    graph = Graph(
+        INPUTS, OUTPUTS, np.ones(4, np.float32), np.zeros(4, int), *edges, np.float32([1, 2])
+    )
+    other = graph._replace(source=np.array([3, 8]), target=np.array([8, 7]))
+    one, two = (policy.module(policy.genome(own)) for own in (graph, other))
+    assert not torch.allclose(one(SEQUENCE), two(SEQUENCE))
+    one.load_state_dict(two.state_dict())
+    assert torch.equal(one(SEQUENCE), two(SEQUENCE))
+
+
 def test_higher_caps_only_add_zeros():
     policy = policy_of(True)
     larger = replace(policy, max_nodes=20, max_connections=300)

@@ -55,6 +55,26 @@ def test_half_of_it_is_refused(policy, search):
         composed(env="flappy", policy=policy, search=search)
 
 
+@pytest.mark.parametrize("defaults", ["- override /search: neat", "- override /policy: neat"])
+def test_a_recipe_that_chooses_it_can_be_run_with_another_search(tmp_path, defaults):
+    (tmp_path / "experiment").mkdir()
+    settings = "policy: {recurrent: true, output_activation: tanh}\nsearch: {species: 3}"
+    text = f"# @package _global_\ndefaults:\n{defaults}\n{settings}"
+    (tmp_path / "experiment/mine.yaml").write_text(text)
+    catalog, given = Catalog([tmp_path]), {"env": "flappy", "experiment": "mine"}
+    own = compose(layers.user_layer(given, catalog), catalog)
+    assert (own.policy.recurrent, own.search.species) == (True, 3)
+    for other in {"search": "ga"}, {"policy": "mlp"}:
+        fixed = compose(layers.user_layer(given | other, catalog), catalog)
+        assert (fixed.names["policy"], fixed.names["search"]) == ("mlp", "ga")
+        assert (fixed.policy.output_activation, fixed.search.mutation_rate) == ("tanh", 0.1)
+
+
+def test_a_checkpoints_size_does_not_follow_the_caps(tmp_path):
+    train(tmp_path, "search.population=500", "policy.max_connections=20000", "stop.generations=2")
+    assert (tmp_path / "checkpoint.pt").stat().st_size < 2e6  # the population's table takes 80 MB
+
+
 @pytest.mark.parametrize("words", [(), ("policy.recurrent=true", "env.players=2")])
 def test_a_run_resumes_exactly(tmp_path, words):
     train(tmp_path / "whole", *words, "stop.generations=7")
@@ -101,12 +121,12 @@ def test_init_takes_a_graph_under_other_caps_scaling_and_inputs(tmp_path):
         *words, "stop.generations=2", init=first, env=Darts, out=tmp_path / "2", **QUICK
     )
     assert "neat/species" in rows(second.path)[0]
-    with pytest.raises(UserError, match=r"needs policy.max_connections=\d+ or more"):
+    with pytest.raises(UserError, match=r"such as policy.max_connections=\d+"):
         train(tmp_path / "third", "policy.max_connections=1", "stop.generations=1", init=first)
 
 
 def test_init_turns_an_mlp_into_a_graph():
-    with pytest.raises(UserError, match=r"needs policy.activation=\[relu\]"):
+    with pytest.raises(UserError, match="policy.activation=relu policy.max_connections=1212"):
         neuroevo.scorer("policy=neat", init="champion:snake")
     words = "policy=neat", "policy.activation=relu", "policy.max_connections=2000"
     scorer = neuroevo.scorer(*words, init="champion:snake", engine="batched")
@@ -140,5 +160,7 @@ def test_ablation_and_an_export_work_on_a_graph(tmp_path):
         "target",
         "activation",
     }
+    for best in neuroevo.export(run, tmp_path / "top.pt", top=3, env=Darts, engine="batched"):
+        assert scores(best).mean() > -1
     ablation = neuroevo.ablate(run, env=Darts, engine="batched", episodes=20)
     assert "target" in str(ablation)

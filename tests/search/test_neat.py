@@ -34,7 +34,7 @@ def by_chance(genomes, seed):
 def advance(searcher, seeds, fitness=by_chance):
     for seed in seeds:
         searcher.tell(Outcome(fitness(genomes := searcher.ask(seed), seed)))
-    return genomes
+    return genomes.clone()
 
 
 def graphs(genomes):

@@ -32,10 +32,13 @@ class Tables(NamedTuple):
     source: np.ndarray
     weight: np.ndarray
 
-    def genomes(self, outputs: int, genes: int) -> Tensor:
-        rows = np.arange(len(self.nodes)) * genes
+    def genomes(self, outputs: int) -> Tensor:
+        """Only as long as the largest needs."""
         first_node, ends = np.cumsum(self.nodes) - self.nodes, np.cumsum(self.fan_in)
         first_connection = (ends - self.fan_in)[first_node]
+        counts = np.diff(first_connection, append=len(self.source))
+        genes = int((HEADER + NODE * self.nodes + CONNECTION * counts).max())
+        rows = np.arange(len(self.nodes)) * genes
         # Added to a place in these tables, each gives the place in a genome.
         node_shift = HEADER - NODE * first_node
         connection_shift = HEADER + NODE * self.nodes - CONNECTION * first_connection
@@ -47,7 +50,6 @@ class Tables(NamedTuple):
         flat[at], flat[at + 1] = end - CONNECTION * self.fan_in, end
         flat[at + 2], flat[at + 3] = self.bias, self.activation
 
-        counts = np.diff(first_connection, append=len(self.source))
         at = np.repeat(rows + connection_shift, counts) + CONNECTION * np.arange(len(self.source))
         flat[at], flat[at + 1] = self.source, self.weight
         return torch.from_numpy(flat).view(len(rows), genes)
@@ -123,4 +125,5 @@ class Graph(NamedTuple):
         fan_in = np.bincount(self.target - self.inputs, minlength=nodes)
         connections = self.source[order], self.weight[order]
         tables = Tables(np.array([nodes]), fan_in, self.bias, self.activation, *connections)
-        return tables.genomes(self.outputs, genes)[0]
+        [genome] = tables.genomes(self.outputs)
+        return torch.nn.functional.pad(genome, (0, genes - len(genome)))

@@ -38,6 +38,7 @@ class GraphModule(nn.Module):
             self.register_buffer(name, torch.tensor(getattr(graph, name)))
         self.output_activation = ACTIVATIONS[output_activation]
         self._arrange(graph)
+        self.register_load_state_dict_post_hook(_rearrange)
 
     @property
     def memory_size(self) -> int:
@@ -91,7 +92,12 @@ class GraphModule(nn.Module):
             done += len(nodes)
         tables = order, np.pad(reads, (1, 0))[connections], connections
         for name, table in zip(("_nodes", "_columns", "_connections"), tables, strict=True):
-            self.register_buffer(name, torch.tensor(table), persistent=False)
+            self.register_buffer(name, torch.tensor(table).to(self.source), persistent=False)
+
+
+def _rearrange(module: GraphModule, keys: object) -> None:
+    """What was loaded may be another graph with as many nodes and connections."""
+    module._arrange(module.graph())
 
 
 class RecurrentGraphModule(GraphModule):

@@ -1,5 +1,6 @@
 """A network whose genome lists its nodes and connections, so that one kernel runs any shape."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
@@ -21,6 +22,8 @@ from neuroevo.policies.network import ACTIVATIONS, ScaledInputs, input_count, re
 SPARE_CONNECTIONS = 256
 MAX_NODES, MAX_CONNECTIONS = 2**15, 2**22  # so that float32 counts the genes exactly
 NEVER_UNROLLED = 2**30  # as a loop's limit
+
+Lookup = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -92,23 +95,23 @@ class GraphNetwork(ScaledInputs):
     def act(
         self, genome: Tensor, observation: Observation, memory: Tensor, key: Tensor
     ) -> tuple[Tensor, Tensor]:
-        inputs, outputs, device = self.inputs, self.outputs, genome.device
-        values = put(memory, torch.arange(inputs, device=device), self.signal(observation))
+        return self._step(partial(take, genome), self.signal(observation), memory, ())
 
-        def work_out(progress: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-            node, values = progress
-            kind = take(genome, HEADER + NODE * node + 3)
-            value = self._activated(kind, _weighted_sum(genome, values, node))
-            return node + 1, put(values, inputs + node, value)
+    def act_in_turn(
+        self, genomes: Tensor, observations: Observation, memories: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """For a kernel's agents. `each` would copy a whole memory in and out for every one."""
+        signals = torch.vmap(self.signal)(observations)
 
-        end = outputs + genome[0].clamp(0, self.max_nodes).int()
-        start = torch.tensor(outputs, dtype=torch.int32, device=device), values
-        _, values = loop(lambda progress: progress[0] < end, work_out, start, NEVER_UNROLLED)
+        def next_agent(progress: tuple[Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+            agent, actions, values = progress
+            gene = partial(take, genomes, agent) if genomes.dim() == 2 else partial(take, genomes)
+            action, values = self._step(gene, take(signals, agent), values, (agent,))
+            return agent + 1, put(actions, agent, action), values
 
-        nodes = torch.arange(outputs, dtype=torch.int32, device=device)
-        sums = each(partial(_weighted_sum, genome, values), nodes)
-        action = ACTIVATIONS[self.output_activation](sums)
-        return action, put(values, inputs + nodes, action)
+        count = len(signals)
+        start = torch.tensor(0, dtype=torch.int32), torch.zeros(count, self.outputs), memories
+        return loop(lambda progress: progress[0] < count, next_agent, start, count)[1:]
 
     def graph(self, genome: Tensor) -> Graph:
         """Its nodes and connections, with weights for raw inputs."""
@@ -126,13 +129,16 @@ class GraphNetwork(ScaledInputs):
         codes = sorted(set(graph.activation[graph.outputs :].tolist()))
         if not set(codes) <= set(range(len(NAMES))):
             raise ValueError("it has an activation that this version does not know")
-        if not {NAMES[code] for code in codes} <= set(self.activations):
-            raise ValueError(f"it needs policy.activation=[{','.join(NAMES[n] for n in codes)}]")
+        needs, names = [], [NAMES[code] for code in codes]
+        if not set(names) <= set(self.activations):
+            needs.append(f"policy.activation={names[0] if len(names) == 1 else _listed(names)}")
         if graph.delayed.any() and not self.recurrent:
-            raise ValueError("it needs policy.recurrent=true")
-        for cap, needed in zip(self.CAPS, (graph.hidden, len(graph.weight)), strict=True):
-            if needed > getattr(self, cap):
-                raise ValueError(f"it needs policy.{cap}={needed} or more")
+            needs.append("policy.recurrent=true")
+        for cap, size in zip(self.CAPS, (graph.hidden, len(graph.weight)), strict=True):
+            if size > getattr(self, cap):
+                needs.append(f"policy.{cap}={2 * size}")  # with room to grow
+        if needs:
+            raise ValueError(f"it needs other settings, such as {' '.join(needs)}")
 
     def module(self, genome: Tensor) -> GraphModule:
         kind = RecurrentGraphModule if self.recurrent else GraphModule
@@ -140,6 +146,29 @@ class GraphNetwork(ScaledInputs):
 
     def pictures(self, genome: Tensor) -> dict[str, Scene]:
         return {"neat/champion": draw(Graph.read(genome, self.inputs, self.outputs), self.world)}
+
+    def _step(
+        self, gene: Lookup, signal: Tensor, values: Tensor, row: tuple[Tensor, ...]
+    ) -> tuple[Tensor, Tensor]:
+        """The outputs, and the values with this `row` of them worked out anew."""
+        inputs, outputs, device = self.inputs, self.outputs, signal.device
+        values = put(values, (*row, torch.arange(inputs, device=device)), signal)
+
+        def total(values: Tensor, node: Tensor) -> Tensor:
+            return _weighted_sum(gene, partial(take, values, *row), node, self.genes)
+
+        def next_node(progress: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            node, values = progress
+            value = self._activated(gene(HEADER + NODE * node + 3), total(values, node))
+            return node + 1, put(values, (*row, inputs + node), value)
+
+        first = torch.tensor(outputs, dtype=torch.int32, device=device)
+        end = first + gene(0 * first).clamp(0, self.max_nodes).int()
+        _, values = loop(lambda now: now[0] < end, next_node, (first, values), NEVER_UNROLLED)
+
+        nodes = torch.arange(outputs, dtype=torch.int32, device=device)
+        action = ACTIVATIONS[self.output_activation](each(partial(total, values), nodes))
+        return action, put(values, (*row, inputs + nodes), action)
 
     def _activated(self, kind: Tensor, total: Tensor) -> Tensor:
         first, *others = self.activations
@@ -149,16 +178,20 @@ class GraphNetwork(ScaledInputs):
         return value
 
 
-def _weighted_sum(genome: Tensor, values: Tensor, node: Tensor) -> Tensor:
+def _listed(names: list[str]) -> str:
+    return f'"[{",".join(names)}]"'
+
+
+def _weighted_sum(gene: Lookup, value: Lookup, node: Tensor, genes: int) -> Tensor:
     """Of an output or a hidden node, counted from the first output."""
-    first, end, bias = (take(genome, HEADER + NODE * node + field) for field in range(3))
-    first, end = (place.clamp(0, len(genome)).int() for place in (first, end))
+    first, end, bias = (gene(HEADER + NODE * node + field) for field in range(3))
+    first, end = (place.clamp(0, genes).int() for place in (first, end))
 
     def term(place: Tensor) -> Tensor:
-        return take(genome, place + 1) * take(values, take(genome, place).int())
+        return gene(place + 1) * value(gene(place).int())
 
     if (span := batch_maximum(end - first)) is not None:  # eager torch pays by the op
-        places = first + torch.arange(0, max(span, 1), CONNECTION, device=genome.device)
+        places = first + torch.arange(0, max(span, 1), CONNECTION, device=node.device)
         # Unlike a sum, this gives the same bits however many zeros the batch adds.
         return bias + torch.where(places < end, term(places), 0).cumsum(0)[-1]
     return loop(

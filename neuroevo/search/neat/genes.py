@@ -117,7 +117,7 @@ class Genes:
         return Genes(self.size, *columns)
 
     def genomes(self, policy: GraphNetwork) -> Tensor:
-        """As the policy runs them, with the hidden nodes numbered in turn."""
+        """As the policy runs them, with the hidden nodes numbered in turn, but with no spare room."""
         nodes, connections = self.node_rows, self.connection_rows
         source = self.source[connections]
         hidden = np.flatnonzero(source >= FIRST_HIDDEN)
@@ -127,7 +127,7 @@ class Genes:
         fan_in = np.diff(nodes, prepend=-1) - 1
         own = self.weight[nodes], self.activation[nodes]
         tables = Tables(self.nodes, fan_in, *own, source, self.weight[connections])
-        return tables.genomes(policy.outputs, policy.genes)
+        return tables.genomes(policy.outputs)
 
     @classmethod
     def from_graph(cls, graph: Graph) -> "Genes":

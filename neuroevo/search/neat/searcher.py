@@ -28,7 +28,7 @@ class NeatSearcher(Searcher):
 
     def __init__(self, settings: "NEAT", policy: GraphNetwork, task: Task) -> None:
         self._settings, self._policy, self._task = settings, policy, task
-        self._genomes = task.origin.new_empty(0)
+        self._genomes, self._used = task.origin.new_empty(0), 0  # beyond these columns, all is zero
         self._species = Species(np.zeros(1, np.int64), np.full(1, -np.inf), np.zeros(1, np.int64))
         self._founded, self._threshold, self._history = 1, 0.0, SpeciesHistory()
         self._refused = dict.fromkeys(policy.CAPS, 0)
@@ -46,7 +46,7 @@ class NeatSearcher(Searcher):
             self._threshold = float(np.median(spread))
         self._speciate(representatives)
         self._refused = variation.refused
-        self._genomes = self._genes.genomes(self._policy).to(self._task.origin.device)
+        self._write_genomes()
         return self._genomes
 
     def tell(self, outcome: Outcome) -> None:
@@ -66,7 +66,7 @@ class NeatSearcher(Searcher):
             self._species = Species(number, self._best_of_species(), 0 * idle)
 
     def favourites(self) -> list[Tensor]:
-        return [self._genomes[int(self._fitness.argmax())]]
+        return [self._genomes[int(self._fitness.argmax())].clone()]
 
     def figures(self) -> dict[str, float]:
         hidden, connections = self._genes.nodes - self._policy.outputs, self._genes.connections
@@ -89,7 +89,7 @@ class NeatSearcher(Searcher):
         self._reported.update(caps)
         return [
             f"Networks have reached policy.{cap}={size}, and grow no further. "
-            f"To raise it: neuroevo resume RUN policy.{cap}={2 * size}"
+            f"To raise it, resume with policy.{cap}={2 * size}."
             for cap in caps
             if (size := getattr(self._policy, cap))
         ]
@@ -98,7 +98,7 @@ class NeatSearcher(Searcher):
         arrays = {name: getattr(self._genes, name) for name in COLUMNS} | self._species._asdict()
         arrays |= {"members": self._members, "fitness": self._fitness}
         return {name: torch.tensor(array) for name, array in arrays.items()} | {
-            "genomes": self._genomes,  # for those who read a checkpoint
+            "genomes": self._genomes[:, : self._used].clone(),  # for those who read a checkpoint
             "founded": self._founded,
             "threshold": self._threshold,
             "history": self._history.state_dict(),
@@ -110,7 +110,15 @@ class NeatSearcher(Searcher):
         self._species = Species(*(state[name].numpy() for name in Species._fields))
         self._founded, self._threshold = state["founded"], state["threshold"]
         self._history.load_state_dict(state["history"])
-        self._genomes = self._genes.genomes(self._policy).to(self._task.origin.device)
+        self._write_genomes()
+
+    def _write_genomes(self) -> None:
+        """Over the last generation's, so that the room which the caps leave costs no time."""
+        short = self._genes.genomes(self._policy)
+        if len(self._genomes) != len(short):
+            self._genomes = self._task.origin.new_zeros(len(short), self._policy.genes)
+        before, self._used = self._used, short.shape[1]
+        self._genomes[:, : self._used], self._genomes[:, self._used : before] = short, 0
 
     def _first_population(self, variation: Variation) -> Genes:
         if not self._task.trained:
@@ -159,8 +167,7 @@ class NeatSearcher(Searcher):
         alive = np.bincount(members, minlength=len(species.number)) > 0
         self._species, self._members = species.only(alive), (np.cumsum(alive) - 1)[members]
         self._founded += len(new)
-        wanted = min(self._settings.species, max(1, self._settings.population // 8))
-        self._threshold = adjusted(self._threshold, int(alive.sum()), wanted)
+        self._threshold = adjusted(self._threshold, int(alive.sum()), self._settings.wanted_species)
 
     def _best_of_species(self) -> np.ndarray:
         best = np.full(len(self._species.number), -np.inf)

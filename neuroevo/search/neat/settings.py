@@ -57,6 +57,10 @@ class NEAT(Search):
         require_range(self, "stagnation", low=1)
 
     @property
+    def wanted_species(self) -> int:
+        return min(self.species, max(1, self.population // 8))
+
+    @property
     def structural_rates(self) -> list[float]:
         """A child has one change of shape at most, so rates that come to over 1 are scaled."""
         rates = [self.add_node, self.add_connection, self.remove_node, self.remove_connection]

@@ -67,7 +67,7 @@ def speciate(
         table[: genes.size, apart].min(1),
     )
     strangers = np.flatnonzero(nearest > threshold)
-    room = min(MOST_SPECIES * settings.species - len(apart), len(strangers))
+    room = min(MOST_SPECIES * settings.wanted_species - len(apart), len(strangers))
     if room <= 0:
         return members
     # The children are in their parents' species' order, so founders come from all through them.
