@@ -27,8 +27,9 @@ def make_champion(recipe: list[str], overrides: list[str], file: Path) -> None:
 def ship(run: Path, recipe: list[str], overrides: list[str], file: Path) -> None:
     record = neuroevo.load(run, *overrides).to_record() | {"recipe": recipe}
     # Tests hold a shipped champion to its score. A digest would warn users of any edit to a world.
-    for digest in ("code", "rules"):
-        record["score"].pop(digest, None)
+    for one in (record, *record.get("others", ())):
+        for digest in ("code", "rules"):
+            one["score"].pop(digest, None)
     write_tensors(file, record)
 
 

@@ -40,6 +40,7 @@ CLIPS = {
     "race": Clip(GifSettings(420, frames=400), steps=798),
     "swingup": Clip(GifSettings(560), steps=300),
     "waterworld": Clip(GifSettings(320, frames=101), steps=200),
+    "tag": Clip(GifSettings(360, hide=("prey_rays",))),
     "cartpole": Clip(GifSettings(480), steps=150),
     "double_pole": Clip(GifSettings(560), steps=300),
     "acrobot": Clip(GifSettings(300)),

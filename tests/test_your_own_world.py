@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
 
+import neuroevo
 from neuroevo.cli import main
 
 PAGE = (Path(__file__).parents[1] / "docs" / "your-own-world.md").read_text(encoding="utf-8")
@@ -41,3 +43,16 @@ def test_the_ported_loop_learns_on_the_fused_engine(tmp_path, monkeypatch):
     status = json.loads(Path("runs/catch/status.json").read_text(encoding="utf-8"))
     assert status["engine"] == "fused"
     assert status["champion"]["score"]["test"]["fitness"]["mean"] > 12  # of the 17 that fall
+
+
+def test_the_world_with_roles_trains_each_of_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code, lines = re.search(r"(?s)```python\n(# penalty.py.*?)```.*?```sh\n(.*?)```", PAGE).groups()
+    Path("penalty.py").write_text(code, encoding="utf-8")
+    for line in lines.splitlines():
+        assert main(shlex.split(line)[1:]) == 0, line
+    for role in ("striker", "keeper"):
+        trained = neuroevo.load("runs/penalty", role=role)
+        idle = replace(trained, genome=0 * trained.genome)
+        ours, theirs = neuroevo.compare([trained, idle])
+        assert (ours.fitness - theirs.fitness).mean() > 0.05, role
