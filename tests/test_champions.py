@@ -13,11 +13,16 @@ from neuroevo.subjects import CHAMPIONS, champion_names
 # The episodes to play, a score, its mean as the page writes it, and the leeway. A processor that
 # rounds differently in effect plays other episodes, and the slow worlds play fewer than their page.
 STATED = {
+    "acrobot": (1000, "fitness", "-74.5", 2),
     "bees": (100, "delivered", "81.1", 5),
     "bees-stereo": (100, "delivered", "54.0", 5),
     "cars": (200, "lapped", "99.7%", 0.015),
+    "cartpole": (1000, "fitness", "500.0", 0.5),
     "city": (1, "health", "89", 0),
+    "double_pole": (1, "fitness", "100000", 0),
     "flappy": (1000, "pipes", "187.9", 4),
+    "mountain_car": (1000, "fitness", "-97.6", 0.5),
+    "pendulum": (1000, "fitness", "-145.3", 1),
     "race": (200, "season_time", "176.7", 1),
     "sheepdog": (400, "full_pen", "99.7%", 0.012, "env.field=farm"),
     "snake": (1000, "meals", "98.0", 0.7),

@@ -1,7 +1,7 @@
 """Finds the sources of chance that are no key. A kernel would freeze what they first gave."""
 
-import gc
 import cProfile
+import gc
 import os
 import pickle
 import random

@@ -126,7 +126,7 @@ def test_init_takes_a_graph_under_other_caps_scaling_and_inputs(tmp_path):
 
 
 def test_init_turns_an_mlp_into_a_graph():
-    with pytest.raises(UserError, match="policy.activation=relu policy.max_connections=1212"):
+    with pytest.raises(UserError, match=r"activation=relu policy\.max_connections=1212"):
         neuroevo.scorer("policy=neat", init="champion:snake")
     words = "policy=neat", "policy.activation=relu", "policy.max_connections=2000"
     scorer = neuroevo.scorer(*words, init="champion:snake", engine="batched")

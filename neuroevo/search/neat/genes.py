@@ -117,7 +117,7 @@ class Genes:
         return Genes(self.size, *columns)
 
     def genomes(self, policy: GraphNetwork) -> Tensor:
-        """As the policy runs them, with the hidden nodes numbered in turn, but with no spare room."""
+        """As the policy runs them, but with no spare room. Hidden nodes are numbered in turn."""
         nodes, connections = self.node_rows, self.connection_rows
         source = self.source[connections]
         hidden = np.flatnonzero(source >= FIRST_HIDDEN)
