@@ -9,6 +9,7 @@ from neuroevo.blame import blaming
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import Layer
+from neuroevo.config.pairing import paired
 from neuroevo.engines.seating import Seating
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
@@ -42,6 +43,25 @@ def for_role(given: Sequence[Layer], role: str) -> list[Layer]:
         for layer in given
         for own in (layer, (layer.get("roles") or {}).get(role, {}))
     ]
+
+
+def with_roles(
+    whole: Layer, given: Sequence[Layer], world: World, catalog: Catalog, pairs: bool = True
+) -> Layer:
+    """The layers as they stack, but with a policy and a search for each role, and none for all.
+
+    With `pairs`, a role's search may choose its policy, as NEAT does.
+    """
+    if not (names := role_names(world, given)):
+        return whole
+    roles = {}
+    for role in names:
+        with naming_role(role):
+            own = for_role(given, role)
+            if missing := [part for part in ROLE_PARTS if not layers.chosen(part, own)]:
+                raise UserError(f"The config names no {missing[0]}.")
+            roles[role] = layers.stack(paired(own, catalog) if pairs else own)
+    return {key: whole[key] for key in whole if key not in ROLE_PARTS} | {"roles": roles}
 
 
 def whole_policy(layer: Layer, world: World, catalog: Catalog) -> Policy:

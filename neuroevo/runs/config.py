@@ -16,7 +16,7 @@ from neuroevo.config import layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.config.pairing import paired, require_pair
-from neuroevo.config.roles import for_role, naming_role, role_names
+from neuroevo.config.roles import naming_role, with_roles
 from neuroevo.engines import Stream, episode_keys
 from neuroevo.engines.function_world import sign_of
 from neuroevo.engines.hardware import Hardware
@@ -144,25 +144,6 @@ def compose(user: Layer, catalog: Catalog) -> Config:
     whole = layers.stack(paired(given, catalog))
     world = layers.build_part("env", _resolved(whole)["env"], catalog)
     return build_config(_resolved(with_roles(whole, given, world, catalog)), catalog, world)
-
-
-def with_roles(
-    whole: Layer, given: Sequence[Layer], world: World, catalog: Catalog, pairs: bool = True
-) -> Layer:
-    """The layers as they stack, but with a policy and a search for each role, and none for all.
-
-    With `pairs`, a role's search may choose its policy, as NEAT does.
-    """
-    if not (names := role_names(world, given)):
-        return whole
-    roles = {}
-    for role in names:
-        with naming_role(role):
-            own = for_role(given, role)
-            if missing := [part for part in ROLE_PARTS if not layers.chosen(part, own)]:
-                raise UserError(f"The config names no {missing[0]}.")
-            roles[role] = layers.stack(paired(own, catalog) if pairs else own)
-    return {key: whole[key] for key in whole if key not in ROLE_PARTS} | {"roles": roles}
 
 
 def build_config(layer: Layer, catalog: Catalog, world: World | None = None) -> Config:

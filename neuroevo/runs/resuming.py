@@ -9,10 +9,10 @@ from envs_torch.settings import SettingError
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
 from neuroevo.config.layers import Complete, Layer
-from neuroevo.config.roles import role_names
+from neuroevo.config.roles import role_names, with_roles
 from neuroevo.engines.hardware import Hardware
 from neuroevo.errors import UserError
-from neuroevo.runs.config import Config, build_config, with_roles
+from neuroevo.runs.config import Config, build_config
 from neuroevo.runs.rescoring import digests_of
 from neuroevo.schema import setting_names
 from neuroevo.storage import read_tensors
@@ -44,7 +44,8 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
             del before["env"][key]
             layer["env"].pop(key, None)
     world = layers.build_part("env", layer["env"], catalog)
-    if role_names(world, []) != list(before.get("roles", ())):
+    roles, earlier = role_names(world, []), list(before.get("roles") or ())
+    if roles != earlier and (checkpoint or set(roles) != set(earlier)):  # an editor may sort keys
         raise _cannot_change("The world's roles, and their order,", folder)
     layer = with_roles(layer, given, world, catalog, pairs=False)
     for key in filter(is_part, sections(before)):
