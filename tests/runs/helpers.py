@@ -10,7 +10,8 @@ from tests.toy_worlds import QUICK, Darts
 
 
 def train_darts(out, *overrides, **settings):
-    small = "search.population=12", "policy.hidden=[4]", "validation.episodes=8"
+    small = ["search.population=12", "validation.episodes=8"]
+    small += [] if "search=neat" in overrides else ["policy.hidden=[4]"]
     return neuroevo.train(*small, *overrides, out=out, **{"env": Darts, **QUICK, **settings})
 
 
