@@ -13,7 +13,7 @@ from neuroevo.config.pairing import paired
 from neuroevo.engines.seating import Seating
 from neuroevo.errors import UserError, did_you_mean
 from neuroevo.policies import Policy
-from neuroevo.store.nesting import ROLE_PARTS
+from neuroevo.store.nesting import PARTS, ROLE_PARTS
 
 
 def role_names(world: World, given: Sequence[Layer]) -> list[str]:
@@ -39,7 +39,7 @@ def role_names(world: World, given: Sequence[Layer]) -> list[str]:
 def for_role(given: Sequence[Layer], role: str) -> list[Layer]:
     """Within each layer, what is said of the role wins over what is said of all."""
     return [
-        {part: own[part] for part in ROLE_PARTS if part in own}
+        {part: own[part] for part in PARTS if part in own}
         for layer in given
         for own in (layer, (layer.get("roles") or {}).get(role, {}))
     ]
@@ -60,7 +60,8 @@ def with_roles(
             own = for_role(given, role)
             if missing := [part for part in ROLE_PARTS if not layers.chosen(part, own)]:
                 raise UserError(f"The config names no {missing[0]}.")
-            roles[role] = layers.stack(paired(own, catalog) if pairs else own)
+            stacked = layers.stack(paired(own, catalog) if pairs else own)
+            roles[role] = {part: stacked[part] for part in ROLE_PARTS}
     return {key: whole[key] for key in whole if key not in ROLE_PARTS} | {"roles": roles}
 
 
