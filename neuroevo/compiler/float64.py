@@ -168,6 +168,11 @@ def positive_power(base: Expr, exponent: Expr) -> Expr:
     return _exp(whole, small.fma(exponent, slip))
 
 
+def window(first: Expr, second: Expr, start: Expr) -> Expr:
+    """The 64 bits from `start` on, of two int64 side by side."""
+    return (first << start) | (((second >> 1) & (2**63 - 1)) >> (63 - start))
+
+
 def _within_a_turn(angle: Expr) -> tuple[Expr, Expr]:
     """After Payne and Hanek: the mantissa times those 128 bits of 1 / (2 pi) that matter."""
     bits = angle.bitcast(torch.int64)
@@ -178,10 +183,7 @@ def _within_a_turn(angle: Expr) -> tuple[Expr, Expr]:
     words = table[:3]
     for n in range(1, len(table) - 2):
         words = [select((start >> 6).eq(n), table[n + k], words[k]) for k in range(3)]
-    shift = start & 63
-    high, low = (
-        (words[k] << shift) | (((words[k + 1] >> 1) & (2**63 - 1)) >> (63 - shift)) for k in (0, 1)
-    )
+    high, low = (window(words[k], words[k + 1], start & 63) for k in (0, 1))
     carry = mantissa.to(torch.float64) * ((low >> 11) & (2**53 - 1)).to(torch.float64) * 2.0**-53
     rest = (mantissa * high + carry.to(torch.int64)).to(torch.float64) * (math.tau * 2.0**-64)
     return (abs(angle) > LARGE_ANGLE) & (abs(angle) < math.inf), select(bits < 0, -rest, rest)

@@ -9,15 +9,13 @@ import torch
 from numpy.polynomial import Chebyshev, Polynomial
 
 from neuroevo.compiler import float64
-from neuroevo.compiler.bounds import bounds
+from neuroevo.compiler.angles import ROUNDER, reduced
 from neuroevo.compiler.errors import FusionError
-from neuroevo.compiler.expr import INDEX, Expr, iterate, polynomial, select
+from neuroevo.compiler.expr import INDEX, Expr, polynomial, select
 from neuroevo.compiler.rounding import copysign, sign_bit
 
 LN2 = math.log(2)
 LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
-ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to an integer, held in the low bits
-LARGE_ANGLE = 2.0**26  # beyond it, float64 holds too few digits of pi
 # tanh(x) / x as a constant plus a ratio of polynomials in x²: the minimax fit up to x = 9.02.
 # Beyond that it makes tanh exceed 1.
 _TANH_CONSTANT = 0.017180758
@@ -179,22 +177,9 @@ def log1p(x: Expr) -> Expr:
     return select(rounded.eq(1) | x.eq(math.inf), x, log(rounded) * (x / (rounded - 1)))
 
 
-def _within_a_few_turns(angle: Expr) -> tuple[Expr, Expr]:
-    """After Payne and Hanek. A float32 times 28 bits of 1 / (2 pi) is exact in float64."""
-    turns, digits = angle.like(0), int(2**256 / (2 * float64.pi()))
-    for shift in range(228, 32, -28):
-        product = angle * ((digits >> shift) % 2**28 * 2.0 ** (shift - 256))
-        turns += product - product.apply("floor")
-    return abs(angle) > LARGE_ANGLE, turns * math.tau
-
-
 def _quadrant(x: Expr) -> tuple[Expr, Expr, Expr]:
     """The nearest number of quarter turns, and the sine and cosine of the rest."""
-    wide = x.to(torch.float64)  # keeps the remainder accurate for large angles
-    if max(map(abs, bounds(x))) > LARGE_ANGLE:
-        wide = iterate(_within_a_few_turns, wide)
-    quarters = wide.fma(2 / math.pi, 0.5).apply("floor")
-    rest = quarters.fma(-math.pi / 2, wide).to(x.dtype).clamp(-1, 1)
+    quarters, rest = reduced(x)
     square, limit = rest * rest, (math.pi / 4) ** 2
     sine = (rest * square).fma(_approximate(_sin_tail, square, 0, limit, 2), rest)
     cosine = square.fma(_approximate(_cos_tail, square, 0, limit, 3), 1)

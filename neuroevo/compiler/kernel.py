@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_unflatten
 
 from neuroevo.blame import AuthorError
+from neuroevo.compiler.angles import avoiding_float64
 from neuroevo.compiler.errors import TargetError
 from neuroevo.compiler.expr import Buffer
 from neuroevo.compiler.program import Program
@@ -85,7 +86,8 @@ class Kernel:
         device: torch.device,
         picked: Sequence[int] = (),
     ) -> None:
-        self.trace = trace(function, *examples)
+        with avoiding_float64(target == "triton"):
+            self.trace = trace(function, *examples)
         program = self.trace.program
         self._picks = {position: Buffer((1,), torch.int64, "input") for position in picked}
         positions = [n for n, example in enumerate(examples) for _ in tree_leaves(example)]

@@ -76,8 +76,10 @@ def test_a_remainder_is_exact_whatever_the_quotient(dtype, target):
     )
 
 
-def test_a_large_angle_with_no_axes():
-    assert_fuses(torch.sin, [(T(x),) for x in (1.0, 1e11, -3e38, math.inf)], "llvm")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_large_angle_with_no_axes(target):
+    assert_fuses(torch.sin, [(T(x),) for x in (1.0, 1e11, -3e38, math.inf)], target)
 
 
 def test_an_endless_loop_under_vmap_is_refused_and_not_unrolled():

@@ -1,5 +1,7 @@
 """What the interpreter cannot tell. With no GPU, these tests run each kernel's PTX for sm_90."""
 
+import math
+
 import pytest
 import torch
 from torch.utils._pytree import tree_map
@@ -13,7 +15,7 @@ from neuroevo.engines.game import Game
 from tests.compiler.sm90 import Simulated
 from tests.compiler.targets import assert_fuses, compile_kernel, device_of, needs_triton
 from tests.compiler.test_control import repeat
-from tests.compiler.test_ops import CASES
+from tests.compiler.test_ops import CASES, SPECIAL
 from tests.engines.mini_worlds import POLICIES
 
 pytestmark = needs_triton
@@ -110,6 +112,23 @@ def test_floor_keeps_subnormals_and_products_are_rounded_before_sums():
     x = torch.tensor([-1e-40, 1e-40, 1 + 2**-12, 3.0, 0.1])
     exact = lambda x: (x.floor(), x * x - (1 + 2**-11), x / 3, x.abs().sqrt())  # noqa: E731
     assert_fuses(exact, [(x,)], "triton", rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_sines_take_no_float64_and_keep_their_digits_at_any_size():
+    torch.manual_seed(0)
+    every_exponent = (1 + torch.rand(4, 168)) * 2.0 ** torch.arange(-40, 128)
+    near_zeros = (torch.arange(1, 2800, 5).double() * math.pi / 2).float()
+    nearest = torch.tensor(
+        [252.89820861816406, 16367173 * 2.0**72, 4096, 4096.0005]
+    )  # and the two paths' ends
+    x = torch.cat([every_exponent.flatten(), near_zeros, nearest, SPECIAL])
+    x = torch.cat([x, -x])
+    kernel = compile_kernel(lambda x: torch.stack([x.sin(), x.cos()]), [x], "triton")
+    assert "float64" not in kernel.target.source
+    got, exact = kernel(x[None, None].to(DEVICE))[0, 0].cpu(), x.double()
+    wanted = torch.stack([exact.sin(), exact.cos()])
+    torch.testing.assert_close(got.double(), wanted, rtol=2**-22, atol=0, equal_nan=True)
 
 
 def test_an_instance_gives_the_same_in_any_batch_and_in_chunks(monkeypatch):
