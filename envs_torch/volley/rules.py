@@ -9,6 +9,7 @@ from torch import Tensor
 
 from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
+from envs_torch.settings import require_range
 from envs_torch.volley import baseline, motion
 from envs_torch.volley.drawing import draw
 from envs_torch.volley.state import (
@@ -36,6 +37,12 @@ class Volley(World[VolleyState]):
     """
 
     opponent: Literal["genome", "baseline"] = "genome"
+    miss_penalty: float = (
+        0.0  # in training, for each unit from the slime to a ball that it lets drop
+    )
+
+    def __post_init__(self) -> None:
+        require_range(self, "miss_penalty", low=0, high=1000)
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
@@ -65,15 +72,18 @@ class Volley(World[VolleyState]):
     def sides(self) -> tuple[str, ...]:
         return "right", "left"
 
+    def for_evaluation(self) -> Self:
+        return replace(self, miss_penalty=0.0)
+
     def for_matches(self) -> Self:
-        return replace(self, opponent="genome")
+        return replace(self.for_evaluation(), opponent="genome")
 
     @batch_invariant
     def reset(self, keys: Tensor, generation: int) -> VolleyState:
         slime, zero = motion.standing(len(keys)), torch.zeros(len(keys), dtype=torch.int32)
         court = Court(slime, slime, motion.served(keys))
-        memory = torch.zeros(len(keys), baseline.UNITS)
-        return VolleyState(court, court, zero + SERVE_WAIT, zero, zero, memory)
+        missed, memory = torch.zeros(len(keys)), torch.zeros(len(keys), baseline.UNITS)
+        return VolleyState(court, court, zero + SERVE_WAIT, zero, zero, missed, memory)
 
     def observe(self, state: VolleyState) -> Observation:
         right, left = _view(state.seen), _view(state.seen.mirrored())
@@ -82,7 +92,7 @@ class Volley(World[VolleyState]):
         return {group: torch.stack([right[group], left[group]]) for group in right}
 
     def step(self, state: VolleyState, action: Tensor, key: Tensor) -> VolleyState:
-        court, _, wait, won, lost, memory = state
+        court, _, wait, won, lost, missed, memory = state
         if self.agents:
             action, reply = action
         else:
@@ -96,16 +106,19 @@ class Volley(World[VolleyState]):
 
         if ball.y > GROUND + BALL_RADIUS:
             court = Court(right, left, motion.off_walls(ball, court.ball.x))
-            return VolleyState(court, court, (wait - 1).clamp(min=0), won, lost, memory)
+            return VolleyState(court, court, (wait - 1).clamp(min=0), won, lost, missed, memory)
         court, wait = Court(right, left, motion.served(key)), torch.full_like(wait, SERVE_WAIT)
-        won, lost = won + (ball.x <= 0), lost + (ball.x > 0)
-        return VolleyState(court, state.seen, wait, won, lost, memory)
+        if ball.x > 0:
+            lost, missed = lost + 1, missed + (right.x.float() - ball.x).abs()
+        else:
+            won, missed = won + 1, missed - (left.x.float() + ball.x).abs()
+        return VolleyState(court, state.seen, wait, won, lost, missed, memory)
 
     def done(self, state: VolleyState) -> Tensor:
         return (state.won >= LIVES) | (state.lost >= LIVES)
 
     def fitness(self, state: VolleyState) -> Tensor:
-        lead = (state.won - state.lost).float()
+        lead = state.won - state.lost - self.miss_penalty * state.missed
         return torch.stack([lead, -lead]) if self.agents else lead
 
     def metrics(self, state: VolleyState) -> dict[str, Tensor]:

@@ -36,4 +36,5 @@ class VolleyState(NamedTuple):
     wait: Tensor  # steps until the ball is served
     won: Tensor  # points, by the right slime
     lost: Tensor
+    missed: Tensor  # the right slime's distances from the balls that it let drop, less the left's
     baseline_memory: Tensor  # unused unless the baseline is the opponent

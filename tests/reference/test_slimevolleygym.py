@@ -8,10 +8,12 @@ import pytest
 import torch
 from torch.utils._pytree import tree_map
 
+import neuroevo
 from envs_torch import random
 from envs_torch.volley import Body, Volley, VolleyState, baseline
 from envs_torch.volley.state import LIVES, Court
 from neuroevo.plain import playable
+from scripts import volley_results
 from scripts.slimevolley_original import import_original
 
 pytestmark = pytest.mark.skipif(not find_spec("slimevolleygym"), reason="needs slimevolleygym")
@@ -42,7 +44,7 @@ def state_of(numbers):
 
     seen = court(10 * numbers["right_sees"][:, [0, 2, 1]])
     counts, memory = numbers["counts"].int().T, numbers["memory"].float()
-    return VolleyState(court(numbers["court"]), seen, *counts, memory)
+    return VolleyState(court(numbers["court"]), seen, *counts, torch.zeros(len(memory)), memory)
 
 
 @cache
@@ -95,7 +97,7 @@ def test_every_step_matches(opponent):
     ours = torch.vmap(world.step)(
         state_of(before), actions if world.agents else actions[:, 0], keys
     )
-    theirs = state_of(after)
+    theirs = state_of(after)._replace(missed=ours.missed)
     if world.agents:
         theirs = theirs._replace(baseline_memory=ours.baseline_memory)
     scored = played["reward"] != 0  # and then each serves with its own random numbers
@@ -132,3 +134,9 @@ def test_the_start_and_the_limits_match():
     policy = original.BaselinePolicy()
     assert np.array_equal(baseline.WEIGHTS, policy.weight)
     assert np.array_equal(baseline.BIASES, policy.bias)
+
+
+def test_the_champions_export_beats_the_original_baseline(tmp_path):
+    neuroevo.export("champion:volley", tmp_path / "volley.pt")
+    scores = volley_results.play(tmp_path / "volley.pt", range(20))
+    assert 0.6 < np.mean(scores) < 2.6
