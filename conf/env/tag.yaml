@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /policy: mlp
-  - override /search: ga
+  - override /search: pgpe
 
 env:
   _target_: envs_torch.tag.Tag
@@ -9,7 +9,7 @@ policy:
   hidden: [12]
   activation: tanh
 search:
-  population: 64
-episodes: 8
+  population: 48
+episodes: 16
 stop:
-  seconds: 20
+  seconds: 30

@@ -2,6 +2,7 @@
 # Makes champion:tag. More opponents for each genome make its rank less a matter of luck.
 defaults:
   - override /env: tag
+  - override /search: ga
 
 search:
   population: 96
