@@ -28,6 +28,7 @@ STATED = {
     "snake": (1000, "meals", "98.0", 0.7),
     "swingup": (1000, "fitness", "937.2", 1),
     "swingup-hard": (1000, "fitness", "624", 5),
+    "volley": (1000, "fitness", "1.48", 0.15),
     "waterworld": (1000, "fitness", "12.37", 0.4),
 }
 
