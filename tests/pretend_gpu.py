@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from types import SimpleNamespace
+from typing import NamedTuple
 from unittest.mock import patch
 from weakref import WeakSet
 
@@ -19,6 +20,8 @@ from neuroevo.engines import hardware
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 _storages = WeakSet()
 _made_for = []  # the device that the factory now running was asked for
+_counting = []
+_FROM_DATA = torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor
 
 
 def _storage(tensor):
@@ -47,6 +50,27 @@ def _place(result, gpu):
     return result
 
 
+class Copies(NamedTuple):
+    """The bytes of each copy that a real GPU would have made."""
+
+    up: list[int]
+    down: list[int]
+
+
+@contextmanager
+def counted_copies():
+    _counting.append(Copies([], []))
+    try:
+        yield _counting[-1]
+    finally:
+        _counting.pop()
+
+
+def _count(tensor, to_gpu):
+    for copies in _counting:
+        (copies.up if to_gpu else copies.down).append(8 if tensor is None else tensor.nbytes)
+
+
 class _Generator(torch.Generator):
     def __new__(cls, device="cpu"):
         generator = super().__new__(cls)
@@ -73,7 +97,9 @@ class _Names(TorchFunctionMode):
             return self.device if owner is Tensor.device else owner is Tensor.is_cuda
         if function in (Tensor.numpy, Tensor.__array__) and on_gpu(args[0]):
             assert kwargs.get("force"), "NumPy cannot read a tensor on the GPU"
-            return function(args[0].clone(), **kwargs)
+            return function(_moved(args[0], False), **kwargs)
+        if function is Tensor.tolist and on_gpu(args[0]):
+            _count(args[0], False)
         if function is Tensor.cpu:
             return _moved(args[0], False)
         if function is Tensor.to:
@@ -92,18 +118,22 @@ class _Names(TorchFunctionMode):
             assert generator.device.type == torch.device(device).type, "another device's generator"
         if kwargs.get("device") is None or torch.device(kwargs["device"]).type == "meta":
             gpu = function is Tensor.new_tensor and on_gpu(args[0])
-            return _place(function(*args, **kwargs), True) if gpu else function(*args, **kwargs)
+            return _moved(function(*args, **kwargs), True) if gpu else function(*args, **kwargs)
         gpu = torch.device(kwargs["device"]).type == "cuda"
         _made_for.append(gpu)
         try:
             result = function(*args, **kwargs | {"device": CPU})
         finally:
             _made_for.pop()
-        return _moved(result, gpu) if isinstance(result, Tensor) else result
+        return _moved(result, gpu, function in _FROM_DATA) if isinstance(result, Tensor) else result
 
 
-def _moved(tensor, gpu):
-    return tensor if on_gpu(tensor) == gpu else _place(tensor.clone(), gpu)
+def _moved(tensor, gpu, copied=True):
+    if on_gpu(tensor) == gpu:
+        return tensor
+    if copied:
+        _count(tensor, gpu)
+    return _place(tensor.clone(), gpu)
 
 
 class _Rules(TorchDispatchMode):
@@ -111,10 +141,17 @@ class _Rules(TorchDispatchMode):
         kwargs, name = kwargs or {}, op.overloadpacket.__name__
         tensors = _tensors((args, kwargs))
         gpu = _made_for[-1] if _made_for else any(map(on_gpu, tensors))
+        if gpu and name in ("_local_scalar_dense", "equal", "nonzero", "masked_select"):
+            _count(None, False)  # a number, or the size of a result
         if name == "copy_":
+            if on_gpu(args[0]) != on_gpu(args[1]):
+                _count(args[1], on_gpu(args[0]))
             return op(*args, **kwargs)
         if name.lstrip("_").startswith("index") and isinstance(args[1], list) and on_gpu(args[0]):
             tensors = _tensors((args[0], args[2:]))  # indices may come from the CPU
+            for index in _tensors(args[1]):
+                if index.dim() and not on_gpu(index):
+                    _count(index, True)
         # A CPU tensor with no axes counts as a number, unless it is written to or joined.
         numbers = name not in ("cat", "stack", "gather", "scatter", "index_select", "masked_select")
         strays = [t for t in tensors if not on_gpu(t) and (t.dim() or not numbers)]

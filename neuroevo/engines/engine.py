@@ -18,6 +18,7 @@ from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game, Runner, Scores
+from neuroevo.engines.transfer import Uploader
 from neuroevo.policies import Policy
 
 Tree = TypeVar("Tree")
@@ -51,6 +52,7 @@ class Engine:
         self.team = math.prod(self.games[0].team_shape[:-1])  # genomes in an episode
         self.name = "batched" if isinstance(world, ExternalWorld) else engine
         self.reason = "the world and the policy fuse" if self.name == "fused" else "as asked"
+        self._starts, self._sets = Uploader(self.device), Uploader(self.device)
         self.runners: list[Runner] = []
         for turn, game in enumerate(self.games):
             first = self.games.index(game)  # a variant may take several turns
@@ -65,9 +67,7 @@ class Engine:
             reset_keys, play_keys = random.split(keys[..., turn :: len(self.games)], 2)
             with blaming("reset"):
                 starts.append((_first_states(game.world, reset_keys, generation), play_keys))
-        if self.device.type != "cpu":
-            starts = tree_map(lambda leaf: leaf.to(self.device), starts)
-        return Episodes(starts)
+        return Episodes(self._starts.send(starts, keys.dim()))
 
     def play(self, genomes: Tensor, episodes: Episodes, sets: Tensor | None = None) -> Scores:
         """`[genomes, episodes]` scores for `[genomes, genes]` genomes.
@@ -81,7 +81,7 @@ class Engine:
             if sets is None:
                 parts.append(runner.finish(teams, game.begin(teams, *start)))
                 continue
-            rows = sets[:: self.team].to(self.device)
+            rows = self._sets.send(sets[:: self.team])
             progress = game.begin(teams, *tree_map(lambda leaf: leaf[0], start))
             if isinstance(runner, FusedRunner):  # whose kernel picks the rows itself
                 progress = progress._replace(state=start[0], key=start[1])

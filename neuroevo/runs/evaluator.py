@@ -11,6 +11,7 @@ from torch import Tensor
 from neuroevo.engines import Engine, Episodes, Scores, Stream, episode_keys
 from neuroevo.engines.engine import stacked
 from neuroevo.engines.hardware import torch_threads
+from neuroevo.engines.transfer import moved
 from neuroevo.errors import UserError
 from neuroevo.search import Outcome
 from neuroevo.search.joining import joined
@@ -113,11 +114,12 @@ def outcomes_of(
     undo: Callable[[Tensor], Any] = lambda x: x,
 ) -> list[Outcome]:
     """In one copy from the device. NumPy sums each row by itself, so company changes no bit."""
-    table = torch.stack([scores.fitness, *scores.metrics.values()]).cpu()
+    table = torch.stack([scores.fitness, *scores.metrics.values()])
+    table, lengths = moved([table, scores.steps], "cpu")
     with np.errstate(invalid="ignore"):
         fitness = torch.from_numpy(table[0].numpy().astype(np.float64).mean(1).astype(np.float32))
     fitness *= sign
-    steps = torch.from_numpy(scores.steps.numpy(force=True).sum(1, np.int64))
+    steps = torch.from_numpy(lengths.numpy().sum(1, np.int64))
     counts = [len(one.genomes) for one in populations]
     parts = zip(fitness.split(counts), table[1:].split(counts, 1), steps.split(counts), strict=True)
     return [

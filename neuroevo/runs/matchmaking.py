@@ -18,6 +18,7 @@ from envs_torch import World
 from envs_torch.roles import has_sides
 from neuroevo.engines import Scores, Stream, episode_keys
 from neuroevo.engines.hardware import torch_threads
+from neuroevo.engines.transfer import moved
 from neuroevo.runs.evaluator import Evaluator, Launch, Population, outcomes_of
 from neuroevo.runs.sides import Sides
 from neuroevo.search import Outcome
@@ -97,7 +98,7 @@ class MatchEvaluator(Evaluator):
                 sides.split(past[next(elders)])[role] if old else present[role][next(peers)]
                 for old in famous
             ]
-            others.append(torch.stack([genome.to(self.engine.device) for genome in drawn]))
+            others.append(torch.stack(moved(drawn, self.engine.device)))
         turns = (generation * draws + torch.arange(draws)) % self.engine.team
         return others, population.role * self.engine.team + turns
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_flatten, tree_map
 
 from envs_torch.roles import roles_of
 from neuroevo.engines import Engine, Scores
 from neuroevo.engines.seating import Seating
+from neuroevo.engines.transfer import moved
 
 LAUNCH_BYTES = 2**28  # of genes, since each game has a copy of its players'
 
@@ -61,4 +62,5 @@ class Sides:
                 scores = launch(genomes[0].index_select(0, rows.flatten()), some)
                 shared = tree_map(lambda leaf: leaf[::team], scores[1:])
                 parts.append(Scores(scores.fitness.unflatten(0, (-1, team)).mT, *shared))
-        return tree_map(lambda *leaves: torch.cat(leaves)[: len(games)].cpu(), *parts)
+        whole, structure = tree_flatten(tree_map(lambda *x: torch.cat(x)[: len(games)], *parts))
+        return structure.unflatten(moved(whole, "cpu"))

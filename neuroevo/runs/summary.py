@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuroevo.engines.transfer import moved
 from neuroevo.search import Outcome
 
 DIVERSITY_SAMPLE = 32, 1024  # genomes and genes, at most
@@ -47,10 +48,11 @@ def summarise(populations: Sequence[tuple[Tensor, Tensor]]) -> list[Summary]:
 
     places = fitness.argmax(1).tolist()
     down, along = (math.ceil(n / most) for n, most in zip(shape, DIVERSITY_SAMPLE, strict=True))
-    leaders = torch.stack([own[at] for (own, _), at in zip(populations, places, strict=True)]).cpu()
+    leaders = torch.stack([own[at] for (own, _), at in zip(populations, places, strict=True)])
     # In float64, the order in which a device adds does not show in float32.
     samples = torch.stack([genomes[::down, ::along] for genomes, _ in populations]).double()
     spread = samples.sub_(samples.mean(1, keepdim=True)).square_().mean(1).sqrt_().mean(1).float()
+    leaders, spread = moved([leaders, spread], "cpu")
     columns = fitness.max(1), means, stds, shape[0] - counts, spread
     figures = zip(*(column.tolist() for column in columns), strict=True)
     return [Summary(leader.clone(), *own) for leader, own in zip(leaders, figures, strict=True)]

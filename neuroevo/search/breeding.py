@@ -15,6 +15,7 @@ from neuroevo.compiler.kernel import Kernel, target_for
 from neuroevo.engines import KernelMismatchError
 from neuroevo.engines.agreement import first_difference
 from neuroevo.engines.hardware import torch_threads
+from neuroevo.engines.transfer import moved
 from neuroevo.search.joining import joined
 from neuroevo.search.own import as_genomes, seeded
 from neuroevo.search.search import Searcher, Task
@@ -181,8 +182,8 @@ def _breed(method: _Method, orders: Sequence[Order]) -> tuple[Tensor, ...]:
     all_lots = np.concatenate([order.lots for order in orders])
     offsets = np.cumsum([0, *(len(order.parents) for order in orders[:-1])])
     all_lots[:, :2] += np.repeat(offsets, counts)[:, None]
-    lots = torch.from_numpy(all_lots).to(method.device)
-    odds = torch.from_numpy(np.concatenate([order.odds for order in orders])).to(method.device)
+    all_odds = np.concatenate([order.odds for order in orders])
+    lots, odds = moved([torch.from_numpy(all_lots), torch.from_numpy(all_odds)], method.device)
     parents = joined([order.parents for order in orders])
     if kernel := _kernel(method):
         table, (first, second, keys) = parents[:, None], lots.T
