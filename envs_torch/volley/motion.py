@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from envs_torch import random
+from envs_torch import branch, random
 from envs_torch.volley.state import (
     BALL_RADIUS,
     CEILING,
@@ -60,13 +60,17 @@ def flown(ball: Body) -> Body:
 def off_disc(ball: Body, disc: Body, radius: float) -> Body:
     """If they overlap, the ball is pushed clear, and its velocity past the disc is reflected."""
     dx, dy, reach = ball.x - disc.x.float(), ball.y - disc.y, radius + BALL_RADIUS
-    if dx * dx + dy * dy >= reach * reach:
-        return ball
-    distance = (dx * dx + dy * dy).sqrt().clamp(min=1e-9)
-    nx, ny = dx / distance, dy / distance
-    push = PUSH * ((reach - distance) / PUSH).ceil()
-    kick = -2 * ((ball.vx - disc.vx) * nx + (ball.vy - disc.vy) * ny)
-    return Body(ball.x + push * nx, ball.y + push * ny, ball.vx + kick * nx, ball.vy + kick * ny)
+    squared = dx * dx + dy * dy
+
+    def bounced() -> Body:
+        distance = squared.sqrt().clamp(min=1e-9)
+        nx, ny = dx / distance, dy / distance
+        push = PUSH * ((reach - distance) / PUSH).ceil()
+        kick = -2 * ((ball.vx - disc.vx) * nx + (ball.vy - disc.vy) * ny)
+        x, y, vx, vy = ball
+        return Body(x + push * nx, y + push * ny, vx + kick * nx, vy + kick * ny)
+
+    return branch(squared < reach * reach, bounced, lambda: ball)
 
 
 def off_fence_top(ball: Body) -> Body:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
+from envs_torch.control import branch
 from envs_torch.keyboard import Controls
 from envs_torch.scene import Scene
 from envs_torch.settings import require_range
@@ -92,7 +93,7 @@ class Volley(World[VolleyState]):
         return {group: torch.stack([right[group], left[group]]) for group in right}
 
     def step(self, state: VolleyState, action: Tensor, key: Tensor) -> VolleyState:
-        court, _, wait, won, lost, missed, memory = state
+        court, wait, memory = state.court, state.wait, state.baseline_memory
         if self.agents:
             action, reply = action
         else:
@@ -104,15 +105,13 @@ class Volley(World[VolleyState]):
         ball = motion.off_disc(ball, right, SLIME_RADIUS)
         ball = motion.off_fence_top(ball)
 
-        if ball.y > GROUND + BALL_RADIUS:
-            court = Court(right, left, motion.off_walls(ball, court.ball.x))
-            return VolleyState(court, court, (wait - 1).clamp(min=0), won, lost, missed, memory)
-        court, wait = Court(right, left, motion.served(key)), torch.full_like(wait, SERVE_WAIT)
-        if ball.x > 0:
-            lost, missed = lost + 1, missed + (right.x.float() - ball.x).abs()
-        else:
-            won, missed = won + 1, missed - (left.x.float() + ball.x).abs()
-        return VolleyState(court, state.seen, wait, won, lost, missed, memory)
+        court = Court(right, left, motion.off_walls(ball, court.ball.x))
+        after = state._replace(court=court, wait=(wait - 1).clamp(min=0), baseline_memory=memory)
+        return branch(
+            ball.y <= GROUND + BALL_RADIUS,
+            lambda: _after_point(after, ball.x, key),
+            lambda: after._replace(seen=court),
+        )
 
     def done(self, state: VolleyState) -> Tensor:
         return (state.won >= LIVES) | (state.lost >= LIVES)
@@ -126,6 +125,17 @@ class Volley(World[VolleyState]):
 
     def scene(self, state: VolleyState) -> Scene:
         return draw(state, self.agents or 1)
+
+
+def _after_point(state: VolleyState, x: Tensor, key: Tensor) -> VolleyState:
+    """The ball has met the ground at `x`. The slimes stay where they are for the next serve."""
+    (right, left, _), seen, wait, won, lost, missed, memory = state
+    if x > 0:
+        lost, missed = lost + 1, missed + (right.x.float() - x).abs()
+    else:
+        won, missed = won + 1, missed - (left.x.float() + x).abs()
+    court, wait = Court(right, left, motion.served(key)), torch.full_like(wait, SERVE_WAIT)
+    return VolleyState(court, seen, wait, won, lost, missed, memory)
 
 
 def _view(court: Court) -> Observation:
