@@ -9,12 +9,12 @@ env:
   position_iterations: 8
 policy:
   hidden: [16]
-  input_scale: {place: 3, velocity: 3, tilt: 4}
+  input_scale: {place: 3, velocity: 3, tilt: 4, contact: 3}
 search:
   population: 128
   optimizer: clipup
-  learning_rate: 0.15
-  sigma: 0.15
+  learning_rate: 0.2
+  sigma: 0.3 # a narrow search is slow to go from hovering to landing
 episodes: 4
 validation:
   episodes: 400

@@ -5,10 +5,9 @@ defaults:
 
 env:
   _target_: envs_torch.walker.Walker
-  training_steps: 300
   velocity_iterations: 40
   position_iterations: 12
-  fall_penalty: 0 # or standing still would beat every early try at walking
+  warm_up: 600
   variation: 0.2
 policy:
   hidden: [32]
@@ -25,7 +24,8 @@ search:
   sigma: 0.1
 episodes: 1
 validation:
-  episodes: 64
+  share: 0.08
+  episodes: 200 # enough to notice a gait that falls now and then
   finalists: 1
 stop:
   seconds: 120

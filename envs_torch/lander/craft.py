@@ -32,10 +32,10 @@ def _leg(name: str, side: int) -> tuple[Body, Revolute]:
 @cache
 def system(velocity_iterations: int, position_iterations: int) -> System:
     hull = polygon((x / 30, y / 30) for x, y in OUTLINE)
-    legs, joints = zip(_leg(FEET[0], 1), _leg(FEET[1], -1), strict=True)
+    (right, right_joint), (left, left_joint) = _leg(FEET[0], 1), _leg(FEET[1], -1)
     return System(
-        [Body("hull", hull, density=5, friction=0.1, color="#ffd166"), *legs],
-        joints,
+        [Body("hull", hull, density=5, friction=0.1, color="#ffd166"), right, left],
+        [right_joint, left_joint],
         velocity_iterations=velocity_iterations,
         position_iterations=position_iterations,
     )

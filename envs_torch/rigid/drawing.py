@@ -96,8 +96,8 @@ def parts(model: Model, bodies: Bodies, camera: Camera) -> list[scene.Shape]:
             else:
                 shapes.append(scene.Polygon(points, color=color))
     for strut in model.struts:
-        coil = _zigzag(*map(seen, strut.bodies, strut.anchors), width=3 * thin)
-        shapes.append(scene.Line(coil, thin, color="#e6edf7"))
+        start, end = map(seen, strut.bodies, strut.anchors)
+        shapes.append(scene.Line(_zigzag(start, end, 3 * thin), thin, color="#e6edf7"))
     for hinge in model.hinges:
         shapes.append(scene.Disc(seen(hinge.bodies[0], hinge.anchors[0]), thin, color=PIN))
     for contact in bodies.contacts:

@@ -22,7 +22,7 @@ def map_in_groups(function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) 
         leaves, structure = tree_flatten(call)
         kind = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         groups[structure, kind][n] = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    results = {}
+    results: dict[int, T] = {}
     for (structure, kind), members in groups.items():
         if len(members) == 1:
             results |= {n: function(*calls[n]) for n in members}

@@ -40,7 +40,8 @@ class RevoluteConstraint:
         max_impulse: Tensor | float,
     ) -> None:
         self.bodies: tuple[int, ...] = hinge.bodies
-        self.limits, self.max_impulse = hinge.limits, max_impulse
+        self.limits = hinge.limits
+        self.max_impulse = torch.zeros_like(poses[0][2]) + max_impulse
         self.anchors = [constant(anchor, poses[0]) for anchor in hinge.anchors]
         self.pin = pin = Pin(self.anchors, poses, inverse_masses)
         self.inverse_inertia = inverse_masses[0][2] + inverse_masses[1][2]

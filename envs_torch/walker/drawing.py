@@ -28,6 +28,6 @@ def draw(state: WalkerState, terrain: Terrain, rays: Tensor) -> Scene:
         tip = foot[0], foot[1] - top
         flag = [tip, (tip[0] + 0.7, tip[1] + 0.22), (tip[0], tip[1] + 0.44)]
         behind += [Line([foot, tip], 0.05, color="#e6edf7"), Polygon(flag, color="#ff6b6b")]
-    words = f"{x - START:.0f} m   score {float(state.score):.0f}"
+    words = f"{round(x - START)} m   score {round(float(state.score))}"
     scene = WALKER.scene(state.bodies, terrain, camera=camera)
     return replace(scene, shapes=[*behind, *scene.shapes, Text((0.3, 0.2), words, color="#e6edf7")])

@@ -34,6 +34,7 @@ from envs_torch.world import Observation, World, batch_invariant
 
 HULL = WALKER.index("hull")
 PER_METRE, PER_RADIAN, PER_EFFORT, FALL = 130 / 30, 5.0, 0.028, 100.0
+SHORTEST = 300  # steps, at the start of the warm-up
 KEYS = {"q": "far hip", "w": "far knee", "o": "near hip", "p": "near knee"}
 
 
@@ -51,18 +52,15 @@ class Walker(World[WalkerState]):
 
     steps: int = 1600
     # These apply in training only. A champion is judged with Gymnasium's iterations, unvaried.
-    training_steps: int | None = None
     velocity_iterations: int = VELOCITY_ITERATIONS
     position_iterations: int = POSITION_ITERATIONS
-    fall_penalty: float = FALL
+    warm_up: int = 0  # generations, over which episodes lengthen and a fall's cost grows from 0
     variation: float = 0.0  # of the friction, the motors and the first motion
 
     def __post_init__(self) -> None:
         require_range(self, "steps", low=1, high=1_000_000)
-        if self.training_steps is not None:
-            require_range(self, "training_steps", low=1)
         require_range(self, "velocity_iterations", "position_iterations", low=1, high=1000)
-        require_range(self, "fall_penalty", low=0)
+        require_range(self, "warm_up", low=0)
         require_range(self, "variation", low=0, high=0.9)
 
     @property
@@ -81,7 +79,7 @@ class Walker(World[WalkerState]):
 
     @property
     def max_steps(self) -> int:
-        return min(self.steps, self.training_steps or self.steps)
+        return self.steps
 
     @property
     def controls(self) -> Controls:
@@ -90,10 +88,9 @@ class Walker(World[WalkerState]):
     def for_evaluation(self) -> Self:
         return replace(
             self,
-            training_steps=None,
             velocity_iterations=VELOCITY_ITERATIONS,
             position_iterations=POSITION_ITERATIONS,
-            fall_penalty=FALL,
+            warm_up=0,
             variation=0.0,
         )
 
@@ -101,6 +98,8 @@ class Walker(World[WalkerState]):
     def reset(self, keys: Tensor, generation: int) -> WalkerState:
         ground_keys, push_keys, friction_keys, motor_keys, motion_keys = random.split(keys, 5)
         spread = self.variation
+        grown = (generation / self.warm_up) ** 2 if generation < self.warm_up else 1.0
+        steps = round(SHORTEST + grown * (self.steps - SHORTEST))
         bodies = first_bodies(random.uniform(push_keys, (), -1, 1))
         motion = random.uniform(motion_keys, (len(WALKER.names), 3), -spread, spread)
         bodies = bodies._replace(
@@ -115,6 +114,8 @@ class Walker(World[WalkerState]):
             heights,
             ground.FRICTION * random.uniform(friction_keys, (), 1 - spread, 1 + spread) ** 2,
             random.uniform(motor_keys, (4,), 1 - spread / 2, 1 + spread / 2),
+            torch.full((len(keys),), FALL * grown),
+            torch.full((len(keys),), steps, dtype=torch.int32),
             torch.zeros(len(keys)),
         )
 
@@ -140,11 +141,12 @@ class Walker(World[WalkerState]):
         return state._replace(
             bodies=bodies,
             feet=state.feet.after(WALKER, bodies, FEET, terrain),
-            score=state.score + torch.where(_fell(bodies), -self.fall_penalty, reward),
+            steps_left=state.steps_left - 1,
+            score=state.score + torch.where(_fell(bodies), -state.fall_cost, reward),
         )
 
     def done(self, state: WalkerState) -> Tensor:
-        return _fell(state.bodies) | _finished(state.bodies)
+        return _fell(state.bodies) | _finished(state.bodies) | (state.steps_left <= 0)
 
     def fitness(self, state: WalkerState) -> Tensor:
         return state.score

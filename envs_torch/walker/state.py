@@ -14,4 +14,6 @@ class WalkerState(NamedTuple):
     heights: Tensor  # of the ground
     friction: Tensor  # of the ground
     strengths: Tensor  # [4], each motor's share of its nominal torque
+    fall_cost: Tensor
+    steps_left: Tensor
     score: Tensor
