@@ -18,6 +18,7 @@ from neuroevo.engines.game import Game
 from neuroevo.runs.config import compose
 from neuroevo.subjects import baseline_worlds, champion_names, torch_worlds
 from neuroevo.subjects.lineup import Lineup
+from tests.compiler import budgets
 from tests.compiler.sm90 import Simulated
 from tests.compiler.targets import device_of, needs_triton
 
@@ -79,7 +80,7 @@ def test_the_cpu_kernel_steps_as_eager_torch_does(case):
 
 @needs_triton
 @pytest.mark.parametrize("case", CASES)
-def test_the_triton_kernel_steps_as_eager_torch_does(case):
+def test_the_triton_kernel_steps_as_eager_torch_does_within_its_budget(case):
     """With no GPU, champions run in the interpreter, and the others as PTX for sm_90."""
     _, game, teams, before, expected = recorded(case)
     device, moments = device_of("triton"), list(range(MOMENTS))
@@ -91,3 +92,15 @@ def test_the_triton_kernel_steps_as_eager_torch_does(case):
         moments = [0, MOMENTS // 2]
     given = tree_map(lambda x: x[:, moments].to(device), before)
     assert not differences(expected, runner.advance(teams.to(device), given, 1), moments)
+    if isinstance(runner.kernel.target.function, Simulated):
+        cost = budgets.cost_of(runner, teams)
+        print(f'"{case}": {cost},')  # for `budgets.MEASURED`, with `pytest -s`
+        assert not budgets.excess(case, cost)
+
+
+def test_a_budget_belongs_to_a_shipped_world_and_a_new_world_gets_the_general_one():
+    assert set(budgets.MEASURED) <= set(CASES)
+    cost = budgets.Cost(255, 500, 20_000, 2)
+    assert set(budgets.excess("env=snake", cost)) == set(cost._fields)
+    assert not budgets.excess("env=new", cost)
+    assert set(budgets.excess("env=new", cost._replace(spilt_bytes=4096))) == {"spilt_bytes"}

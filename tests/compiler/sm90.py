@@ -6,9 +6,22 @@ A build needs the interpreter off, so it happens in another process, which runs 
 import atexit
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from functools import cache
+from typing import NamedTuple
+
+INSTRUCTION_BYTES = 16
+
+
+class Usage(NamedTuple):
+    """What a build's machine code takes."""
+
+    registers: int  # of each thread
+    spilt_bytes: int  # likewise
+    instructions: int  # in the code, however often they run
 
 
 class Simulated:
@@ -17,6 +30,7 @@ class Simulated:
     def __init__(self, target):
         self.source = target.source
         self.builds = {}  # by Triton's hash
+        self.usage = None  # of the last one
 
     def __getitem__(self, grid):
         return lambda *values, **options: self._launch(grid[0], values, options)
@@ -25,7 +39,8 @@ class Simulated:
         from tests.compiler.ptx import Program
 
         given = [v if isinstance(v, int) else (str(v.dtype), v.data_ptr()) for v in values]
-        name, ptx = _build(self.source, given, options)
+        name, ptx, usage = _build(self.source, given, options)
+        self.usage = Usage(*usage)
         if name not in self.builds:
             self.builds[name] = Program(ptx, options["num_warps"])
         storages = [value.untyped_storage() for value in values if not isinstance(value, int)]
@@ -51,9 +66,18 @@ def _builder():
     return process
 
 
+def _usage(cubin, cuobjdump):
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(cubin)
+        file.flush()
+        dump = subprocess.check_output([cuobjdump, "-res-usage", "-elf", file.name], text=True)
+    registers, stack = re.search(r"REG:(\d+) STACK:(\d+)", dump).groups()
+    size = re.search(r"^ *\w+ +\w+ +(\w+) .* PROGBITS .* \.text\.episode$", dump, re.M)[1]
+    return Usage(int(registers), int(stack), int(size, 16) // INSTRUCTION_BYTES)
+
+
 def _serve():
     import runpy
-    import tempfile
     import traceback
     from types import SimpleNamespace
 
@@ -83,8 +107,8 @@ def _serve():
         values = [value if isinstance(value, int) else Pointer(*value) for value in given]
         try:
             kernel = function(source).run(*values, grid=(1,), warmup=True, **options)
-            assert kernel.asm["cubin"][1:4] == b"ELF"
-            answer = kernel.hash, kernel.asm["ptx"]
+            usage = _usage(kernel.asm["cubin"], triton.knobs.nvidia.cuobjdump.path)
+            answer = kernel.hash, kernel.asm["ptx"], usage
         except Exception:
             answer = traceback.format_exc()[-4000:]
         print(json.dumps(answer), file=answers, flush=True)
