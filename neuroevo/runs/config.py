@@ -28,8 +28,9 @@ from neuroevo.schema import build, plain
 from neuroevo.search import Search
 from neuroevo.search.memory import memory_of, require_memory
 from neuroevo.store.nesting import ROLE_PARTS, from_sections, is_part, role_prefix, sections
-from neuroevo.subjects import Subject, locate, read_subject
+from neuroevo.subjects import Subject, locate
 from neuroevo.subjects.evaluation import MAX_EPISODES, MAX_SEED
+from neuroevo.subjects.naming import read_named
 from neuroevo.subjects.reading import whole_layer
 from neuroevo.subjects.twins import twin_settings
 
@@ -189,7 +190,7 @@ def _resolved(whole: Layer) -> Layer:
 
 def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:
     """A run that starts from a subject takes its policy, and its world unless another is named."""
-    layer = whole_layer(stored := read_subject(init, catalog))
+    layer = whole_layer(stored := read_named(init, catalog))
     if name := layers.chosen("env", upper):
         twin = twin_settings(stored, {"name": name}, catalog) if stored.architecture else {}
         layer = {**layer, "env": {"name": name, **twin} if twin else {}}

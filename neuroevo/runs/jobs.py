@@ -19,13 +19,14 @@ from neuroevo.runs.resuming import has_ended
 from neuroevo.runs.training import Training
 from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
-from neuroevo.subjects import read_subject, starting_point
+from neuroevo.subjects import starting_point
+from neuroevo.subjects.naming import read_named
 
 
 def starting_genome(config: Config, catalog: Catalog) -> Tensor | None:
     if not config.run.init:
         return None
-    stored = read_subject(config.run.init, catalog)
+    stored = read_named(config.run.init, catalog)
     held = {one.role: one for one in (stored, *stored.others)}
     if missing := [role for role in config.by_role if role not in held]:
         lacks = f"holds nobody to play {missing[0]}" if missing[0] else "plays a world with roles"
