@@ -27,7 +27,8 @@ class Moves(NamedTuple):
 @dataclass(frozen=True)
 class Contest(World[Moves]):
     """`skill` is transitive: the nearer to the cue wins. In `cycle`, the three outputs are the odds
-    of rock, paper and scissors. In `team`, all score by how near the worst came.
+    of rock, paper and scissors. In `team`, all score by how near the worst came, and in `lift` only
+    if all came near. In `commons`, each takes a share of what the takings leave.
     """
 
     game: str = "skill"
@@ -58,6 +59,10 @@ class Contest(World[Moves]):
         miss = (state.moves[:, 0] - state.cue).abs()
         if self.game == "team":
             return -miss.max().expand(self.players)
+        if self.game == "lift":
+            return (miss.max() < 1).float().expand(self.players)
+        if self.game == "commons":
+            return state.moves[:, 0] * (1 - state.moves[:, 0].sum())
         if self.game == "cycle":
             odds = state.moves.softmax(1)
             return (odds * (odds.roll(1, 1) - odds.roll(-1, 1)).flip(0)).sum(1)
@@ -110,3 +115,30 @@ class Chase(World[Moves]):
 
     def scene(self, state):
         return Scene((4, 4), "#000000", [Disc((state.moves + 2).tolist(), 0.2, color="#ff0000")])
+
+
+@dataclass(frozen=True)
+class Password(World[Moves]):
+    """Two allies gain by naming the same number, and both want it far from the guard's."""
+
+    max_steps = 1
+    roles = {  # noqa: RUF012
+        name: Role(inputs={"cue": ("x",)}, outputs=("x",)) for name in ("guard", "caller", "hearer")
+    }
+
+    def reset(self, keys, generation):
+        return Moves(random.uniform(keys, (1,)), torch.zeros(len(keys), 3))
+
+    def observe(self, state):
+        return {role: {"cue": state.cue} for role in self.roles}
+
+    def step(self, state, action, key):
+        return state._replace(moves=torch.cat([action[role] for role in self.roles]))
+
+    def done(self, state):
+        return state.cue[0] > 1
+
+    def fitness(self, state):
+        guard, caller, hearer = state.moves
+        gain = 0.1 * (caller - guard).abs() - (caller - hearer).abs()
+        return {"guard": -gain, "caller": gain, "hearer": gain}

@@ -34,6 +34,7 @@ class Matches:
         self._catalog, self._engines = catalog, Engines()
         self.trial = Trial(hardware.device, hardware.engine, episodes=episodes)
         self.validation_keys = episode_keys(0, Stream.VALIDATION, episodes, UNSEEN)
+        self._among_copies: dict[tuple[str, str, int], Tensor] = {}
 
     def champion(self, run: RunFolder) -> Subject:
         return build_subject(read_subject(str(run.path), self._catalog), {}, self._catalog)
@@ -42,11 +43,21 @@ class Matches:
         """For each episode, 1 for a win and a half for a draw. Unequal sides even out in it."""
         match = play_match(subject, opponent, self.trial, self._engines, keys)
         if not subject.role:
-            ours, theirs = (
-                x.mean(1, keepdim=True) for x in (match.fitness, match.opponent_fitness)
-            )
-            match = replace(match, fitness=ours, opponent_fitness=theirs)
+            par = self._par(opponent.in_world(subject.world), keys)
+            match = replace(match, fitness=match.fitness.mean(1, True), opponent_fitness=par)
         return (match.results.double().mean(1) + 1) / 2
+
+    def _par(self, subject: Subject, keys: Tensor) -> Tensor:
+        """What it scores against itself, which another must beat in its place.
+
+        In a zero-sum game that is the same as outscoring it. In others, outscoring it would reward
+        a genome that harms itself in order to harm its opponent more.
+        """
+        known = subject.label, repr(subject.world), len(keys)
+        if known not in self._among_copies:
+            match = play_match(subject, subject, self.trial, self._engines, keys)
+            self._among_copies[known] = match.fitness.mean(1, True)
+        return self._among_copies[known]
 
 
 def played_jobs(sweep: RunFolder, catalog: Catalog, hardware: Hardware) -> list[Job]:

@@ -43,6 +43,20 @@ def test_the_winner_is_the_strongest_champion_and_not_the_one_that_came_furthest
     assert winner(RunFolder(result.path)).folder.path == strong.path
 
 
+@pytest.mark.parametrize(("game", "worse", "better"), [("lift", -5, 1), ("commons", 0.6, 0.33)])
+def test_where_both_sides_can_gain_the_winner_is_the_one_that_earns_more(
+    tmp_path, game, worse, better
+):
+    """In the commons, the greedy one outscores the other, and leaves both with less."""
+    scorer = neuroevo.scorer(env=Contest, policy="vector", **BATCHED)
+    files = [tmp_path / f"{name}.pt" for name in "ab"]
+    for file, spot in zip(files, (worse, better), strict=True):
+        neuroevo.export(scorer.subject([spot, 0, 0]), file)
+    words = "policy=vector", "search=cmaes", "search.sigma=0.001", "stop.generations=2"
+    result = sweep(tmp_path / "sweep", *words, f"env.game={game}", f"init={files[0]},{files[1]}")
+    assert winner(RunFolder(result.path)).folder.path == result.runs[1].path
+
+
 def test_champions_of_different_policies_are_ranked_by_their_matches(contest, capsys):
     report = neuroevo.report(contest, **BATCHED)
     rows = list(csv.DictReader(report.csv.read_text().splitlines()))
