@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from neuroevo.engines import Episodes
+from neuroevo.engines import Episodes, Scores
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.runs.sides import Sides
 
@@ -23,7 +24,7 @@ class Results(NamedTuple):
     """Of pairs of line-ups, as `[roles, pairs, sides of a role, episodes]`."""
 
     fitness: Tensor  # of the first line-up's genome, among the second's
-    others: Tensor  # the mean fitness of the other sides
+    others: Tensor  # the mean fitness of the sides that the second line-up played
     metrics: dict[str, Tensor]
     steps: int
 
@@ -37,9 +38,43 @@ class Referee:
     threads: int
     compiled: bool = False
 
-    def play(self, lineups: Tensor, pairs: Tensor) -> Results:
+    def play(self, lineups: Tensor, pairs: Tensor, teams: Sequence[int] = ()) -> Results:
+        """Sides with the same number in `teams` come from one line-up."""
+        sides = self.sides
+        numbers = torch.tensor(teams or range(sides.count))
+        taken = numbers[:, None] == numbers
+        scores, places = self._play(lineups, pairs, taken)
+        own = scores.fitness[places, :, torch.arange(sides.count)[:, None]]
+        others = scores.fitness[places].masked_fill(taken[:, None, None], 0).sum(3)
+        others /= (~taken).sum(1).clamp(min=1)[:, None, None]
+        by_side = own, others, {name: values[places] for name, values in scores.metrics.items()}
+        own, others, metrics = tree_map(
+            lambda x: x.unflatten(0, (sides.roles, -1)).transpose(1, 2), by_side
+        )
+        return Results(own, others, metrics, int(scores.steps.sum()))
+
+    def teams(self, lineups: Tensor) -> tuple[list[int], int]:
+        """For each role, the first that gains when it does; and the steps that it took to tell.
+
+        The list is empty unless some roles are allies and others are not.
+        """
+        roles, places = self.sides.roles, torch.arange(len(lineups))
+        if roles < 3:
+            return [], 0
+        pairs = torch.stack([places, places.roll(1)], 1)
+        scores, _ = self._play(lineups, pairs, torch.eye(roles, dtype=torch.bool))
+        means, teams = mean_of(scores.fitness.mT).T, list(range(roles))
+        for first, second in combinations(range(roles), 2):
+            if correlation(means[first], means[second]) > PARTNERS_ABOVE:
+                teams[second] = min(teams[first], teams[second])
+        return teams if 1 < len(set(teams)) < roles else [], int(scores.steps.sum())
+
+    def _play(self, lineups: Tensor, pairs: Tensor, taken: Tensor) -> tuple[Scores, Tensor]:
+        """The distinct games, and their `[sides, pairs]` places.
+
+        A row of `taken` marks the sides that the first of a pair plays.
+        """
         sides, engine = self.sides, self.sides.engine
-        taken = torch.eye(sides.count, dtype=torch.bool)
         wanted = torch.where(taken[:, None], pairs[:, :1], pairs[:, 1:])
         games, places = wanted.flatten(0, 1).unique(dim=0, return_inverse=True)
         with torch_threads(self.threads):
@@ -49,14 +84,7 @@ class Referee:
                 lambda teams, _: engine.play(teams, self.episodes),
                 COMPILED_GAMES if self.compiled else None,
             )
-        places = places.view(sides.count, -1)
-        own = scores.fitness[places, :, torch.arange(sides.count)[:, None]]
-        others = (scores.fitness.sum(2)[places] - own) / max(1, sides.count - 1)
-        by_side = own, others, {name: values[places] for name, values in scores.metrics.items()}
-        own, others, metrics = tree_map(
-            lambda x: x.unflatten(0, (sides.roles, -1)).transpose(1, 2), by_side
-        )
-        return Results(own, others, metrics, int(scores.steps.sum()))
+        return scores, places.view(sides.count, -1)
 
 
 class Table(NamedTuple):
@@ -70,12 +98,14 @@ class Table(NamedTuple):
     def empty(cls) -> "Table":
         return cls(torch.zeros(0, 0, 0, 0), torch.zeros(0, 0, 0), torch.zeros(0, 0))
 
-    def extended(self, lineups: Tensor, referee: Referee) -> tuple["Table", int]:
+    def extended(
+        self, lineups: Tensor, referee: Referee, teams: Sequence[int] = ()
+    ) -> tuple["Table", int]:
         """With the `lineups` beyond its own, and the steps that their games took."""
         old, count, roles = self.ratings.shape[1], len(lineups), referee.sides.roles
         pairs = torch.cartesian_prod(torch.arange(count), torch.arange(count))
         pairs = pairs[pairs.amax(1) >= old]
-        results = referee.play(lineups, pairs)
+        results = referee.play(lineups, pairs, teams)
         games = results.fitness.flatten(2)
         fitness = torch.zeros(roles, count, count, games.shape[2])
         others, ratings = torch.zeros(roles, count, count), torch.zeros(roles, count)
@@ -93,17 +123,17 @@ class Table(NamedTuple):
         fitness, others = (part[:, kept][:, :, kept] for part in (self.fitness, self.others))
         return Table(fitness, others, self.ratings[:, kept])
 
-    def are_partners(self, role: int) -> bool:
-        """Whether this role gains when the other sides do."""
-        both = np.stack([mean_of(self.fitness[role]).ravel(), self.others[role].numpy().ravel()])
-        both = both[:, np.isfinite(both).all(0)].astype(np.float64)
-        if not both.size or not np.ptp(both, axis=1).all():
-            return False
-        return bool(np.corrcoef(both)[0, 1] > PARTNERS_ABOVE)
+    def are_partners(self) -> bool:
+        """Whether a side gains when the others do, or none has yet scored unlike another."""
+        scores = torch.cat([self.fitness.flatten(), self.others.flatten()])
+        if self.ratings.shape[1] > 1 and (scores == scores[0]).all():
+            return True
+        roles = zip(mean_of(self.fitness), self.others.numpy(), strict=True)
+        return bool(np.mean([correlation(*role) for role in roles]) > PARTNERS_ABOVE)
 
     def strengths(self, role: int) -> np.ndarray:
         means = mean_of(self.fitness[role])
-        return strengths(means, means.diagonal(), self.sound(role), self.are_partners(role))
+        return strengths(means, means.diagonal(), self.sound(role), self.are_partners())
 
     def distances(self) -> np.ndarray:
         """How differently each two line-ups fared. That of one from itself is infinite."""
@@ -130,6 +160,15 @@ def strengths(
         return np.where(np.isfinite(with_own), with_own, -np.inf)
     against = np.where(np.isfinite(against), against, -np.inf)[:, sound]
     return (against.mean(1) + against.min(1)) / 2
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Where both are finite. It is 0 if either never changes."""
+    both = np.stack([first.ravel(), second.ravel()]).astype(np.float64)
+    both = both[:, np.isfinite(both).all(0)]
+    if not both.size or not np.ptp(both, axis=1).all():
+        return 0.0
+    return float(np.asarray(np.corrcoef(both))[0, 1])
 
 
 def mean_of(games: Tensor) -> np.ndarray:

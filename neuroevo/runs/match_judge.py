@@ -35,6 +35,7 @@ class League(NamedTuple):
     entrants: list[Contender]  # the oldest first, which is generation 1's best
     table: Table
     holders: list[int]  # the place of each role's champion
+    teams: Sequence[int] = ()  # each role's, where some are allies against others
 
 
 class MatchJudge(Judge):
@@ -80,14 +81,14 @@ class MatchJudge(Judge):
 
     def ranked(self, contenders: list[Contender], role: int = 0) -> list[Contender]:
         """By this role's strength against the table."""
-        entrants, table, _ = self._league
+        entrants, table, _, teams = self._league
         lineups = torch.stack([one.genome for one in (*entrants, *contenders)])
         rows = torch.arange(len(entrants), len(lineups))[:, None]
         columns = torch.cat([torch.arange(len(entrants)).expand(len(rows), -1), rows], 1)
         pairs = torch.stack([rows.expand_as(columns), columns], 2).flatten(0, 1)
-        fitness = self._referee.play(lineups, pairs).fitness[role]
+        fitness = self._referee.play(lineups, pairs, teams).fitness[role]
         means = mean_of(fitness.flatten(1)).reshape(len(rows), -1)
-        partners = table.are_partners(role)
+        partners = table.are_partners()
         own = strengths(means[:, :-1], means[:, -1], table.sound(role), partners)
         return [
             contenders[place]._replace(fitness=float(means[place, -1 if partners else 0]))
@@ -102,7 +103,7 @@ class MatchJudge(Judge):
         rivals = [int(standing.against is not None) for standing in champion.standings]
         met = sorted(set(rivals))
         pairs = torch.tensor([[0, other] for other in met])
-        results = replace(self._referee, episodes=episodes).play(lineups, pairs)
+        results = replace(self._referee, episodes=episodes).play(lineups, pairs, self._league.teams)
         return [
             {
                 "episodes": count,
@@ -129,11 +130,12 @@ class MatchJudge(Judge):
         self.decide(self._round(League([], Table.empty(), []), entrants))
 
     def state_dict(self) -> dict[str, Any]:
-        entrants, table, holders = self._league
+        entrants, table, holders, teams = self._league
         return super().state_dict() | {
             "entrants": [one.stored for one in entrants],
             "table": tuple(table),
             "holders": holders,
+            "teams": list(teams),
             "standings": [tuple(one) for one in self.champion.standings] if self.champion else [],
             "probe": self._probed() if self.champion else None,
         }
@@ -145,7 +147,9 @@ class MatchJudge(Judge):
             self._league = League([self.champion], Table.empty(), [])
             return
         entrants = restored(state["entrants"], fit)
-        self._league = League(entrants, Table(*state["table"]), state["holders"])
+        self._league = League(
+            entrants, Table(*state["table"]), state["holders"], state.get("teams", ())
+        )
         standings = tuple(Standing(*one) for one in state["standings"])
         self.champion, self._probe = self.champion._replace(standings=standings), state["probe"]
 
@@ -155,15 +159,19 @@ class MatchJudge(Judge):
             return Round([self.champion], 0, league)
         entrants = [*league.entrants, *finalists]
         lineups = torch.stack([one.genome for one in entrants])
-        table, steps = league.table.extended(lineups, self._referee)
+        teams, probing_steps = self._referee.teams(lineups)
+        earlier = league.table if teams == list(league.teams) else Table.empty()
+        table, steps = earlier.extended(lineups, self._referee, teams)
         sound = np.all([table.sound(role) for role in range(self._sides.roles)], 0)
         if sound.any() and not sound[0]:  # nobody can be scored against generation 1's best
             return self._round(League([], Table.empty(), []), [*compress(entrants, sound)])
         holders, standings, genes = [], [], []
+        partners, by_role = table.are_partners(), _team_strengths(table, teams)
         for role, own in enumerate(self._sides.split(lineups)):
-            holder_first = [*league.holders[role : role + 1], *range(len(own))]
-            place = max(holder_first, key=table.strengths(role).__getitem__)
-            partners = table.are_partners(role)
+            # Roles that choose together break a tie alike.
+            first = 0 if partners else teams[role] if teams else role
+            holder_first = [*league.holders[first : first + 1], *range(len(own))]
+            place = max(holder_first, key=by_role[role].__getitem__)
             fitness = float(mean_of(table.fitness[role, place, place if partners else 0]))
             standing = Standing(
                 entrants[place].generation,
@@ -180,7 +188,7 @@ class MatchJudge(Judge):
             self.champion.standings,
         ):
             champion = self.champion
-        return Round([champion], steps, League(entrants, table, holders))
+        return Round([champion], steps + probing_steps, League(entrants, table, holders, teams))
 
     def _probed(self) -> list[float]:
         """Played by itself, since on the batched engine a genome's company can change a bit."""
@@ -196,18 +204,25 @@ def judge_for(world: World) -> type[Judge]:
     return MatchJudge if has_sides(world) else Judge
 
 
+def _team_strengths(table: Table, teams: Sequence[int]) -> list[np.ndarray]:
+    """Each role's. Partners and allies add theirs, since only one generation's suit each other."""
+    own = np.stack([table.strengths(role) for role in range(len(table.fitness))])
+    numbers = np.zeros(len(own)) if table.are_partners() else np.array(teams or range(len(own)))
+    return [own[numbers == number].sum(0) for number in numbers]
+
+
 def _thinned(league: League, earlier: int) -> League:
     """Keeps the champions, the best of the round's finalists, and the most unlike of the rest.
 
     So every part of a cycle stays in the table, however long ago it was played.
     """
-    entrants, table, holders = league
+    entrants, table, holders, teams = league
     kept = {0, *holders}
     if finalists := range(max(1, earlier), len(entrants)):
-        kept |= {max(finalists, key=table.strengths(n).__getitem__) for n in range(len(holders))}
+        kept |= {max(finalists, key=own.__getitem__) for own in _team_strengths(table, teams)}
     places, distances = sorted(kept.union(range(len(entrants))[:earlier])), table.distances()
     while len(places) > max(ENTRANTS, len(kept)):
         spare = (place for place in places if place not in kept)
         places.remove(min(spare, key=lambda place: distances[place, places].min()))
     holders = [places.index(place) for place in holders]
-    return League([entrants[place] for place in places], table.only(places), holders)
+    return League([entrants[place] for place in places], table.only(places), holders, teams)

@@ -1,10 +1,13 @@
 import math
+from dataclasses import dataclass
 
 import pytest
 import torch
 
 import neuroevo
+from envs_torch.roles import roles_of, seen_by
 from neuroevo.engines import Engine
+from neuroevo.engines.seating import Seating
 from neuroevo.policies.vector import Vector
 from neuroevo.runs.config import Validation
 from neuroevo.runs.evaluator import Evaluator, Opponents, Population
@@ -13,7 +16,7 @@ from neuroevo.runs.league import Results, Table
 from neuroevo.runs.match_judge import ENTRANTS, MatchJudge
 from neuroevo.runs.matchmaking import HALL_SIZE, HallOfFame, MatchEvaluator
 from neuroevo.store.folder import RunFolder
-from tests.match_worlds import Contest
+from tests.match_worlds import Chase, Contest, Password
 from tests.pong import Pong
 from tests.runs.helpers import edit, events, outcome
 from tests.toy_worlds import QUICK
@@ -32,7 +35,8 @@ def resume(out, *overrides):
 
 
 def engine_of(world):
-    return Engine(world, Vector(world), "batched")
+    roles = tuple(Vector(seen_by(world, role)) for role in roles_of(world))
+    return Engine(world, Seating(world, roles) if roles else Vector(world), "batched")
 
 
 def champions(world, genomes):
@@ -71,6 +75,51 @@ def test_among_partners_the_champion_is_the_best_with_its_own_copies():
     assert -0.5 < champion.fitness < 0
 
 
+def test_sides_that_have_all_scored_alike_are_not_taken_for_rivals():
+    *_, champion = champions(Contest("lift"), aiming(-4, -3))
+    assert champion.standings[0].against is None
+
+
+@dataclass(frozen=True)
+class Agree(Chase):
+    """Both gain by naming the same number, and each would like it a little its own way."""
+
+    def fitness(self, state):
+        gap = (state.moves[0] - state.moves[1]).abs()
+        return {"seeker": 0.02 * state.moves[0] - gap, "hider": -0.01 * state.moves[1] - gap}
+
+
+def test_partners_with_unlike_tastes_come_from_one_generation():
+    lineups = torch.tensor([[0, 3, 0], [-2, -2, 0], [2, 2, 0], [5, 0, 0.0]])
+    *_, champion = champions(Agree(), lineups)
+    assert champion.genome.tolist() == [2, 2, 0]
+    assert {standing.against for standing in champion.standings} == {None}
+
+
+def test_allied_roles_are_judged_and_chosen_together():
+    lineups = torch.tensor([[0, 0, 1], [0, 1, -1], [0, -1, 0], [0, 6, 6], [0, 0.5, 0]])
+    *_, champion = champions(Password(), lineups)
+    assert champion.genome[1:].tolist() == [6, 6]
+    for standing in champion.standings[1:]:
+        assert standing.against == 1 and standing.fitness == pytest.approx(0.6)
+
+
+def test_a_run_with_allies_resumes_exactly(tmp_path):
+    whole = train(tmp_path / "whole", "stop.generations=9", env=Password)
+    train(tmp_path / "parts", "stop.generations=5", env=Password)
+    parts = neuroevo.resume(tmp_path / "parts", "stop.generations=9", progress=False)
+    assert outcome(parts) == outcome(whole) and parts.status["roles"] == whole.status["roles"]
+    assert RunFolder(parts.path).read_checkpoint()["selection"]["teams"] == [0, 1, 1]
+
+
+def test_init_takes_a_runs_generation(tmp_path):
+    first = train(tmp_path / "first", "stop.generations=6")
+    train(tmp_path / "next", f"init={first.path}@2", "stop.generations=1")
+    start = RunFolder(tmp_path / "next").read_start()
+    assert torch.equal(start, neuroevo.load(first, generation=2).genome)
+    assert not torch.equal(start, first.genome)
+
+
 def test_a_genome_that_breaks_every_game_spoils_no_other_strength():
     *_, champion = champions(Contest(), aiming(-4, math.nan, 1, 0))
     assert champion.generation == 3 and math.isfinite(champion.fitness)
@@ -93,7 +142,7 @@ def test_a_rating_is_on_the_elo_scale():
         class sides:
             roles = 1
 
-        def play(self, lineups, pairs):
+        def play(self, lineups, pairs, teams):
             second_wins = (torch.arange(1100) % 11 > 0) * 2.0 - 1
             fitness = (pairs[:, :1] * second_wins)[None, :, None]
             return Results(fitness, -fitness, {}, 0)
