@@ -28,6 +28,7 @@ STATED = {
     "snake": (1000, "meals", "98.0", 0.7),
     "swingup": (1000, "fitness", "937.2", 1),
     "swingup-hard": (1000, "fitness", "624", 5),
+    "tag": (1000, "caught", "1.98", 0.12),
     "volley": (1000, "fitness", "1.48", 0.15),
     "waterworld": (1000, "fitness", "12.37", 0.4),
 }
@@ -46,7 +47,9 @@ def test_its_file_and_its_page_name_its_recipe(name):
     last = compose({"experiment": record["recipe"][-1]}, Catalog([]))
     assert last.run.seed == record["seed"]
     assert last.run.stop.generations >= record["generation"]
-    assert last.to_layer()["policy"] == record["policy"]
+    layer = last.to_layer()
+    own = layer["roles"][record["role"]] if "role" in record else layer
+    assert own["policy"] == record["policy"]
 
 
 @pytest.mark.parametrize("name", champion_names())

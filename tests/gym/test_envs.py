@@ -25,8 +25,13 @@ class Boards(Darts):
         return Darts(spread=0), Darts(spread=9)
 
 
+def test_a_world_with_roles_is_refused():
+    with pytest.raises(UserError, match="roles"):
+        gymnasium.make("neuroevo/tag-v0")
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("name", torch_worlds(Catalog()))
+@pytest.mark.parametrize("name", [name for name in torch_worlds(Catalog()) if name != "tag"])
 def test_every_world_passes_the_checker_and_steps_as_a_vector(name):
     env = gymnasium.make(f"neuroevo/{name}-v0", render_mode="rgb_array").unwrapped
     check_env(env, skip_render_check=name != "snake", skip_close_check=True)

@@ -1,7 +1,6 @@
 """The Thinking panel of a NEAT network."""
 
 import numpy as np
-import pytest
 
 from neuroevo.policies.neat import Graph, GraphNetwork
 from neuroevo.subjects import Subject

@@ -30,11 +30,13 @@ from neuroevo.compiler.program import (
 )
 
 MAX_ELEMENTS = 512  # of an interleaved array, and of the loops of a statement across slots
-MAX_COPIED = 128  # elements of a shared array, of which each episode makes an interleaved copy
+# Elements of a shared array, of which each episode makes an interleaved copy. Larger weights are
+# as quick where they are, and copying them slows short episodes.
+MAX_COPIED = 240
 MAX_WRITTEN_OUT = 1500  # operations in all the rounds of a reduction
 MAX_SELECTED = 16  # elements among which a slot's own is found by selects, and not by a gather
 ROUNDS = 8  # a guess, for any loop
-STEPS = 64  # and for the main loop
+STEPS = 600  # and for the main loop
 # In operations:
 GATHER, SCATTER = 80, 120
 STATEMENT = 3  # to find a slot's buffers, and to wait for what the last statement stored

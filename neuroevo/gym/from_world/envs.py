@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
 from envs_torch import World
+from envs_torch.roles import roles_of
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog
 from neuroevo.engines import Stream, episode_keys
@@ -200,4 +201,8 @@ def _world(world: World | str, settings: Info) -> World:
         raise UserError(f"Give {', '.join(settings)} to the world itself, or name the world.")
     if not isinstance(world, World) or isinstance(world, ExternalWorld):
         raise UserError(f"Name a world that is written in torch, or pass one, not {world!r}.")
+    if roles_of(world):
+        raise UserError(
+            "A world with roles is no Gymnasium environment, which has one kind of agent."
+        )
     return world
