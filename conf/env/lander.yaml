@@ -15,9 +15,9 @@ search:
   optimizer: clipup
   learning_rate: 0.2
   sigma: 0.3 # a narrow search is slow to go from hovering to landing
-episodes: 4
+episodes: 8
 validation:
-  episodes: 400
+  episodes: 1000 # enough to notice a crash in one start of a hundred
   finalists: 1
 stop:
   seconds: 30
