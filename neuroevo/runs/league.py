@@ -124,10 +124,7 @@ class Table(NamedTuple):
         return Table(fitness, others, self.ratings[:, kept])
 
     def are_partners(self) -> bool:
-        """Whether a side gains when the others do, or none has yet scored unlike another."""
-        scores = torch.cat([self.fitness.flatten(), self.others.flatten()])
-        if self.ratings.shape[1] > 1 and (scores == scores[0]).all():
-            return True
+        """Whether a side gains when the others do."""
         roles = zip(mean_of(self.fitness), self.others.numpy(), strict=True)
         return bool(np.mean([correlation(*role) for role in roles]) > PARTNERS_ABOVE)
 

@@ -121,12 +121,20 @@ def read_jobs(sweep: RunFolder) -> list[Job]:
 
 def is_rivalry(status: dict[str, Any]) -> bool:
     """Whether a finished run's scores are against its own past, which no other run has met."""
-    champions = (status.get("roles") or {None: status["champion"]}).values()
-    return any(one["score"].get("against", "itself") != "itself" for one in champions)
+    return any(one["score"].get("against", "itself") != "itself" for one in _champions(status))
 
 
 def has_rivals(finished: Iterable[Job]) -> bool:
-    return any(is_rivalry(job.status) for job in finished)
+    """A run that never bettered generation 1 may take partners for rivals."""
+    statuses = [job.status for job in finished]
+    rivalries = list(filter(is_rivalry, statuses))
+    if len(rivalries) == len(statuses):
+        return bool(rivalries)
+    return any(one["generation"] > 1 for status in rivalries for one in _champions(status))
+
+
+def _champions(status: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    return (status.get("roles") or {None: status["champion"]}).values()
 
 
 def entry_list(finished: Iterable[Job]) -> dict[str, str]:

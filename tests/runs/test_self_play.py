@@ -75,11 +75,6 @@ def test_among_partners_the_champion_is_the_best_with_its_own_copies():
     assert -0.5 < champion.fitness < 0
 
 
-def test_sides_that_have_all_scored_alike_are_not_taken_for_rivals():
-    *_, champion = champions(Contest("lift"), aiming(-4, -3))
-    assert champion.standings[0].against is None
-
-
 @dataclass(frozen=True)
 class Agree(Chase):
     """Both gain by naming the same number, and each would like it a little its own way."""

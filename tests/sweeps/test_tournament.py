@@ -20,6 +20,16 @@ def sweep(out, *overrides, **settings):
     return neuroevo.sweep(*SMALL, *overrides, out=out, **{"env": Contest, **QUICK, **settings})
 
 
+def sweep_from(folder, spots, *overrides):
+    """A short run from each spot."""
+    scorer = neuroevo.scorer(env=Contest, policy="vector", **BATCHED)
+    files = [str(folder / f"{number}.pt") for number in range(len(spots))]
+    for file, spot in zip(files, spots, strict=True):
+        neuroevo.export(scorer.subject([spot, 0, 0]), file)
+    words = "policy=vector", "search=cmaes", "stop.generations=3", f"init={','.join(files)}"
+    return sweep(folder / "sweep", *words, *overrides)
+
+
 def miss(run):
     return neuroevo.evaluate(run, against=run, **BATCHED)["metrics"]["miss"]["mean"]
 
@@ -32,29 +42,27 @@ def contest(tmp_path_factory):
 
 
 def test_the_winner_is_the_strongest_champion_and_not_the_one_that_came_furthest(tmp_path):
-    words = "policy=vector", "search=cmaes", "search.sigma=0.02", "stop.generations=3"
-    near, far = (tmp_path / f"{name}.pt" for name in ("near", "far"))
-    scorer = neuroevo.scorer(env=Contest, policy="vector", **BATCHED)
-    for file, spot in (near, 1.0), (far, -5.0):
-        neuroevo.export(scorer.subject([spot, 0, 0]), file)
-    result = sweep(tmp_path / "sweep", *words, f"init={far},{near}")
+    result = sweep_from(tmp_path, (-5, 1), "search.sigma=0.02")
     improved, strong = result.runs
     assert improved.score > strong.score
     assert winner(RunFolder(result.path)).folder.path == strong.path
 
 
-@pytest.mark.parametrize(("game", "worse", "better"), [("lift", -5, 1), ("commons", 0.6, 0.33)])
-def test_where_both_sides_can_gain_the_winner_is_the_one_that_earns_more(
-    tmp_path, game, worse, better
-):
-    """In the commons, the greedy one outscores the other, and leaves both with less."""
-    scorer = neuroevo.scorer(env=Contest, policy="vector", **BATCHED)
-    files = [tmp_path / f"{name}.pt" for name in "ab"]
-    for file, spot in zip(files, (worse, better), strict=True):
-        neuroevo.export(scorer.subject([spot, 0, 0]), file)
-    words = "policy=vector", "search=cmaes", "search.sigma=0.001", "stop.generations=2"
-    result = sweep(tmp_path / "sweep", *words, f"env.game={game}", f"init={files[0]},{files[1]}")
-    assert winner(RunFolder(result.path)).folder.path == result.runs[1].path
+def test_a_genome_does_not_win_by_harming_itself_and_its_opponent_more(tmp_path):
+    result = sweep_from(tmp_path, (0.6, 0.33), "env.game=commons", "search.sigma=0.001")
+    greedy, modest = result.runs
+    assert neuroevo.evaluate(greedy, against=modest, **BATCHED)["losses"] == 0
+    best = winner(RunFolder(result.path))
+    assert best.folder.path == modest.path and best.tournament
+
+
+def test_a_run_that_never_scored_does_not_make_partners_play_a_tournament(tmp_path):
+    words = "env.game=lift", "search.sigma=0.05", "validation.episodes=200"
+    result = sweep_from(tmp_path, (-5, 0), *words)
+    scores = [run.status["champion"]["score"] for run in result.runs]
+    assert [score["against"] for score in scores] == ["generation 1", "itself"]
+    best = winner(RunFolder(result.path))
+    assert (best.folder.path, best.tournament) == (result.runs[1].path, None)
 
 
 def test_champions_of_different_policies_are_ranked_by_their_matches(contest, capsys):
