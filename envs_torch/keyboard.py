@@ -22,3 +22,4 @@ class Controls:
     mode: Literal["tap", "hold", "turns"] = "hold"
     steps_per_second: float | None = None  # if a person needs another pace than the scene's
     agent: int = 0  # the one that a person plays there
+    fused: bool = False  # compile a lone person's step, if eager torch is too slow for the pace

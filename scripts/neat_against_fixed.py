@@ -50,9 +50,7 @@ def main() -> None:
     parser.add_argument("worlds", nargs="*", metavar="WORLD", help=", ".join(BUDGETS))
     parser.add_argument("--seed", type=int, default=1000, help="the first of eight")
     arguments = parser.parse_args()
-    print(
-        "| World | Steps | NEAT: median (worst) | Fixed network | Its search |\n|---|---|---|---|---|"
-    )
+    print("| World | Steps | NEAT | Fixed network | Its search |\n|---|---|---|---|---|")
     for world in arguments.worlds or BUDGETS:
         print(row(world, range(arguments.seed, arguments.seed + 8)), flush=True)
 

@@ -21,6 +21,7 @@ STATED = {
     "city": (1, "health", "89", 0),
     "double_pole": (1, "fitness", "100000", 0),
     "flappy": (1000, "pipes", "187.9", 4),
+    "lander": (200, "fitness", "281.5", 8),
     "mountain_car": (1000, "fitness", "-97.6", 0.5),
     "pendulum": (1000, "fitness", "-145.3", 1),
     "race": (200, "season_time", "176.7", 1),
@@ -30,6 +31,7 @@ STATED = {
     "swingup-hard": (1000, "fitness", "624", 5),
     "tag": (1000, "caught", "1.98", 0.12),
     "volley": (1000, "fitness", "1.48", 0.15),
+    "walker": (200, "fitness", "332.6", 4),
     "waterworld": (1000, "fitness", "12.37", 0.4),
 }
 

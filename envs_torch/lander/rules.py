@@ -78,7 +78,7 @@ class Lander(World[LanderState]):
 
     @property
     def controls(self) -> Controls:
-        return Controls(KEYS, self._fire_by_keys, steps_per_second=35)
+        return Controls(KEYS, self._fire_by_keys, steps_per_second=35, fused=True)
 
     def for_evaluation(self) -> Self:
         return replace(

@@ -83,7 +83,8 @@ class Walker(World[WalkerState]):
 
     @property
     def controls(self) -> Controls:
-        return Controls({key: f"bend {joint}" for key, joint in KEYS.items()}, _bend_by_keys)
+        keys = {key: f"bend {joint}" for key, joint in KEYS.items()}
+        return Controls(keys, _bend_by_keys, fused=True)
 
     def for_evaluation(self) -> Self:
         return replace(

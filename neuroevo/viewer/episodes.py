@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten
+from torch.utils._pytree import tree_flatten, tree_map
 
 from envs_torch import Observation, World
 from neuroevo.analysis.ablation import blindfold
+from neuroevo.compiler.kernel import Kernel
 from neuroevo.engines.game import Game, Progress
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError, did_you_mean
@@ -205,6 +206,7 @@ class PersonEpisode(Episode):
         if world.controls is None:
             raise UserError("This world declares no controls, so only a policy can play it.")
         self.game, self._controls = Game(world, _KeyboardPolicy(world)), world.controls
+        self._kernel: Kernel | None = None
         self._moments = [first]
 
     def move(self, keys: Collection[str]) -> None:
@@ -219,7 +221,17 @@ class PersonEpisode(Episode):
         return self._moments[step]
 
     def _after(self, now: Progress, action: Any) -> Progress:
-        return self.game.step(torch.zeros(self.game.team_shape), now._replace(memory=action))
+        now = now._replace(memory=action)
+        if not self._controls.fused:
+            return self._step(now)
+        self._kernel = self._kernel or Kernel(
+            lambda now: (self._step(now), ()), [now], "llvm", torch.device("cpu")
+        )
+        after = self._kernel(tree_map(lambda leaf: leaf[None, None], now))
+        return tree_map(lambda leaf: leaf[0, 0], after)
+
+    def _step(self, now: Progress) -> Progress:
+        return self.game.step(torch.zeros(self.game.team_shape), now)
 
 
 class PersonsMatch(PersonEpisode):

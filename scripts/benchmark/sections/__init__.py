@@ -2,14 +2,24 @@
 
 from scripts.benchmark.jobs import Job
 from scripts.benchmark.report import Section
-from scripts.benchmark.sections import commands, engines, gym, neat, peers, training, volley
+from scripts.benchmark.sections import commands, engines, gym, neat, peers, rigid, training, volley
 
 MACHINE = Job("scripts.benchmark.probes.machine:describe")
 # A GPU's run is bounded, so it has only the sections with a target, the most telling first.
 DEFAULT = {
     "cpu": (
         *("worlds", "sizes", "limit", "compiled", "auto"),
-        *("evojax", "expert", "pass-mark", "jumanji", "evotorch", "neat", "gym", "volley"),
+        *(
+            "evojax",
+            "expert",
+            "pass-mark",
+            "jumanji",
+            "evotorch",
+            "neat",
+            "gym",
+            "volley",
+            "envpool",
+        ),
         *("training", "snake", "growth", "million", "compiling"),
         *("commands", "sweep", "viewer"),
     ),
@@ -21,5 +31,5 @@ DEFAULT = {
 
 
 def sections(device: str) -> dict[str, Section]:
-    modules = engines, peers, neat, gym, volley, training, commands
+    modules = engines, peers, neat, gym, volley, rigid, training, commands
     return {name: one for module in modules for name, one in module.sections(device).items()}
