@@ -10,6 +10,7 @@ import neuroevo
 from neuroevo import UserError
 from neuroevo.cli import main
 from tests.engines.sided_worlds import Tiring, dasher, hunters
+from tests.match_worlds import Contest
 from tests.viewer.helpers import EAGER, walker
 
 FEW = EAGER | {"episodes": 6}
@@ -32,6 +33,15 @@ def test_a_subject_that_meets_itself_wins_only_on_the_better_side():
     assert near["wins"] == 6
     assert near["rates"]["wins"]["interval"] == pytest.approx([0.6097, 1], abs=1e-4)
     assert "<td" in summary._repr_html_()
+
+
+def test_where_the_side_decides_each_game_the_better_subject_wins_the_episodes():
+    scorer = neuroevo.scorer("env.head_start=9", env=Contest, policy="vector", **EAGER)
+    near, far = (scorer.subject([spot, 0, 0]) for spot in (1.0, -1.0))
+    summary = neuroevo.evaluate(near, against=far, **FEW)
+    assert summary["wins"] == summary["losses"] == 6
+    assert summary["by_episode"] == {"wins": 6, "draws": 0, "losses": 0}
+    assert "6 won, 0 drawn, 0 lost" in summary._repr_html_()
 
 
 def test_among_several_agents_it_takes_each_seat_against_the_rest():

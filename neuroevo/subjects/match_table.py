@@ -22,6 +22,9 @@ def match_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
         [name, _share(summary, name), *(f"{one[name]:,}" for one in list(parts)[1:])]
         for name in summary["rates"]
     ]
+    if counts := summary.get("by_episode"):
+        record = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format(**counts)
+        rows.append(["episodes", record, *[""] * (len(parts) - 1)])
     rows.append(["lead", *(text.difference(one["lead"]) for one in parts)])
     for name in ("fitness", "opponent_fitness"):
         rows.append([name.replace("_", "'s "), *(text.score(one[name]) for one in parts)])

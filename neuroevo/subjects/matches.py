@@ -1,6 +1,6 @@
 """One subject against another, on each side in turn, on the same episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -65,7 +65,12 @@ class Match:
         """What `eval --against --json` prints."""
         names = {"subject": self.subject.label, "against": self.opponent.label}
         sides = {side: self._summary(slice(n, n + 1)) for n, side in enumerate(self.sides)}
-        return names | self._summary(slice(None)) | {"sides": sides}
+        summary = names | self._summary(slice(None)) | {"sides": sides}
+        if len(sides) > 1 and not self.subject.role:  # a better side may win every single game
+            ours, theirs = self.fitness.mean(1, True), self.opponent_fitness.mean(1, True)
+            whole = replace(self, fitness=ours, opponent_fitness=theirs)
+            summary["by_episode"] = {name: getattr(whole, name) for name in RESULTS}
+        return summary
 
     def _summary(self, sides: slice) -> dict[str, Any]:
         """An episode's games share their luck, so their mean counts as one sample."""
