@@ -1,5 +1,6 @@
 """A contact: shapes push but never pull, and rub by Coulomb's law."""
 
+import copy
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from envs_torch.rigid.state import Contact
 from envs_torch.rigid.tolerances import BAUMGARTE, BOUNCE_SPEED, DEEP, MAX_CORRECTION, SLOP
 
 MAX_CONDITION = 1000  # beyond this, two points are too alike to be solved as a block
+UNREACHED = 1e4  # a speed, in m/s
 
 
 class Surface(NamedTuple):
@@ -66,14 +68,29 @@ class ContactConstraint:
         self.tangents = self._rows(perpendicular(normals), self.points, poses)
         self.tangent_masses = [1 / row.coupling(row).clamp(min=1e-20) for row in self.tangents]
         self.first_impulse = torch.where(manifold.active, last.impulses, 0.0)
-        # Shapes that are still apart may close the gap and no more. They bounce a step later.
-        targets, self.approach = self.gaps.clamp(min=0) * (-1 / dt), last.approach
+        # Shapes that are still apart may close the gap and no more.
+        targets = self.gaps.clamp(min=0) * (-1 / dt)
         if surface.restitution:
-            self.approach = -torch.stack([row.rate(velocities) for row in self.block.rows])
-            speeds = torch.maximum(self.approach, last.approach)
-            bounces = (self.gaps <= SLOP) & (speeds > BOUNCE_SPEED)
-            targets = torch.where(bounces, surface.restitution * speeds, targets)
+            self.speeds = self._approach(velocities)
+            self.bounces = (self.gaps <= SLOP) & (self.speeds > BOUNCE_SPEED)
+            targets = torch.where(self.bounces, surface.restitution * self.speeds, targets)
         self.targets = targets.unbind()
+
+    def look_ahead(self, accelerated: Triples, seconds: Tensor, dt: float) -> None:
+        """For one made at the poses `seconds` into the step: bounce within the step.
+
+        The targets become mean velocities over the step, and `rebound` gives those at its end.
+        """
+        speeds, restitution = self._approach(accelerated), self.surface.restitution
+        self.gaps = self.gaps + seconds * speeds
+        gaps = self.gaps.clamp(min=0)
+        share = (gaps / (dt * speeds).clamp(min=1e-9)).clamp(max=1)  # of the step, before it hits
+        # Gravity speeds it up until then, and need not slow it for so long afterwards.
+        hit = self.speeds + 2 * share * (speeds - self.speeds)
+        self.bounces = (share < 1) & (self.speeds > BOUNCE_SPEED)
+        self.speeds = torch.where(self.bounces, hit, self.speeds)
+        away = torch.where(self.bounces, restitution * hit * (1 - share), 0.0)
+        self.targets = (away - gaps * (1 / dt)).unbind()
 
     def apply(self, velocities: Triples, impulse: Tensor) -> Triples:
         for row, along in zip([*self.block.rows, *self.tangents], impulse.flatten(), strict=True):
@@ -100,10 +117,22 @@ class ContactConstraint:
 
     def outcome(self, impulse: Tensor) -> Contact:
         active, pushed, apart = self.manifold.active, impulse[0] > 0, self.gaps > SLOP
-        approach = self.approach
+        return Contact((active & (pushed | ~apart)).any(), self.points, impulse)
+
+    def rebound(self, impulse: Tensor) -> tuple["ContactConstraint", Tensor]:
+        """The contact as the step ends, after `impulse`, and whether it bounced."""
+        pushed, targets, after = impulse[0] > 0, torch.stack(self.targets), copy.copy(self)
+        bounces = torch.zeros_like(pushed)
         if self.surface.restitution:
-            approach = torch.where(pushed & apart, approach, 0.0)
-        return Contact((active & (pushed | ~apart)).any(), self.points, impulse, approach)
+            bounces, mirrored = self.bounces & pushed, self.surface.restitution * self.speeds
+            # Moreau's law: to hold shapes that were parting at a speed of 0 would add energy.
+            targets = torch.where(bounces, mirrored, targets.minimum(mirrored))
+        # Shapes that have not met are left to the next step, in which they can bounce too.
+        after.targets = torch.where(~pushed & (self.gaps > SLOP), -UNREACHED, targets).unbind()
+        return after, bounces.any()
+
+    def _approach(self, velocities: Triples) -> Tensor:
+        return -torch.stack([row.rate(velocities) for row in self.block.rows])
 
     def _solve(self, velocities: Triples, impulse: Tensor) -> tuple[Triples, Tensor]:
         normal, tangent = impulse[0].unbind(), list(impulse[1].unbind())

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from envs_torch.rigid.checks import DescriptionError, Point, pair, positive
 from envs_torch.rigid.tolerances import SKIN
 
+ROUNDING = 1e-5  # metres or radians, by which computed corners miss a repeat or a straight line
+
 
 class Area(NamedTuple):
     size: float
@@ -73,13 +75,15 @@ def box(width: float, height: float, at: Sequence[float] = (0, 0)) -> Shape:
 
 def polygon(points: Iterable[Sequence[float]]) -> Shape:
     """A convex polygon, from its corners in order, either way round."""
+    if not isinstance(points, Iterable):
+        raise DescriptionError(f"a polygon takes a list of corners, not {points!r}")
     given = [pair(point, "a polygon's corner") for point in points]
-    corners = [point for n, point in enumerate(given) if point != given[n - 1]]
+    corners = [point for n, point in enumerate(given) if math.dist(point, given[n - 1]) > ROUNDING]
     turns = [
         _turn(corners[n - 1], corner, corners[(n + 1) % len(corners)])
         for n, corner in enumerate(corners)
     ]
-    bends = [(at, turn) for at, turn in zip(corners, turns, strict=True) if abs(turn) > 1e-9]
+    bends = [(at, turn) for at, turn in zip(corners, turns, strict=True) if abs(turn) > ROUNDING]
     if len(bends) < 3:
         raise DescriptionError(f"a polygon needs three corners that are not in line, not {given}")
     total = sum(turns)

@@ -8,9 +8,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from envs_torch.control import branch
 from envs_torch.geometry import truncate
 from envs_torch.rigid.checks import Point
-from envs_torch.rigid.collision import find_manifolds
+from envs_torch.rigid.collision import find_impacts, find_manifolds
 from envs_torch.rigid.contacts import ContactConstraint, Surface
 from envs_torch.rigid.frames import Triples, constant, triple
 from envs_torch.rigid.ground_collision import Footprint
@@ -25,6 +26,7 @@ from envs_torch.rigid.terrain import Terrain
 from envs_torch.rigid.tolerances import MAX_ROTATION, MAX_TRANSLATION, SKIN
 
 Motor = tuple[Tensor | float, Tensor | float]  # the speed that it aims at, and its most torque
+Solution = tuple[list[Tensor], list[Tensor]]  # bodies' velocities, and constraints' impulses
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,21 @@ class Step:
 
     def run(self, motors: Sequence[Motor]) -> Bodies:
         settings, before = self.settings, self.before
-        velocities = self._accelerated()
+        accelerated = self._accelerated()
         springs, hinges = self._springs(), self._hinges(motors)
-        contacts = self._contacts(velocities)
+        contacts = self._contacts(accelerated)
         velocities, impulses = solve_velocities(
             [*springs, *hinges, *contacts],
-            velocities,
+            accelerated,
             [*before.joint_impulses, *(contact.first_impulse for contact in contacts)],
             settings.velocity_iterations,
         )
         velocities = [self._capped(velocity) for velocity in velocities]
         poses: Triples = [p + self.dt * v for p, v in zip(self.poses, velocities, strict=True)]
         poses = correct_positions([*contacts, *hinges], poses, settings.position_iterations)
+        if any(map(self._is_bouncy, self.model.pairs)):
+            solved = list(velocities), list(impulses)
+            velocities, impulses = self._bounced([*springs, *hinges], contacts, accelerated, solved)
 
         joints = len(before.joint_impulses)
         outcomes = [c.outcome(i) for c, i in zip(contacts, impulses[joints:], strict=True)]
@@ -84,6 +89,28 @@ class Step:
             if not solid.body.fixed:
                 velocities[n] = (velocities[n] + fall) * math.exp(-self.dt * solid.body.damping)
         return velocities
+
+    def _bounced(
+        self,
+        joints: Sequence[Constraint],
+        contacts: Sequence[ContactConstraint],
+        accelerated: Triples,
+        solved: Solution,
+    ) -> Solution:
+        """Bodies that bounced moved at their mean velocity. This is the one that they end with."""
+        rebounds = [
+            contact.rebound(impulse)
+            for contact, impulse in zip(contacts, solved[1][len(joints) :], strict=True)
+        ]
+
+        def solve_again() -> Solution:
+            constraints = [*joints, *(contact for contact, _ in rebounds)]
+            velocities, impulses = solve_velocities(
+                constraints, accelerated, solved[1], self.settings.velocity_iterations
+            )
+            return [self._capped(velocity) for velocity in velocities], list(impulses)
+
+        return branch(torch.stack([due for _, due in rebounds]).any(), solve_again, lambda: solved)
 
     def _capped(self, velocity: Tensor) -> Tensor:
         fastest = MAX_ROTATION / self.dt
@@ -116,17 +143,29 @@ class Step:
         """One for each of the model's pairs, but for the last ones if there is no ground."""
         pairs = [pair for pair in self.model.pairs if len(pair.bodies) == 2 or self.terrain]
         manifolds = find_manifolds(pairs, self.poses, accelerated, self.terrain, self.dt)
-        return [
-            ContactConstraint(
-                pair.bodies,
-                manifold,
-                self._surface(pair),
-                *self._motion(pair.bodies),
-                last,
-                self.dt,
+        bouncy = [n for n, pair in enumerate(pairs) if self._is_bouncy(pair)]
+        impacts = find_impacts(
+            [(pairs[n], manifolds[n]) for n in bouncy], self.poses, accelerated, self.dt
+        )
+        ahead, contacts = dict(zip(bouncy, impacts, strict=True)), []
+        for n, (pair, manifold) in enumerate(zip(pairs, manifolds, strict=True)):
+            poses, velocities, masses = self._motion(pair.bodies)
+            if n in ahead:
+                manifold, poses, seconds = ahead[n]
+            last, surface = self.before.contacts[n], self._surface(pair)
+            contacts.append(
+                ContactConstraint(
+                    pair.bodies, manifold, surface, poses, velocities, masses, last, self.dt
+                )
             )
-            for pair, manifold, last in zip(pairs, manifolds, self.before.contacts, strict=False)
-        ]
+            if n in ahead:
+                contacts[-1].look_ahead(of(pair.bodies, accelerated), seconds, self.dt)
+        return contacts
+
+    def _is_bouncy(self, pair: Pair) -> bool:
+        """Whether they are two bodies that bounce. The ground's impacts are found afterwards."""
+        bodies = [self.model.solids[n].body for n in pair.bodies]
+        return len(bodies) == 2 and any(body.restitution for body in bodies)
 
     def _surface(self, pair: Pair) -> Surface:
         """Two surfaces have the geometric mean of their frictions, and the larger restitution."""

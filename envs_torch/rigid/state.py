@@ -11,7 +11,6 @@ class Contact(NamedTuple):
     touching: Tensor  # []
     points: Tensor  # [2, 2]: where, from left to right on the ground; one place twice if only one
     impulses: Tensor  # [2, 2]: along the normal at each point, then along the tangent
-    approach: Tensor  # [2]: the speed of an impact whose bounce is due in the next step
 
 
 class Bodies(NamedTuple):

@@ -79,7 +79,7 @@ class System:
     def start(self, episodes: int | None = None) -> Bodies:
         """At rest as described: for one episode, or stacked for several, as `reset` needs."""
         count, no = len(self.names), torch.tensor(False)
-        contact = Contact(no, torch.zeros(2, 2), torch.zeros(2, 2), torch.zeros(2))
+        contact = Contact(no, torch.zeros(2, 2), torch.zeros(2, 2))
         bodies = Bodies(
             torch.tensor([solid.centre for solid in self.model.solids]),
             torch.zeros(count),
@@ -122,12 +122,12 @@ class System:
     ) -> Bodies:
         """After an impulse in N·s at a point of the world; by default, at the centre of mass."""
         self._require_one_episode(bodies)
-        n, impulse = self.index(name), _vector(impulse, bodies.angle)
+        n, impulse = self.index(name), _planar(impulse, "an impulse", bodies.angle)
         row = torch.tensor(n, device=impulse.device)
         velocity = put(bodies.velocity, row, bodies.velocity[n] + impulse * (1 / self.mass(name)))
         if at is None:
             return bodies._replace(velocity=velocity)
-        moment = cross(_vector(at, impulse) - bodies.position[n], impulse)
+        moment = cross(_planar(at, "the point of a push", impulse) - bodies.position[n], impulse)
         spin = put(bodies.spin, row, bodies.spin[n] + moment * (1 / self.inertia(name)))
         return bodies._replace(velocity=velocity, spin=spin)
 
@@ -170,7 +170,10 @@ class System:
     def shapes(self, bodies: Bodies, names: Sequence[str] | None = None) -> Polygons:
         """The shapes of those bodies, or of all, in order, as a set for rays to hit."""
         self._require_one_episode(bodies)
-        rows = map(self.index, [names] if isinstance(names, str) else names or self.names)
+        names = self.names if names is None else [names] if isinstance(names, str) else names
+        if not names:
+            raise DescriptionError("shapes needs the name of at least one body, or None for all")
+        rows = map(self.index, names)
         owned = [(n, shape) for n in rows for shape in self.model.solids[n].shapes]
         most = max(len(shape.points) for _, shape in owned)
         corners = []
@@ -221,6 +224,23 @@ class System:
                 f"expected one episode of {len(self.names)} bodies, not angles of the shape "
                 f"{list(bodies.angle.shape)}. In reset, use torch.vmap."
             )
+        for field, row in (("position", [2]), ("velocity", [2]), ("spin", [])):
+            value, wanted = getattr(bodies, field), [len(self.names), *row]
+            given = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
+            if given != wanted:
+                raise DescriptionError(
+                    f"the bodies' {field} must be a tensor of the shape {wanted}, with a row for "
+                    f"each body, not {given}"
+                )
+        if len(bodies.contacts) != len(self.model.pairs):
+            raise DescriptionError("these Bodies come from the start of another System")
+
+
+def _planar(numbers: Numbers, what: str, like: Tensor) -> Tensor:
+    vector = _vector(numbers, like)
+    if vector.shape != (2,):
+        raise DescriptionError(f"{what} must be (x, y), not of the shape {list(vector.shape)}")
+    return vector
 
 
 def _vector(numbers: Numbers, like: Tensor) -> Tensor:

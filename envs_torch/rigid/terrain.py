@@ -43,8 +43,10 @@ class Terrain:
         if not isinstance(self.friction, Tensor):
             number(self.friction, "a terrain's friction", low=0)
 
-    def height(self, x: Tensor) -> Tensor:
+    def height(self, x: Tensor | float) -> Tensor:
         """The ground's height at each x."""
+        if not isinstance(x, Tensor):
+            x = torch.tensor(float(x), device=None if self.heights is None else self.heights.device)
         left, right = self.vertices(self.edge(x)), self.vertices(self.edge(x) + 1)
         share = (x - left[..., 0]) * (1 / self.spacing)
         return left[..., 1] + share * (right[..., 1] - left[..., 1])

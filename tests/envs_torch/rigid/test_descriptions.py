@@ -60,6 +60,13 @@ STAR = [(math.cos(0.4 * n * math.tau), math.sin(0.4 * n * math.tau)) for n in ra
         (lambda: PAIR.step(PAIR.start(), torch.zeros(2)), "each of the 1 joints"),
         (lambda: PAIR.step(PAIR.start(3)), "expected one episode"),
         (lambda: PAIR.step(PAIR.start(), None, torch.zeros(9)), "must be a Terrain"),
+        (lambda: PAIR.push(PAIR.start(), "a", torch.tensor(3.0)), r"impulse must be \(x, y\)"),
+        (lambda: PAIR.push(PAIR.start(), "a", (3, 0), at=[1]), r"push must be \(x, y\)"),
+        (lambda: PAIR.step(started(PAIR, velocity=[1, 0])), r"velocity.*\[2, 2\].*not \[2\]"),
+        (lambda: PAIR.step(PAIR.start()._replace(spin=1.0)), "spin must be a tensor"),
+        (lambda: System([A, B]).step(PAIR.start()), "another System"),
+        (lambda: PAIR.shapes(PAIR.start(), []), "at least one body"),
+        (lambda: polygon(3), "list of corners"),
         (lambda: PAIR.start(torch.arange(3)), r"start\(len\(keys\)\)"),
         (lambda: PAIR.touching(PAIR.start(), "a", "b"), "pass through each other"),
     ],
@@ -73,6 +80,17 @@ def test_a_polygon_may_run_either_way_and_repeat_points():
     square = polygon([(0, 0), (0, 1), (1, 1), (1, 0.5), (1, 0), (0, 0)])
     assert sorted(square.points) == sorted(box(1, 1, (0.5, 0.5)).points)
     assert square.area.size == 1
+
+
+def test_rounding_adds_no_corner_to_a_polygon():
+    ring = [(math.cos(n * math.tau / 6), math.sin(n * math.tau / 6)) for n in range(7)]
+    assert len(polygon(ring).points) == 6
+    in_line = torch.tensor([[0, 0], [0.1, 0.3], [0.3, 0.9], [0.7, 2.1], [1, 0]])
+    assert len(polygon(in_line).points) == 3
+
+
+def test_the_ground_has_a_height_at_a_plain_number():
+    assert Terrain(torch.tensor([1.0, 2.0])).height(0.5) == 1.5
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,45 @@ def test_a_collision_keeps_momentum_and_parts_at_its_restitution(restitution):
     assert states.velocity[-1, :, 0].diff().item() == pytest.approx(9 * restitution, abs=1e-3)
     assert system.touching(states, "light", "heavy").any()
     assert not system.touching(states, "light", GROUND).any()
-    assert states.position[:, :, 0].diff().min().item() == pytest.approx(0.81, abs=0.006)
+    unhindered = 2 - 9 * 0.02 * torch.arange(1, 13)
+    apart = torch.maximum(unhindered, 0.81 + restitution * (0.81 - unhindered))
+    assert (states.position[:, :, 0].diff()[:, 0] - apart).abs().max() < 0.006
+
+
+@pytest.mark.parametrize("restitution", [0.5, 1])
+def test_discs_that_meet_at_a_slant_part_along_the_line_of_their_centres(restitution):
+    system = in_space([Body(name, disc(0.3), restitution=restitution, friction=0) for name in "ab"])
+    luck, start = random.uniform(KEY, (64, 3)), system.start(64)
+    sine, speed = 0.9 * luck[:, 0], 3 + 27 * luck[:, 1]
+    start.position[:, 0] = torch.stack([-1 - luck[:, 2], -0.6 * sine], -1)
+    start.velocity[:, 0, 0] = speed
+    states = fused_history(lambda now: system.step(now, terrain=None), start, 1, every=40)
+    line = torch.stack([(1 - sine**2).sqrt(), sine], -1)
+    expected = ((1 + restitution) / 2 * speed * line[:, 0])[:, None] * line
+    assert ((states.velocity[:, 0, 1] - expected).norm(dim=-1) / speed).max() < 0.005
+
+
+def test_elastic_discs_in_a_box_keep_their_energy():
+    sides = [box(4.4, 0.2, (0, y)) for y in (-2.1, 2.1)]
+    sides += [box(0.2, 4.4, (x, 0)) for x in (-2.1, 2.1)]
+    discs = [Body(f"{x}", disc(0.3), (x, x / 2), restitution=1, friction=0) for x in (-1, 1)]
+    system = in_space([Body("walls", sides, fixed=True), *discs], iterations=20)
+    start = system.start(64)
+    start.velocity[:, 1:] = random.uniform(KEY, (64, 2, 2), -10, 10)
+    states = fused_history(lambda now: system.step(now, terrain=None), start, 10, every=50)
+    kept = states.velocity.square().sum((2, 3)) / start.velocity.square().sum((1, 2))[:, None]
+    assert kept.max() < 1.01
+    assert kept[:, -1].median() > 0.97  # an impact under 1 m/s does not bounce
+    assert states.position.abs().max() < 1.71
+
+
+def test_an_elastic_ball_returns_from_a_fixed_body_to_its_height():
+    floor = Body("floor", box(4, 1, (0, -0.51)), fixed=True)
+    system = System([floor, Body("ball", disc(0.2), restitution=1)])
+    start, heights = system.start(3), torch.tensor([0.7, 2.2, 5.2])
+    start.position[:, 1, 1] = heights
+    states = fused_history(lambda now: system.step(now, terrain=None), start, 500)
+    assert (states.position[:, -150:, 1, 1].amax(1) - heights).abs().max() < 0.01
 
 
 def test_glancing_blows_keep_both_momenta_and_add_no_energy():
