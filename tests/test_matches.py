@@ -65,14 +65,24 @@ def test_plain_eval_gives_rivals_an_opponent_and_leaves_partners_together():
     seeker = dasher("seeker", gain=10)
     summary = neuroevo.evaluate(seeker, **FEW)
     assert summary["against"] == "its untrained policy"
-    assert summary["fitness"]["min"] > 0.2
+    assert summary["fitness"]["min"] > 0
+    assert neuroevo.evaluate(seeker, side=0, **FEW)["fitness"]["min"] > 0.2
     seeker.origin["score"] = {"against": "itself"}
     assert "against" not in neuroevo.evaluate(seeker, **FEW)
 
 
 def test_plain_eval_plays_the_worlds_baseline(capsys):
     assert main(["eval", "baseline:volley", "--episodes", "2"]) == 0
-    assert "as right against baseline:volley" in capsys.readouterr().out
+    assert "on each side against baseline:volley" in capsys.readouterr().out
+    assert main(["eval", "baseline:volley", "--episodes", "2", "--side", "left"]) == 0
+    assert "as left against baseline:volley" in capsys.readouterr().out
+
+
+def test_plain_eval_is_the_mean_over_the_sides():
+    seeker = dasher("seeker", gain=1, agents=3)
+    sides = [neuroevo.compare(seeker, side=side, **FEW)[0].fitness for side in range(3)]
+    assert not torch.allclose(sides[0], sides[1])
+    assert torch.allclose(neuroevo.compare(seeker, **FEW)[0].fitness, torch.stack(sides).mean(0))
 
 
 def test_with_roles_each_takes_every_role_and_is_compared_within_it():

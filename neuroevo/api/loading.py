@@ -3,7 +3,7 @@
 import os
 import reprlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -71,7 +71,10 @@ class Opened:
             if not self.opponent and opponent and not can_meet(subject, opponent):
                 opponent = usual_opponent(name, subject, self.trial, self.catalog, engines)
             alone = opponent is None and side is None
-            seated.append(subject if alone else facing(subject, opponent, side))
+            if not alone:
+                every_side = side is None and not subject.role
+                subject = replace(facing(subject, opponent, side), every_side=every_side)
+            seated.append(subject)
         return seated
 
 

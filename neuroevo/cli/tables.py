@@ -73,6 +73,8 @@ def _seat(evaluation: Evaluation) -> str:
     if lineup.seat is None:
         return ""
     against = f" against {evaluation.opponent}" if evaluation.opponent else ""
+    if evaluation.subject.every_side:
+        return f", on each side{against}"
     return f", as {lineup.seats[lineup.seat].side}{against}"
 
 

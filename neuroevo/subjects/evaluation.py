@@ -198,7 +198,14 @@ def judging_engine(subject: Subject, hardware: Hardware, engines: Engines) -> En
 def evaluate_subject(subject: Subject, trial: Trial, engines: Engines) -> Evaluation:
     """Among its `others`, if it has any."""
     lineup = Lineup(subject)
-    fitness, metrics, _ = play_lineup(lineup, trial, engines)
+    if subject.every_side:
+        sides = range(lineup.world.agents or 1)
+        seated = (Lineup(replace(subject, side=side)) for side in sides)
+        games = [play_lineup(one, trial, engines) for one in seated]
+        fitness = torch.stack([game.fitness for game in games]).mean(0)
+        metrics = tree_map(lambda *own: torch.stack(own).nanmean(0), *(g.metrics for g in games))
+    else:
+        fitness, metrics, _ = play_lineup(lineup, trial, engines)
     if lineup.seat is None:
         return Evaluation(subject, fitness, metrics)
     roles = dict(zip(subject.by_role(), fitness.T, strict=False))

@@ -37,6 +37,7 @@ class Subject:
     origin: dict[str, Any] = field(default_factory=dict)  # `generation`, `seed` and `score`
     others: tuple["Subject", ...] = ()  # who plays the other roles; or, without roles, its opponent
     side: int = 0  # the agent that it plays against that opponent
+    every_side: bool = False  # whether its score is the mean over all of them in turn
 
     def __repr__(self) -> str:
         env, policy = self.names["env"], self.names["policy"]
