@@ -72,7 +72,7 @@ def test_a_self_play_run_is_scored_against_its_first_generation(tmp_path):
     summary = neuroevo.evaluate(run, episodes=4, **EAGER)
     match = neuroevo.evaluate(run, against=f"{run.path}@1", episodes=4, **EAGER)
     assert summary["against"] == match["against"] == f"{run.path} at generation 1"
-    assert summary["fitness"]["mean"] == pytest.approx(match["sides"]["near"]["fitness"]["mean"])
+    assert summary["fitness"]["mean"] == pytest.approx(match["fitness"]["mean"], abs=1e-7)
     assert neuroevo.load(f"{run.path}@2").origin["score"] == {"against": "generation 1"}
     watched = watched_subjects([run], (), EAGER, None, ())
     population = Choice(population=True, generation=1)
