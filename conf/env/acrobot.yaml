@@ -11,6 +11,8 @@ policy:
 search:
   population: 256
 episodes: 8
+gpu_sizes:
+  search.population: 1024
 validation:
   episodes: 1000
 stop:

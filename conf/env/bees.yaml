@@ -23,6 +23,8 @@ search:
   learning_rate: 0.025
   beta2: 0.99
 episodes: 1
+gpu_sizes:
+  search.population: 3168
 validation:
   episodes: 48
   finalists: 1

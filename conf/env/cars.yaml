@@ -23,6 +23,9 @@ search:
   # From 0.5, a lucky car often finishes in generation 1, and there is no learning to watch.
   first_scale: 0.1
 episodes: 1
+gpu_sizes:
+  search.population: 2000
+  episodes: 2
 validation:
   episodes: 40
 stop:

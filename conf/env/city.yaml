@@ -15,6 +15,8 @@ search:
   mutation_scale: 1.0
 # Nothing in the city is left to chance, so one journey tells all.
 episodes: 1
+gpu_sizes:
+  search.population: 6144
 validation:
   episodes: 1
   finalists: 1

@@ -15,6 +15,8 @@ search:
   sigma_min: 0.1
   restart_after: 25
 episodes: 1 # they all start alike
+gpu_sizes:
+  search.population: 4096
 validation:
   episodes: 1
   finalists: 2

@@ -15,6 +15,8 @@ search:
   mutation_rate: 0.1
   mutation_scale: 0.3
 episodes: 8
+gpu_sizes:
+  search.population: 1024
 validation:
   episodes: 40
 stop:

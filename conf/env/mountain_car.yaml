@@ -12,6 +12,8 @@ policy:
 search:
   population: 256
 episodes: 16
+gpu_sizes:
+  search.population: 512
 validation:
   episodes: 1000
 stop:

@@ -12,6 +12,9 @@ search:
   mutation_rate: 0.15
   mutation_scale: 0.25
 episodes: 4
+gpu_sizes:
+  search.population: 264
+  episodes: 8
 validation:
   episodes: 100
   finalists: 3

@@ -12,6 +12,8 @@ search:
   population: 256
   mutation_rate: 0.1
 episodes: 4
+gpu_sizes:
+  search.population: 512
 validation:
   episodes: 400
 stop:

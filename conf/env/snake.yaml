@@ -23,5 +23,8 @@ search:
   mutation_rate: 0.03
   first_scale: 0.3
 episodes: 1
+gpu_sizes:
+  search.population: 2000
+  episodes: 2
 stop:
   seconds: 60

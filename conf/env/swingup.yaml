@@ -18,6 +18,8 @@ search:
   learning_rate: 0.2
   sigma: 0.1
 episodes: 8
+gpu_sizes:
+  search.population: 256
 validation:
   episodes: 2000 # enough to notice a fall in one start of a hundred
   finalists: 1

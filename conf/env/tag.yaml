@@ -11,5 +11,7 @@ policy:
 search:
   population: 48
 episodes: 16
+gpu_sizes:
+  search.population: 96
 stop:
   seconds: 30

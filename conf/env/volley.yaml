@@ -16,6 +16,9 @@ search:
   sigma: 0.2
   learning_rate: 0.04
 episodes: 4
+gpu_sizes:
+  search.population: 512
+  episodes: 8
 validation:
   finalists: 1
 stop:

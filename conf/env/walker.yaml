@@ -23,6 +23,9 @@ search:
   learning_rate: 0.1
   sigma: 0.1
 episodes: 1
+gpu_sizes:
+  search.population: 1024
+  episodes: 2
 validation:
   share: 0.08
   episodes: 200 # enough to notice a gait that falls now and then

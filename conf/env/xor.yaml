@@ -13,6 +13,8 @@ search:
   mutation_rate: 0.3
   mutation_scale: 1.0
 episodes: 1
+gpu_sizes:
+  search.population: 8192
 validation:
   episodes: 24 # the order of the cases matters to a policy with a memory
   every: 1

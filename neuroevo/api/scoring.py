@@ -25,6 +25,8 @@ from neuroevo.subjects import Subject
 if TYPE_CHECKING:
     from neuroevo.search.objectives import WorldProblem
 
+OF_TRAINING = ("search", "sized_for", "gpu_sizes", "stop", "validation", "gif", "out")
+
 
 class Scorer:
     """Plays `[P, G]` genomes, as a tensor or an array, and gives their `Outcome`.
@@ -87,7 +89,7 @@ def scorer(
     """
     catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
     for key in words:
-        if without_role(key).partition(".")[0] in ("search", "stop", "validation", "gif", "out"):
+        if without_role(key).partition(".")[0] in OF_TRAINING:
             raise UserError(f"{key} is a setting of train. A scorer runs no search.")
     config = compose(user_layer(words, catalog), catalog)
     start = starting_genome(config, catalog)

@@ -11,12 +11,12 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
 from neuroevo.engines.hardware import Engines
 from neuroevo.runs import loop, shards
-from neuroevo.runs.config import compose
 from neuroevo.runs.display import Display
 from neuroevo.runs.generation import Generation
 from neuroevo.runs.jobs import carry_on, new_run, train_alone
 from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.resuming import resumed_config
+from neuroevo.runs.sizing import compose_sized
 from neuroevo.runs.training import Training
 from neuroevo.schema import typed
 from neuroevo.store.folder import RunFolder
@@ -109,5 +109,6 @@ def _new_run(
 ) -> AbstractContextManager[Training]:
     words = grammar.parse(overrides) | dotted(settings)
     out, replace = words.pop("out", None), typed(words.pop("replace", False), bool, "replace")
-    config = compose(user_layer(words, catalog), catalog)
-    return new_run(config, None if out is None else to_path(out, "out"), replace, catalog, display)
+    config = compose_sized(user_layer(words, catalog), catalog, engines := Engines())
+    path = None if out is None else to_path(out, "out")
+    return new_run(config, path, replace, catalog, engines, display)

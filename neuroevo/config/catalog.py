@@ -60,9 +60,7 @@ class Catalog:
         if part not in RECIPES:
             return content
         section = content.get(part)
-        dotted = {key: content[key] for key in content if str(key).startswith(f"{part}.")}
-        own = {key.removeprefix(f"{part}."): value for key, value in dotted.items()}
-        return (section if isinstance(section, dict) else {}) | own
+        return section if isinstance(section, dict) else {}
 
     def admit(self, part: str, choice: str | type) -> str:
         """The name under which the user's choice of a part is known from now on."""

@@ -19,8 +19,9 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from neuroevo.config import gpu_sizes
 from neuroevo.errors import UserError
-from neuroevo.store.nesting import PARTS
+from neuroevo.store.nesting import PARTS, Layer, undotted
 from neuroevo.store.yaml_reading import RecipeLoader, load_yaml
 
 RECIPES = ("env", "experiment")  # their files hold top-level keys; the others hold one part's
@@ -50,7 +51,9 @@ class ConfigFiles:
             found = create_defaults_list(self._repository, PRIMARY, choice, False, False)
             paths = [default.config_path or "" for default in found.defaults]
             files = [self._repository.load_config(p) for p in paths if p.startswith(group or name)]
-            merged = OmegaConf.merge({}, *(file.config for file in files if file))
+            each: list[Any] = [OmegaConf.to_container(file.config) for file in files if file]
+            each = _as_layers(each) if group in RECIPES else each
+            merged = OmegaConf.merge({}, *each)
         except UserError:
             raise
         except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
@@ -58,11 +61,24 @@ class ConfigFiles:
             raise UserError(f"Cannot read {Path(group, name)}.yaml: {cause}") from error
         content: Any = OmegaConf.to_container(merged, resolve=False)
         if group in RECIPES:
+            content.pop(gpu_sizes.KEY, None)
+            if sizes := gpu_sizes.left_standing(each):
+                content[gpu_sizes.KEY] = sizes
             for part in PARTS:
                 chosen = found.overrides.known_choices.get(part)
                 if chosen and isinstance(section := content.get(part) or {}, dict):
                     content[part] = {"name": chosen, **section}
         return content
+
+
+def _as_layers(contents: Sequence[Layer]) -> list[Layer]:
+    """So that a later file wins, whichever has dotted keys. `search: NAME` starts that afresh."""
+    layers: list[Layer] = []
+    for content in contents:
+        named = [part for part in PARTS if isinstance(content.get(part), str)]
+        layers = [{key: layer[key] for key in layer if key not in named} for layer in layers]
+        layers.append(undotted(content))
+    return layers
 
 
 def quoted(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from envs_torch import World
 from envs_torch.roles import has_sides, seen_by
 from envs_torch.settings import SettingError, require_range
-from neuroevo.config import layers
+from neuroevo.config import gpu_sizes, layers
 from neuroevo.config.catalog import PARTS, Catalog
 from neuroevo.config.layers import Layer
 from neuroevo.config.pairing import paired, require_pair
@@ -72,6 +72,7 @@ class Validation:
 @dataclass(frozen=True)
 class RunSettings(Hardware):
     episodes: int = 4  # that each genome plays in a generation
+    sized_for: Literal["auto", "cpu", "gpu"] = "auto"  # which of the recipe's sizes a new run takes
     seed: int = 0
     init: str | None = None
     gif: bool = True  # of the champion, in TensorBoard
@@ -94,6 +95,7 @@ class Config:
     search: Search
     run: RunSettings
     roles: dict[str, "Config"] = field(default_factory=dict)
+    notice: str = field(default="", compare=False)  # of how a new run was sized
 
     @property
     def sign(self) -> int:
@@ -136,13 +138,21 @@ class Config:
 
 def compose(user: Layer, catalog: Catalog) -> Config:
     """The config of a new run: the world's recipe, an experiment, then the user's overrides."""
+    return config_of(layers_of(user, catalog), catalog)
+
+
+def layers_of(user: Layer, catalog: Catalog) -> list[Layer]:
     user = dict(user)
     name = user.pop("experiment", None)
     upper = [layers.recipe("experiment", str(name), catalog) if name else {}, user]
     if init := layers.stack(upper).get("init"):
         upper = [_inherited(str(init), upper, catalog), *upper, {"init": locate(str(init))}]
-    given = layers.with_recipe(upper, catalog)
+    return layers.with_recipe(upper, catalog)
+
+
+def config_of(given: Sequence[Layer], catalog: Catalog) -> Config:
     whole = layers.stack(paired(given, catalog))
+    whole.pop(gpu_sizes.KEY, None)
     world = layers.build_part("env", _resolved(whole)["env"], catalog)
     return build_config(_resolved(with_roles(whole, given, world, catalog)), catalog, world)
 
@@ -222,16 +232,20 @@ def _check_population(config: Config, capacity: float) -> None:
     require_memory(config.search, config.names["search"], genes, config.run.episodes, capacity)
 
 
-def _check_episodes(world: World, key: str, count: int, capacity: float) -> None:
+def episodes_bytes(world: World, count: int) -> float:
     """The first states of all these episodes are held at once."""
     if count <= FEW_EPISODES:
-        return
+        return 0
     keys = episode_keys(0, Stream.TRAINING, 2)
     leaves = tree_leaves([playable(variant).reset(keys, 1) for variant in world.variants])
     # A table that the episodes share is expanded, with a stride of 0.
     size = sum(leaf[0].nbytes for leaf in leaves if leaf.stride(0)) / len(world.variants)
-    if STATE_COPIES * size * count > capacity:
+    return STATE_COPIES * size * count
+
+
+def _check_episodes(world: World, key: str, count: int, capacity: float) -> None:
+    if (needed := episodes_bytes(world, count)) > capacity:
         raise UserError(
             f"{key}={count} needs more memory than this machine has ({capacity / 2**30:,.1f} GB). "
-            f"Use at most {int(capacity // (STATE_COPIES * size))}."
+            f"Use at most {int(capacity // (needed / count))}."
         )

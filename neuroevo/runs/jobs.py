@@ -41,13 +41,18 @@ def folder_name(text: str) -> str:
 
 @contextmanager
 def new_run(
-    config: Config, out: Path | None, replace: bool, catalog: Catalog, display: Display
+    config: Config,
+    out: Path | None,
+    replace: bool,
+    catalog: Catalog,
+    engines: Engines,
+    display: Display,
 ) -> Iterator[Training]:
     """With its folder locked. Nothing is written, or replaced, until the run is known to start."""
     if out and not replace:
         RunFolder(out).require_unused()
     start = starting_genome(config, catalog)
-    job = Training(config, Engines(), display, start)
+    job = Training(config, engines, display, start)
     name = folder_name(identity(config.names["env"]))
     job.folder = RunFolder(out) if out else RunFolder.create(Path("runs"), name)
     with job.folder.locked():
@@ -55,6 +60,8 @@ def new_run(
             clear(job.folder)
         job.folder.require_unused()
         job.folder.write_start(start)
+        if config.notice:
+            display.note(config.notice)
         yield job
 
 

@@ -34,6 +34,8 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     stored = recall_config(folder, checkpoint, catalog)
     for key in {"out", "experiment"} & user.keys():
         raise _cannot_change(key, folder)
+    if "sized_for" in user:
+        raise UserError("sized_for is for a new run. Set search.population and episodes instead.")
     before = checkpoint["config"] if checkpoint else stored
     given = [*_complete(stored), _device_here(stored), user]
     layer = layers.stack(given)

@@ -12,12 +12,20 @@ from neuroevo.search.search import Search
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+def search_bytes(search: Search, genes: int, episodes: int) -> int:
+    matrices, per_genome = _bytes(search, genes, episodes)
+    return matrices + search.population * per_genome
+
+
+def _bytes(search: Search, genes: int, episodes: int) -> tuple[int, int]:
+    """Of the matrices, and for each genome."""
+    return 4 * search.MATRICES * genes**2, 4 * (search.COPIES * genes + 4 * episodes)
+
+
 def require_memory(search: Search, name: str, genes: int, episodes: int, capacity: float) -> None:
-    matrices = 4 * search.MATRICES * genes**2
-    per_genome = 4 * (search.COPIES * genes + 4 * episodes)
-    needed = matrices + search.population * per_genome
-    if needed <= capacity:
+    if (needed := search_bytes(search, genes, episodes)) <= capacity:
         return
+    matrices, per_genome = _bytes(search, genes, episodes)
     shortage = f"needs {needed / 2**30:,.1f} GB, more than this machine has"
     shortage += f" ({capacity / 2**30:,.1f} GB)"
     if matrices > capacity / 2:

@@ -16,7 +16,7 @@ Values = dict[str, Any]  # by dotted key
 
 RULES = "rules"  # the digest of the world's code and files, as if it were a setting
 IMMATERIAL = {"seed", "device", "engine", "compile", "gif"}
-RECIPES = {"env", "experiment", "init"}  # each brings other settings with it
+RECIPES = {"env", "experiment", "init", "sized_for"}  # each brings other settings with it
 
 
 def trained_settings(folder: RunFolder, status: dict[str, Any]) -> Values:

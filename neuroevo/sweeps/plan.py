@@ -1,6 +1,6 @@
 """Makes a sweep's folder: a subfolder for each job, named after its values."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
+from neuroevo.config.gpu_sizes import SIZE
+from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
-from neuroevo.runs.config import Config, compose
+from neuroevo.runs.config import Config
+from neuroevo.runs.display import Display
 from neuroevo.runs.interrupts import uninterrupted
 from neuroevo.runs.jobs import folder_name, starting_genome
 from neuroevo.runs.resuming import changed_settings
+from neuroevo.runs.sizing import compose_sized, size_of
 from neuroevo.storage import read_yaml, write_yaml
 from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
+from neuroevo.subjects.differences import RECIPES
 from neuroevo.subjects.own_runs import write_config
 
 MAX_VALUE_LENGTH = 40
@@ -36,11 +41,18 @@ class Plan(ExitStack):
     """
 
     def __init__(
-        self, out: Path | None, catalog: Catalog, offer: Offer, searches: bool, replace: bool
+        self,
+        out: Path | None,
+        catalog: Catalog,
+        display: Display,
+        offer: Offer,
+        searches: bool,
+        replace: bool,
     ) -> None:
         super().__init__()
         self._out, self._catalog, self._offer, self._searches = out, catalog, offer, searches
-        self._replace = replace
+        self._replace, self._display, self._engines = replace, display, Engines()
+        self._told = {""}
         self._values: dict[str, dict[str, Any]] = {}
         self._to_replay: list[RunFolder] = []
         self._folder: RunFolder | None = None
@@ -62,9 +74,24 @@ class Plan(ExitStack):
         )
 
     def check(self, job: Mapping[str, Any]) -> Config:
-        config = compose(layers.user_layer(job, self._catalog), self._catalog)
+        config = compose_sized(layers.user_layer(job, self._catalog), self._catalog, self._engines)
         starting_genome(config, self._catalog)
         return config
+
+    def check_grid(self, jobs: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> list[Config]:
+        """Jobs that are compared at one size take a GPU's only if all of them can."""
+        configs = [self.check(job) for job in jobs]
+        meant = [key for key in swept if key in RECIPES or SIZE.search(key)]
+        sizes = defaultdict(set)
+        for job, config in zip(jobs, configs, strict=True):
+            sizes[repr([job[key] for key in meant])].add(size_of(config))
+        chosen = any(config.run.sized_for == "gpu" for config in configs)
+        if chosen and "sized_for" not in jobs[0] and any(len(own) > 1 for own in sizes.values()):
+            self._display.note(
+                "Not every job can take the GPU's sizes, so all keep the usual ones."
+            )
+            return [self.check({**job, "sized_for": "cpu"}) for job in jobs]
+        return configs
 
     def add(
         self, names: Sequence[str], values: Sequence[dict[str, Any]], configs: Sequence[Config]
@@ -72,6 +99,9 @@ class Plan(ExitStack):
         """`values` are each job's values of the swept keys."""
         starts = [starting_genome(config, self._catalog) for config in configs]
         sweep = self._folder = self._folder or self._open(configs[0])
+        for notice in (config.notice for config in configs if config.notice not in self._told):
+            self._told.add(notice)
+            self._display.note(notice)
         pairs = zip(names, configs, strict=True)
         jobs = [Pending(RunFolder(sweep.path / name), config) for name, config in pairs]
         if self._to_replay:

@@ -56,11 +56,12 @@ def start_sweep(
     # Only the sweeper knows its next trials, so a search is carried on by repeating its command.
     again = [word for word in overrides if key_of(word) != "out"] if hydra.searches else None
     offer = partial(display.offering_repeat, again) if again else hydra.offering_resume
-    with Plan(expand(out) if out else None, catalog, offer, hydra.searches, replace) as plan:
+    folder = expand(out) if out else None
+    with Plan(folder, catalog, display, offer, hydra.searches, replace) as plan:
         if hydra.searches:
             runs = Trials(grid, swept, by, plan, hydra, catalog, display).search(Space(searched))
         else:
-            configs = [plan.check(job) for job in grid]  # all of them, before the first starts
+            configs = plan.check_grid(grid, swept)  # all of them, before the first starts
             values = [{key: label(key, job[key]) for key in swept} for job in grid]
             jobs = plan.add(job_names(values, swept), values, configs)
             with noticing(RunFolder(jobs[0].folder.path.parent)):

@@ -18,11 +18,13 @@ from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.jobs import stored_run
 from neuroevo.runs.results import Run
 from neuroevo.runs.shards import processes
+from neuroevo.search.memory import memory_of
 from neuroevo.store.logs import Row
 from neuroevo.sweeps.plan import Pending
 
 GROUP_JOBS = 48  # each holds four files open, and macOS allows a process 256
 GROUP_GENES = 2**27  # of all the group's populations, which are in memory at once
+BYTES_PER_GENE = 64  # of the device's memory, which holds a small GPU to smaller groups
 
 
 def train_together(
@@ -84,11 +86,12 @@ def _groups(configs: Sequence[Config]) -> Iterator[list[int]]:
     while left:
         group: list[int] = []
         genes = 0
+        most = min(GROUP_GENES, memory_of(configs[left[0]].run.torch_device) / BYTES_PER_GENE)
         for number in (n for n in left if kinds[n] == kinds[left[0]]):
             for own in configs[number].by_role.values():
                 length = own.policy.genes
                 genes += own.search.population * length + own.search.MATRICES * length**2
-            if group and (len(group) == GROUP_JOBS or genes > GROUP_GENES):
+            if group and (len(group) == GROUP_JOBS or genes > most):
                 break
             group.append(number)
         yield group

@@ -17,14 +17,15 @@ def run(arguments: Namespace) -> None:
     from neuroevo.config.catalog import Catalog
     from neuroevo.config.files import GROUPS
     from neuroevo.config.layers import user_layer
-    from neuroevo.runs.config import compose
+    from neuroevo.engines.hardware import Engines
+    from neuroevo.runs.sizing import compose_sized
     from neuroevo.subjects import baseline_worlds, champion_names
 
     catalog = Catalog(arguments.config_dir)
     if arguments.overrides:
         words = overrides.parse(arguments.overrides)
         words.pop("out", None)  # so that any `train` line can be listed
-        config = compose(user_layer(words, catalog), catalog)
+        config = compose_sized(user_layer(words, catalog), catalog, Engines())
         print(yaml.safe_dump(config.to_layer(), sort_keys=False, allow_unicode=True), end="")
         return
     baselines = baseline_worlds(catalog)

@@ -1,0 +1,123 @@
+"""The generations that a recipe's usual sizes and its GPU sizes need to reach the same score.
+
+    python -m scripts.compare_sizes [WORLD ...] [--seeds N] [--generations N] [--set KEY=VALUE ...]
+
+The goal is the test score that the usual sizes have after the world's number of generations. Both
+are tested after 1, 2, 3, 4, 6, 8, 12 and so on, and count the first of those that reaches it.
+Where genomes play each other, the score is each role's against the shipped champion, summed.
+"""
+
+import argparse
+import math
+import statistics
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import neuroevo
+from envs_torch.roles import has_sides
+from neuroevo.config import overrides
+from neuroevo.config.catalog import Catalog
+from neuroevo.config.layers import user_layer
+from neuroevo.engines.hardware import Engines, torch_threads
+from neuroevo.runs import loop
+from neuroevo.runs.config import Config
+from neuroevo.runs.display import Display
+from neuroevo.runs.jobs import new_run
+from neuroevo.runs.sizing import compose_sized, size_of
+from neuroevo.subjects import Subject
+from neuroevo.subjects.evaluation import Trial, evaluate_subject
+
+TRIALS = {  # generations and seeds, as many as a CPU plays in about a minute
+    "acrobot": (12, 5),
+    "bees": (32, 1),
+    "cars": (12, 3),
+    "cartpole": (6, 5),
+    "city": (48, 5),
+    "double_pole": (96, 3),
+    "flappy": (12, 5),
+    "lander": (32, 3),
+    "mountain_car": (24, 5),
+    "race": (6, 1),
+    "sheepdog": (12, 1),
+    "snake": (96, 5),
+    "swingup": (64, 3),
+    "tag": (48, 3),
+    "volley": (48, 3),
+    "walker": (32, 1),
+    "xor": (24, 5),
+}
+EPISODES = 100
+CATALOG = Catalog()
+
+
+def test_score(subject: Subject, config: Config, engines: Engines) -> float:
+    players = [subject]
+    if subject.role or has_sides(config.world.for_evaluation()):
+        rival = neuroevo.load(f"champion:{config.names['env']}")
+        players = [one.against(rival) for one in (subject, *subject.others)]
+    trial = Trial(config.run.device, episodes=EPISODES)
+    return sum(float(evaluate_subject(one, trial, engines).fitness.mean()) for one in players)
+
+
+def scores(config: Config, last: int, engines: Engines) -> Iterator[tuple[int, float]]:
+    """Of the champion with which a run would end at each of the tested generations."""
+    tested = {last, *(start << n for start in (1, 3) for n in range(last.bit_length()))}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        new_run(config, Path(folder, "run"), False, CATALOG, engines, Display(quiet=True)) as job,
+        closing(loop.generations([job])) as generations,
+    ):
+        evolution, judge = job.evolution, job.evolution.judge
+        for number, _ in zip(range(1, last + 1), generations, strict=False):
+            if number in tested:
+                with torch_threads(1):
+                    champion = judge.winner(judge.play([(judge, evolution.finalists())])[0])
+                yield number, test_score(config.subject("run", champion.genome), config, engines)
+    if job.error:
+        raise job.error
+
+
+def row(world: str, seeds: Sequence[int], last: int, words: Sequence[str]) -> str:
+    engines, goals, needed = Engines(), [], {"cpu": list[float](), "gpu": list[float]()}
+    for seed in seeds:
+        given = f"env={world}", f"seed={seed}", f"stop.generations={last}", "gif=false", *words
+        configs = {
+            size: compose_sized(
+                user_layer(overrides.parse([*given, f"sized_for={size}"]), CATALOG),
+                CATALOG,
+                engines,
+            )
+            for size in needed
+        }
+        usual = list(scores(configs["cpu"], last, engines))
+        goals.append(usual[-1][1])
+        with closing(scores(configs["gpu"], last, engines)) as large:
+            for size, curve in ("cpu", usual), ("gpu", large):
+                needed[size].append(next((n for n, score in curve if score >= goals[-1]), math.inf))
+    cells = [f"`{world}`", f"{statistics.median(goals):,.4g}"]
+    for size, counts in needed.items():
+        shown = ", ".join(f"over {last}" if n > last else str(n) for n in counts)
+        cells += [size_of(configs[size]), shown]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("worlds", nargs="*", metavar="WORLD", help=", ".join(TRIALS))
+    parser.add_argument("--seeds", type=int)
+    parser.add_argument("--first-seed", type=int, default=500)
+    parser.add_argument("--generations", type=int)
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
+    arguments = parser.parse_args()
+    print("| World | Median goal | Usual sizes | Generations | GPU sizes | Generations |")
+    print("|---" * 6 + "|")
+    for world in arguments.worlds or TRIALS:
+        generations, count = TRIALS.get(world, (24, 3))
+        seeds = range(arguments.first_seed, arguments.first_seed + (arguments.seeds or count))
+        print(row(world, seeds, arguments.generations or generations, arguments.set), flush=True)
+
+
+if __name__ == "__main__":
+    main()
