@@ -9,6 +9,8 @@ import jax
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
+from scripts.peers.avx2 import hide_avx512
+
 
 def use(device: str, cores: int) -> None:
     """Call it before JAX computes anything."""
@@ -17,9 +19,10 @@ def use(device: str, cores: int) -> None:
     if device == "cpu":
         # A core that is a device of its own runs a whole scan without waiting for the others.
         jax.config.update("jax_num_cpu_devices", math.gcd(cores, 64))
-        held = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"  # as torch and the kernels are
-        flag = "max_isa=AVX2" if held else "prefer_vector_width=512"
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_{flag}"
+        os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"
+        if os.environ.get("ATEN_CPU_CAPABILITY") == "avx2":  # as torch and the kernels are
+            os.environ["XLA_FLAGS"] = "--xla_cpu_max_isa=AVX2"
+            hide_avx512()
     else:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")  # one GPU, as neuroevo has
     try:
