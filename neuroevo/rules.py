@@ -39,10 +39,10 @@ SCALARS = (type(None), int, float, complex, bytes, range, slice, torch.dtype)
 MAX_FILE_BYTES = 2**26  # of a larger file, the size and this much count
 
 
-def rules_digest(world: World) -> str:
-    """Of the world's settings and code, and the files that either names."""
-    world = whole_world(world)
-    return _digest(world, _code_of(world), _settings(world))
+def rules_digest(part: Any) -> str:
+    """Of a world's or a policy's settings and code, and the files that either names."""
+    part = whole_world(part)
+    return _digest(part, _code_of(part), _settings(part))
 
 
 def score_stamp(world: World) -> dict[str, str]:

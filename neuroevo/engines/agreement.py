@@ -1,6 +1,7 @@
 """Compares a kernel's steps with eager torch, from states all through its episodes."""
 
 from collections.abc import Callable
+from hashlib import sha256
 from operator import itemgetter
 from typing import Any
 
@@ -11,12 +12,14 @@ from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tre
 
 from envs_torch import random
 from neuroevo.blame import blaming, current_line
+from neuroevo.compiler import cache
 from neuroevo.compiler.errors import FusionError, KernelMismatchError
 from neuroevo.compiler.ops import DECOMPOSITIONS
 from neuroevo.compiler.program import statements
 from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game, Progress
 from neuroevo.engines.watching import Watcher
+from neuroevo.rules import rules_digest
 
 GENOME_SPREADS = (0.03, 0.3, 1.0)
 HORIZON = 20_000  # steps, beyond which an episode is not followed
@@ -36,6 +39,20 @@ def sample_teams(game: Game, genome: Tensor | None = None) -> Tensor:
     if genome is not None:
         teams[0] = genome.cpu()
     return teams
+
+
+def verify_once(runner: FusedRunner) -> None:
+    """A CPU's kernel is checked again only when it, its tables, the rules or torch change."""
+    kernel, game = runner.kernel, runner.game
+    if (code := getattr(kernel.target, "entry", None)) is None:
+        verify(runner)
+        return
+    tables = [table.numpy().tobytes() for table in kernel.trace.program.constants.values()]
+    rules = rules_digest(getattr(game.world, "written", game.world)), rules_digest(game.policy)
+    facts = code.name, sha256(b"".join(tables)).hexdigest(), rules, torch.__version__
+    if cache.read(passed := cache.entry(repr(facts), ".checked")) is None:
+        verify(runner)
+        cache.write(passed, b"")
 
 
 def verify(runner: FusedRunner, genome: Tensor | None = None, steps: int | None = None) -> int:

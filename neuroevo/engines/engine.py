@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map
 from envs_torch import World, random
 from neuroevo.blame import AuthorError, blaming
 from neuroevo.compiler.errors import TargetError
-from neuroevo.engines.agreement import sample_teams, verify
+from neuroevo.engines.agreement import sample_teams, verify_once
 from neuroevo.engines.batched import BatchedRunner
 from neuroevo.engines.external import ExternalWorld
 from neuroevo.engines.fused import FusedRunner
@@ -99,7 +99,7 @@ class Engine:
         if isinstance(self.world, ExternalWorld):
             return self.world.runner(game)
         if self.name == "fused":
-            verify(runner := FusedRunner(game, self.device))
+            verify_once(runner := FusedRunner(game, self.device))
             return runner
         if self.device.type != "cpu":
             _try_a_step(game, self.device)

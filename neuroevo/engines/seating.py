@@ -7,6 +7,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
@@ -77,7 +78,7 @@ class Seating(Policy):
         device = max(parts, key=Tensor.numel).device
         if not self.roles:
             parts.append(torch.as_tensor(side).float()[..., None])
-        rows = torch.broadcast_shapes(*(part.shape[:-1] for part in parts))
+        rows = np.broadcast_shapes(*(part.shape[:-1] for part in parts))  # torch's imports SymPy
         return torch.cat([part.to(device).expand(*rows, part.shape[-1]) for part in parts], -1)
 
     def split(self, genes: Tensor) -> list[Tensor]:

@@ -1,32 +1,39 @@
-"""Imports EvoTorch on any torch, quietly, and for the command line quickly."""
+"""Imports EvoTorch on any torch, quietly and quickly."""
 
 import logging
 import os
 import sys
 import warnings
 from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
 from unittest.mock import patch
 
 import torch
 
-# EvoTorch imports these wherever they are installed, which takes seconds. No search needs them.
-UNUSED_EXTRAS = ("cma", "jax", "matplotlib", "pandas")
+# No search needs these. They import matplotlib, SciPy, JAX and more, which takes seconds.
+UNUSED_PARTS = ("evotorch.logging", "evotorch.neuroevolution")
+UNUSED_PACKAGE = "cma"
 
 
-_left_out: list[str] = []
+class _Deferred(ModuleType):
+    """Imports the module of its name when that is first used."""
 
-
-def leave_out_extras() -> None:
-    """For a process of our own: the parts of EvoTorch that need those packages stay off."""
-    _left_out[:] = UNUSED_EXTRAS
+    def __getattr__(self, name: str) -> Any:
+        if sys.modules.get(self.__name__) is self:
+            raise AttributeError(name)
+        return getattr(import_module(self.__name__), name)
 
 
 def import_evotorch() -> None:
     if "evotorch" in sys.modules:
         return
     os.environ.setdefault("EVOTORCH_VERBOSE_LEVEL", "-1")
-    hidden = [name for name in _left_out if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    deferred = [*UNUSED_PARTS]
+    if UNUSED_PACKAGE not in sys.modules and find_spec(UNUSED_PACKAGE):
+        deferred.append(UNUSED_PACKAGE)
+    sys.modules.update({name: _Deferred(name) for name in deferred})
     # In a notebook, Ray and tqdm each ask for widgets as they load. We use neither.
     disabled = logging.root.manager.disable
     logging.disable(max(disabled, logging.INFO))
@@ -38,5 +45,5 @@ def import_evotorch() -> None:
             import_module("evotorch")
     finally:
         logging.disable(disabled)
-        for name in hidden:
+        for name in deferred:
             del sys.modules[name]

@@ -19,7 +19,6 @@ from neuroevo.runs.display import Display, Sideline
 from neuroevo.runs.interrupts import Interrupted, deferred_signals
 from neuroevo.runs.results import Run
 from neuroevo.runs.resuming import resumed_config
-from neuroevo.search.startup import leave_out_extras
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import Row
 from neuroevo.store.nesting import part_of
@@ -57,7 +56,6 @@ class Worker:
         if os.getpid() != self._parent:
             # If Ctrl-C ended an idle worker, joblib would kill the others before they had saved.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-            leave_out_extras()
         run = Run(folder.path, {"state": "interrupted", "error": "It was stopped by a signal."})
         if self._stop.exists():
             return run

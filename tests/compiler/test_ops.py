@@ -137,13 +137,15 @@ CASES = {
             x.isnan(),
             x.isfinite(),
             x.isinf(),
+            x.isposinf(),
+            x.isneginf(),
         ),
         lambda n, m: (awkward(n, 1), awkward(n, m)),
     ),
     "limits": (
         lambda a, b: (
             *(a.minimum(b), torch.max(a, b), a.clamp(-1, 2), a.clamp(max=b), a.clamp(min=0.5)),
-            *(a.relu(), a.nan_to_num(), a.clamp_min(b), a.clamp_max(1)),
+            *(a.relu(), a.nan_to_num(), a.clamp_min(b), a.clamp_max(1), a.fmax(b), a.fmin(b)),
         ),
         lambda n, m: (awkward(n, m), awkward(n, m)),
     ),

@@ -12,7 +12,7 @@ from neuroevo.compiler import functions, ops
 from neuroevo.compiler.kernel import Kernel
 from neuroevo.compiler.program import Reduce
 from neuroevo.compiler.trace import trace
-from neuroevo.engines import Engine, FusionError, KernelMismatchError
+from neuroevo.engines import Engine, FusionError, KernelMismatchError, agreement
 from neuroevo.policies.mlp import MLP
 from tests.compiler.targets import TARGETS, assert_fuses, compile_kernel, device_of
 from tests.engines.mini_worlds import Walker
@@ -138,8 +138,24 @@ def test_a_damaged_cache_entry_is_compiled_again(tmp_path, monkeypatch):
 def test_a_wrong_kernel_is_caught_before_use(monkeypatch):
     wrong = lambda call, x: call.compute(lambda at: functions.sigmoid(x.at(at)))  # noqa: E731
     monkeypatch.setitem(ops.LOWERINGS, "tanh", wrong)
-    with pytest.raises(KernelMismatchError, match="disagree on"):
-        Engine(Walker(), MLP(Walker(), (6,)))
+    for _ in range(2):  # a failure is not remembered as a pass
+        with pytest.raises(KernelMismatchError, match="disagree on"):
+            Engine(Walker(), MLP(Walker(), (6,)))
+
+
+def test_a_kernel_is_checked_once_for_each_set_of_rules(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class Rewritten(Walker):
+        def fitness(self, state):
+            return Walker.fitness(self, state)
+
+    monkeypatch.setenv("NEUROEVO_CACHE", str(tmp_path))
+    checked = []
+    monkeypatch.setattr(agreement, "verify", lambda runner: checked.append(runner.game.policy))
+    policies = [MLP(world, ()) for world in (Walker(), Walker(), Rewritten())]
+    for policy in policies:
+        Engine(policy.world, policy)
+    assert checked == policies[::2] and len(list(tmp_path.glob("*.o"))) == 1
 
 
 @dataclass(frozen=True)

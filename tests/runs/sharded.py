@@ -6,14 +6,10 @@ import sys
 from pathlib import Path
 
 from neuroevo.engines import Engine
-from neuroevo.search.startup import leave_out_extras
-
-leave_out_extras()
-
-from tests.match_worlds import Chase  # noqa: E402
-from tests.runs.helpers import resume_darts, train_darts  # noqa: E402
-from tests.runs.test_shards import ROLES  # noqa: E402
-from tests.sweeps.helpers import sweep_darts  # noqa: E402
+from tests.match_worlds import Chase
+from tests.runs.helpers import resume_darts, train_darts
+from tests.runs.test_shards import ROLES
+from tests.sweeps.helpers import sweep_darts
 
 out, rank = Path(sys.argv[1]), os.environ["RANK"]
 played, play = [], Engine.play

@@ -14,8 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from neuroevo import api
     from neuroevo.cli.summary import report
-    from neuroevo.search.startup import leave_out_extras
 
-    leave_out_extras()
     result = api.resume(arguments.folder, *arguments.overrides, config_dir=arguments.config_dir)
     return report(result)

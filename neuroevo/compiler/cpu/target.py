@@ -1,6 +1,7 @@
 """Compiles a program for this processor, and runs it on every core."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import llvmlite.binding as llvm
 import torch
@@ -21,6 +22,7 @@ class CpuTarget:
         worker = Worker(program, self.plan, processor)
         self.source, self._scratch_bytes = worker.source, worker.scratch_bytes
         self._library = _load(self.source, processor)
+        self.entry = _entry(self.source, processor)
         self._work = threads.Work(self._library.get_function_address("work"))
         self._lead = threads.Lead(self._library.get_function_address("lead"))
 
@@ -32,6 +34,12 @@ class CpuTarget:
         )
 
 
+def _entry(source: str, processor: Processor) -> Path:
+    """Where the cache keeps the machine code."""
+    machine = f"{llvm.get_process_triple()} {processor.name} {processor.features}"
+    return cache.entry(f"{llvm.llvm_version_info} {machine} {source}", ".o")
+
+
 def _load(source: str, processor: Processor) -> llvm.ExecutionEngine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -39,7 +47,7 @@ def _load(source: str, processor: Processor) -> llvm.ExecutionEngine:
     machine = llvm.Target.from_triple(triple).create_target_machine(
         cpu=name, features=features, opt=3, codemodel="jitdefault", jit=True
     )
-    path = cache.entry(f"{llvm.llvm_version_info} {triple} {name} {features} {source}", ".o")
+    path = _entry(source, processor)
     if (code := cache.read(path)) is None:
         module = llvm.parse_assembly(source)
         module.triple, module.data_layout = triple, str(machine.target_data)
