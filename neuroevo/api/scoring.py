@@ -14,6 +14,7 @@ from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
 from neuroevo.runs.config import Config, compose
 from neuroevo.runs.evaluator import Opponents, Population
+from neuroevo.runs.fixed_opponents import fixed_opponents
 from neuroevo.runs.jobs import starting_genome
 from neuroevo.runs.matchmaking import HallOfFame, MatchEvaluator, evaluator_for
 from neuroevo.runs.sides import Sides
@@ -40,6 +41,7 @@ class Scorer:
         self._config, engines = config, Engines()
         require_sound(config.policy, config.run, engines, drawn=False)
         self._engine = engines.get(config.world, config.policy, config.run)
+        self._fixed = fixed_opponents(config, self._engine, config.run, engines)
         self._calls, self._hall = 0, HallOfFame()
         self._role, self._place = role, list(config.by_role).index(role)
         self._players = Sides(self._engine).split(start.to(self._engine.device))
@@ -51,7 +53,9 @@ class Scorer:
         if generation is None:
             generation = self._calls = self._calls + 1
         count, threads = len(given), torch.get_num_threads()
-        evaluator = evaluator_for(self._config.world)(self._engine, run.episodes, threads)
+        evaluator = evaluator_for(self._config.world, self._fixed)(
+            self._engine, run.episodes, threads
+        )
         if isinstance(evaluator, MatchEvaluator):
             past = [genome for genome, born in self._hall.members if born < generation]
             present = self._among([one[None] for one in self._players], given)
@@ -85,7 +89,8 @@ def scorer(
 ) -> Scorer:
     """A `Scorer`. It takes `env`, `policy`, `episodes`, `seed`, `init` and the hardware.
 
-    In a world with roles it scores one `role`, and those of `init` play the others.
+    In a world with roles it scores one `role`, and those of `init` play the others. Where
+    genomes play each other, it takes `opponents` and `opponent_share` too.
     """
     catalog, words = open_catalog(config_dir), grammar.parse(overrides) | dotted(settings)
     for key in words:

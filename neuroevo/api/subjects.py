@@ -32,6 +32,7 @@ def report(
     sweep: PathLike,
     *overrides: str,
     by: str | None = None,
+    role: str | None = None,
     config_dir: ConfigDirs = (),
     **settings: Any,
 ) -> Any:
@@ -41,6 +42,7 @@ def report(
 
     `by` is `"fitness"` or a metric, as `"-steps"` where lower is better. A metric is scored on the
     validation episodes, for which the overrides may name the world's class and the hardware.
+    With a `role`, it shows that role alone, and ranks a sweep by it.
     """
     from neuroevo.sweeps.report import write_report, write_run_report  # matplotlib is slow
 
@@ -49,14 +51,14 @@ def report(
     for key in (*grammar.parse(overrides), *dotted(settings)):
         if "." in key:
             raise UserError(f"A report shows runs as they were trained. Leave out {key}.")
-    hardware = build_options(Hardware, user)
+    hardware, role = build_options(Hardware, user), typed(role, str | None, "--role")
     if "rating" in read_history(folder.metrics):
         if by is not None:
             raise UserError(
                 f"--by chooses among the runs of a sweep, and {folder.path} is one run."
             )
-        return write_run_report(folder, catalog, hardware)
-    jobs = jobs_ranked_by(folder, parse_criterion(by), catalog, hardware)
+        return write_run_report(folder, catalog, hardware, role)
+    jobs = jobs_ranked_by(folder, parse_criterion(by), catalog, hardware, role)
     return write_report(folder, jobs, catalog, hardware)
 
 
@@ -169,7 +171,8 @@ def export(
         roles = " or ".join(str(one.role) for one in (loaded, *loaded.others))
         raise UserError(f"{loaded.label} has a network for each role. Add --role {roles}.")
     if top is not None:
-        ranked = top_subjects(RunFolder(expand(loaded.label)), loaded, top, opened.trial)
+        folder = RunFolder(expand(loaded.label))
+        ranked = top_subjects(folder, loaded, top, opened.trial, opened.catalog)
         files = {path.with_stem(f"{path.stem}-{n}"): one for n, one in enumerate(ranked, 1)}
     for target, one in files.items():
         write(one, target)

@@ -8,7 +8,7 @@ from neuroevo.runs.display import resume_command
 from neuroevo.runs.results import Run, Sweep
 from neuroevo.runs.shards import is_follower
 from neuroevo.store.folder import RunFolder
-from neuroevo.subjects.standings import Job, has_ranking, read_jobs, rewarded_alike
+from neuroevo.subjects.standings import FIXED_OPPONENTS, Job, has_ranking, read_jobs, rewarded_alike
 from neuroevo.subjects.standings import ranked as best_first
 from neuroevo.sweeps.comparison import compare_settings, conclusion
 from neuroevo.sweeps.generations import Crosstable
@@ -42,7 +42,8 @@ def report(result: Run | Sweep) -> int:
     if isinstance(result, Run):
         out.print(_describe(result))
     elif ranked:
-        text.print_table(out, JOB_HEADER, (job_row(run.path.name, run.status) for run in ranked))
+        by_name = {job.name: job for job in jobs}
+        text.print_table(out, JOB_HEADER, (job_row(by_name[run.path.name]) for run in ranked))
         out.print()
         print_comparison(jobs)
     for run in failed:
@@ -120,4 +121,6 @@ def _describe(run: Run) -> str:
 def _company(score: dict[str, Any], role: str | None) -> str:
     if score.get("against") == "itself":
         return " with the other champions" if role else " with copies of itself"
+    if score.get("against") == FIXED_OPPONENTS:
+        return f" against {FIXED_OPPONENTS}"
     return f" against the best of {score['against']}" if "against" in score else ""

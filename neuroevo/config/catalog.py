@@ -79,6 +79,10 @@ class Catalog:
         note_source(choice, name, source_of_class(choice))
         return name
 
+    def has_admitted(self, part: str, name: str) -> bool:
+        """Whether this is the name of a class of the user's."""
+        return ":" in name and (part, name) in self._classes
+
     def recall(self, code: Code) -> None:
         """Lets the stored names of one run stand for this code, until another run's is recalled."""
         self._recalled = code

@@ -6,6 +6,8 @@ chosen in the end. So `search=pgpe` inherits nothing that was tuned for the GA.
 """
 
 import os
+import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
@@ -64,12 +66,31 @@ def user_layer(overrides: Mapping[str, Any], catalog: Catalog) -> Layer:
                 raise UserError(f"{key} must be a name or a dataclass, not {value!r}")
         elif key == "init" and is_dataclass(value) and not isinstance(value, os.PathLike):
             raise UserError("init must be a Run or a path. Export a loaded subject first.")
+        elif key == "opponents":
+            value = opponent_names(value, catalog)
         layer = merge(layer, nested(key, value))
     for key, section in sections(layer).items():
         if is_part(key) and (name := section.get("name")):
             choice = name if isinstance(name, type) else str(name)
             section["name"] = catalog.admit(part_of(key), choice)
     return plain(layer)
+
+
+def opponent_names(given: Any, catalog: Catalog) -> list[str]:
+    """One or several, from the user's own words, so that a scripted policy's class is admitted."""
+    names = []
+    for one in given if isinstance(given, list | tuple) else [given] * (given is not None):
+        if isinstance(one, type) or (isinstance(one, str) and re.search(r"\.py:\w+$", one)):
+            name = catalog.admit("policy", one)
+            names.append(name if ":" in name else f"baseline:{name}")
+        elif isinstance(one, str | os.PathLike) or type(one) is int:
+            names.append(str(plain(one)))
+        else:
+            raise UserError(
+                f"opponents lists runs, paths, names or policies' classes, not {reprlib.repr(one)}."
+                " Export a loaded subject first."
+            )
+    return names
 
 
 def _by_part(overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,9 +27,11 @@ from neuroevo.policies import Policy
 from neuroevo.schema import build, plain
 from neuroevo.search import Search
 from neuroevo.search.memory import memory_of, require_memory
+from neuroevo.store.folder import RunFolder
 from neuroevo.store.nesting import ROLE_PARTS, from_sections, is_part, role_prefix, sections
 from neuroevo.subjects import Subject, locate
 from neuroevo.subjects.evaluation import MAX_EPISODES, MAX_SEED
+from neuroevo.subjects.fixed_opponents import located, read_opponents
 from neuroevo.subjects.naming import read_named
 from neuroevo.subjects.reading import whole_layer
 from neuroevo.subjects.twins import twin_settings
@@ -75,6 +77,8 @@ class RunSettings(Hardware):
     sized_for: Literal["auto", "cpu", "gpu"] = "auto"  # which of the recipe's sizes a new run takes
     seed: int = 0
     init: str | None = None
+    opponents: tuple[str, ...] = ()  # subjects that genomes meet, beside each other
+    opponent_share: float = 0.5  # of the games, and of the choice of champion
     gif: bool = True  # of the champion, in TensorBoard
     stop: Stop = field(default_factory=Stop)
     validation: Validation = field(default_factory=Validation)
@@ -83,6 +87,7 @@ class RunSettings(Hardware):
         super().__post_init__()
         require_range(self, "episodes", low=1, high=MAX_EPISODES)
         require_range(self, "seed", low=0, high=MAX_SEED)
+        require_range(self, "opponent_share", low=0, high=1)
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,7 @@ class Config:
     run: RunSettings
     roles: dict[str, "Config"] = field(default_factory=dict)
     notice: str = field(default="", compare=False)  # of how a new run was sized
+    opponents: dict[str, Subject] = field(default_factory=dict, compare=False)  # by name
 
     @property
     def sign(self) -> int:
@@ -105,6 +111,11 @@ class Config:
     def by_role(self) -> dict[str | None, "Config"]:
         """The config of each population. In a world without roles, the one has no name."""
         return dict[str | None, Config](self.roles.items()) or {None: self}
+
+    @property
+    def fixed_opponents(self) -> list[Subject]:
+        """As they are listed, if they have a share."""
+        return [self.opponents[name] for name in self.run.opponents if self.run.opponent_share]
 
     @property
     def parts(self) -> dict[str, tuple[str, Any]]:
@@ -153,12 +164,15 @@ def layers_of(user: Layer, catalog: Catalog) -> list[Layer]:
 def config_of(given: Sequence[Layer], catalog: Catalog) -> Config:
     whole = layers.stack(paired(given, catalog))
     whole.pop(gpu_sizes.KEY, None)
+    whole["opponents"] = located(layers.opponent_names(whole.get("opponents"), catalog), catalog)
     world = layers.build_part("env", _resolved(whole)["env"], catalog)
     return build_config(_resolved(with_roles(whole, given, world, catalog)), catalog, world)
 
 
-def build_config(layer: Layer, catalog: Catalog, world: World | None = None) -> Config:
-    """`world` is the layer's, if that has been built already."""
+def build_config(
+    layer: Layer, catalog: Catalog, world: World | None = None, folder: RunFolder | None = None
+) -> Config:
+    """`world` is the layer's, if that has been built already, and `folder` a stored run's."""
     needed = ("env",) if layer.get("roles") else PARTS
     if missing := [part for part in needed if part not in layer]:
         raise UserError(f"The config names no {missing[0]}.")
@@ -182,7 +196,8 @@ def build_config(layer: Layer, catalog: Catalog, world: World | None = None) -> 
         seating = Seating(world, tuple(own.policy for own in configs.values()))
         first = replace(first, policy=seating, roles=configs)
     _check_fit(first)
-    return first
+    opponents = read_opponents(run.opponents, world, first.names["env"], catalog, folder)
+    return replace(first, opponents=opponents)
 
 
 def _resolved(whole: Layer) -> Layer:

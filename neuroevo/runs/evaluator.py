@@ -24,6 +24,7 @@ class Opponents(NamedTuple):
 
     present: Sequence[Tensor]  # each role's genomes in this generation
     past: Sequence[Tensor]  # line-ups from the hall of fame
+    allies: Sequence[int] = ()  # other roles of its team, whose past it never meets
 
 
 class Population(NamedTuple):

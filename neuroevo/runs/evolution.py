@@ -15,9 +15,10 @@ from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.runs import shards
 from neuroevo.runs.config import Config
 from neuroevo.runs.evaluator import Evaluator, Opponents, Population
+from neuroevo.runs.fixed_opponents import fixed_opponents
 from neuroevo.runs.judge import Contender
 from neuroevo.runs.lineage import Lineage
-from neuroevo.runs.match_judge import judge_for
+from neuroevo.runs.match_judge import MatchJudge, judge_for
 from neuroevo.runs.matchmaking import HallOfFame, MatchEvaluator, evaluator_for
 from neuroevo.runs.sides import Sides
 from neuroevo.runs.summary import Summary
@@ -49,10 +50,19 @@ class Evolution:
         self.hardware = Hardware(device, run.engine, run.compile)
         judging = engines.get(world.for_evaluation(), policy, self.hardware)
         threads, sign, play = torch.get_num_threads(), config.sign, shards.player(config)
-        self.evaluator = evaluator_for(world)(self.engine, run.episodes, threads, sign, play)
+        met, judged = (
+            fixed_opponents(config, engine, self.hardware, engines)
+            for engine in (self.engine, judging)
+        )
+        self.engines = [
+            self.engine,
+            judging,
+            *(met.engines + judged.engines if met and judged else ()),
+        ]
+        self.evaluator = evaluator_for(world, met)(self.engine, run.episodes, threads, sign, play)
         self.hall = HallOfFame() if isinstance(self.evaluator, MatchEvaluator) else None
         validating = Evaluator(judging, run.validation.episodes, threads, sign)
-        self.judge = judge_for(judging.world)(
+        self.judge = judge_for(judging.world, judged)(
             run.validation, validating, run.seed, singly=run.compile
         )
         self._init = [] if start is None else [Contender(start, 0)]
@@ -232,10 +242,14 @@ class Evolution:
         standings = self.judge.champion.standings if self.judge.champion else ()
         # Partners have nothing to gain by suiting their unskilled forebears.
         partners = [role for role, standing in enumerate(standings) if standing.against is None]
-        return [
-            Population(own, seed, role, Opponents(genomes, [] if role in partners else past))
-            for role, own in enumerate(genomes)
-        ]
+        assert isinstance(self.judge, MatchJudge)
+        populations = []
+        for role, own in enumerate(genomes):
+            opponents = Opponents(
+                genomes, [] if role in partners else past, self.judge.allies(role)
+            )
+            populations.append(Population(own, seed, role, opponents))
+        return populations
 
     def _score(self, population: Population) -> Outcome:
         return self.evaluator.score([population], max(1, self.generation))[0]

@@ -10,6 +10,7 @@ from torch import Tensor
 from neuroevo.runs.config import Validation
 from neuroevo.runs.evaluator import Evaluator, Population
 from neuroevo.search import Outcome
+from neuroevo.subjects.standings import FIXED_OPPONENTS
 
 DOES_NOT_REPEAT = "the champion's score does not repeat"
 
@@ -21,6 +22,7 @@ class Standing(NamedTuple):
     fitness: float
     rating: float
     against: int | None  # the generation that its fitness is against; None among partners
+    fixed: bool = False  # whether it is against the fixed opponents instead
 
 
 class Contender(NamedTuple):
@@ -47,8 +49,9 @@ class Contender(NamedTuple):
     def origin(self, seed: int, sign: int, role: int = 0, **scores: Any) -> dict[str, Any]:
         """What an export says about a contender that has been validated."""
         if self.standings:
-            generation, fitness, rating, against = self.standings[role]
+            generation, fitness, rating, against, fixed = self.standings[role]
             other = "itself" if against is None else f"generation {against}"
+            other = FIXED_OPPONENTS if fixed else other
             alone = Contender(self.genome, generation, fitness)
             return alone.origin(seed, sign, rating=rating, against=other, **scores)
         score = {"validation": self.score(sign), **scores}

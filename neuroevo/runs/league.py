@@ -93,6 +93,8 @@ class Table(NamedTuple):
     fitness: Tensor  # `[roles, N, N, games]`
     others: Tensor  # `[roles, N, N]`
     ratings: Tensor  # `[roles, N]`, each fixed when its line-up entered
+    fixed: Tensor | None = None  # `[roles, N]`, the mean fitness against any fixed opponents
+    share: float = 0.0  # of that in a line-up's strength
 
     @classmethod
     def empty(cls) -> "Table":
@@ -110,7 +112,7 @@ class Table(NamedTuple):
         fitness = torch.zeros(roles, count, count, games.shape[2])
         others, ratings = torch.zeros(roles, count, count), torch.zeros(roles, count)
         if old:
-            fitness[:, :old, :old], others[:, :old, :old], ratings[:, :old] = self
+            fitness[:, :old, :old], others[:, :old, :old], ratings[:, :old] = self[:3]
         fitness[:, pairs[:, 0], pairs[:, 1]] = games
         others[:, pairs[:, 0], pairs[:, 1]] = torch.from_numpy(mean_of(results.others.flatten(2)))
         for own, rated in zip(fitness.nan_to_num(-math.inf, -math.inf), ratings, strict=True):
@@ -121,7 +123,8 @@ class Table(NamedTuple):
     def only(self, places: Sequence[int]) -> "Table":
         kept = list(places)
         fitness, others = (part[:, kept][:, :, kept] for part in (self.fitness, self.others))
-        return Table(fitness, others, self.ratings[:, kept])
+        fixed = None if self.fixed is None else self.fixed[:, kept]
+        return Table(fitness, others, self.ratings[:, kept], fixed, self.share)
 
     def are_partners(self) -> bool:
         """Whether a side gains when the others do."""
@@ -130,7 +133,8 @@ class Table(NamedTuple):
 
     def strengths(self, role: int) -> np.ndarray:
         means = mean_of(self.fitness[role])
-        return strengths(means, means.diagonal(), self.sound(role), self.are_partners())
+        own = strengths(means, means.diagonal(), self.sound(role), self.are_partners())
+        return own if self.fixed is None else blended(own, self.fixed[role].numpy(), self.share)
 
     def distances(self) -> np.ndarray:
         """How differently each two line-ups fared. That of one from itself is infinite."""
@@ -157,6 +161,14 @@ def strengths(
         return np.where(np.isfinite(with_own), with_own, -np.inf)
     against = np.where(np.isfinite(against), against, -np.inf)[:, sound]
     return (against.mean(1) + against.min(1)) / 2
+
+
+def blended(among_entrants: np.ndarray, against_fixed: np.ndarray, share: float) -> np.ndarray:
+    """Strengths, where fixed opponents have a share. They lose it if they break every game."""
+    if not np.isfinite(against_fixed).any():
+        return among_entrants
+    fixed = np.where(np.isfinite(against_fixed), against_fixed, -np.inf)
+    return fixed if share == 1 else share * fixed + (1 - share) * among_entrants
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -12,10 +13,12 @@ from torch import Tensor
 
 from envs_torch import World
 from envs_torch.roles import has_sides
-from neuroevo.engines import Stream, episode_keys
+from neuroevo.engines import Scores, Stream, episode_keys
+from neuroevo.engines.hardware import torch_threads
 from neuroevo.intervals import statistics
 from neuroevo.runs.config import Validation
 from neuroevo.runs.evaluator import Evaluator
+from neuroevo.runs.fixed_opponents import FixedOpponents
 from neuroevo.runs.judge import (
     DOES_NOT_REPEAT,
     Contender,
@@ -25,7 +28,7 @@ from neuroevo.runs.judge import (
     distinct,
     restored,
 )
-from neuroevo.runs.league import Referee, Table, mean_of, strengths
+from neuroevo.runs.league import Referee, Table, blended, mean_of, strengths
 from neuroevo.runs.sides import Sides
 
 ENTRANTS = 8  # that stay in the table between rounds
@@ -45,8 +48,14 @@ class MatchJudge(Judge):
     """
 
     def __init__(
-        self, settings: Validation, evaluator: Evaluator, seed: int, singly: bool = False
+        self,
+        settings: Validation,
+        evaluator: Evaluator,
+        seed: int,
+        singly: bool = False,
+        fixed: FixedOpponents | None = None,
     ) -> None:
+        self._fixed = fixed
         self._sides = sides = Sides(evaluator.engine)
         episodes = math.ceil(settings.episodes / (2 * sides.count))
         episodes = max(episodes, min(settings.episodes, len(sides.engine.world.variants)))
@@ -59,6 +68,11 @@ class MatchJudge(Judge):
     def play(rounds: Sequence[tuple[Any, list[Contender]]]) -> list[Round]:
         """Each round is a launch of its own, since it has thousands of games."""
         return [judge._round(judge._league, finalists) for judge, finalists in rounds]
+
+    def allies(self, role: int) -> list[int]:
+        """The other roles of its team, where some are allies against others."""
+        teams = self._league.teams
+        return [other for other, team in enumerate(teams) if team == teams[role] and other != role]
 
     def enter(self, contender: Contender, training_steps: float = 0) -> None:
         """Training scores of two generations say nothing, since their opponents differ."""
@@ -90,29 +104,35 @@ class MatchJudge(Judge):
         means = mean_of(fitness.flatten(1)).reshape(len(rows), -1)
         partners = table.are_partners()
         own = strengths(means[:, :-1], means[:, -1], table.sound(role), partners)
+        scores = means[:, -1 if partners else 0]
+        if self._fixed:
+            fixed = self._validated(lineups[len(entrants) :])[0][role].numpy()
+            own, scores = blended(own, fixed, self._fixed.share), scores if partners else fixed
         return [
-            contenders[place]._replace(fitness=float(means[place, -1 if partners else 0]))
+            contenders[place]._replace(fitness=float(scores[place]))
             for place in np.argsort(-own, kind="stable")
         ]
 
     def test(self, champion: Contender) -> list[dict[str, Any]]:
         """Each role's scores on the test episodes, against whom it was validated against."""
         engine, count = self._sides.engine, self._settings.episodes
-        episodes = engine.reset(episode_keys(0, Stream.TEST, count))
+        keys = episode_keys(0, Stream.TEST, count)
+        if champion.standings[0].fixed:
+            return [
+                _test(scores.fitness[0], {name: own[0] for name, own in scores.metrics.items()})
+                for scores in self._against_fixed(champion.genome[None], keys)
+            ]
+        episodes = engine.reset(keys)
         lineups = torch.stack([champion.genome, self._league.entrants[0].genome])
         rivals = [int(standing.against is not None) for standing in champion.standings]
         met = sorted(set(rivals))
         pairs = torch.tensor([[0, other] for other in met])
         results = replace(self._referee, episodes=episodes).play(lineups, pairs, self._league.teams)
         return [
-            {
-                "episodes": count,
-                "fitness": statistics(results.fitness[role, pair].mean(0)),
-                "metrics": {
-                    name: statistics(values[role, pair].nanmean(0))
-                    for name, values in results.metrics.items()
-                },
-            }
+            _test(
+                results.fitness[role, pair].mean(0),
+                {name: values[role, pair].nanmean(0) for name, values in results.metrics.items()},
+            )
             for role, pair in enumerate(map(met.index, rivals))
         ]
 
@@ -162,6 +182,11 @@ class MatchJudge(Judge):
         teams, probing_steps = self._referee.teams(lineups)
         earlier = league.table if teams == list(league.teams) else Table.empty()
         table, steps = earlier.extended(lineups, self._referee, teams)
+        if self._fixed:
+            known = [] if earlier.fixed is None else [earlier.fixed]
+            new, fixed_steps = self._validated(lineups[earlier.ratings.shape[1] :])
+            table = table._replace(fixed=torch.cat([*known, new], 1), share=self._fixed.share)
+            steps += fixed_steps
         sound = np.all([table.sound(role) for role in range(self._sides.roles)], 0)
         if sound.any() and not sound[0]:  # nobody can be scored against generation 1's best
             return self._round(League([], Table.empty(), []), [*compress(entrants, sound)])
@@ -173,11 +198,14 @@ class MatchJudge(Judge):
             holder_first = [*league.holders[first : first + 1], *range(len(own))]
             place = max(holder_first, key=by_role[role].__getitem__)
             fitness = float(mean_of(table.fitness[role, place, place if partners else 0]))
+            if fixed := table.fixed is not None and not partners:
+                fitness = float(table.fixed[role, place])
             standing = Standing(
                 entrants[place].generation,
                 fitness if math.isfinite(fitness) else -math.inf,
                 round(float(table.ratings[role, place]), 1),
                 None if partners else entrants[0].generation,
+                fixed,
             )
             holders.append(place)
             standings.append(standing)
@@ -190,6 +218,21 @@ class MatchJudge(Judge):
             champion = self.champion
         return Round([champion], steps + probing_steps, League(entrants, table, holders, teams))
 
+    def _validated(self, lineups: Tensor) -> tuple[Tensor, int]:
+        """The `[roles, N]` mean fitness against the fixed opponents, and the steps."""
+        keys = episode_keys(self._seed, Stream.VALIDATION, self.evaluator.episodes)
+        played = self._against_fixed(lineups, keys)
+        means = mean_of(torch.stack([scores.fitness for scores in played]))
+        return torch.from_numpy(means), sum(int(scores.steps.sum()) for scores in played)
+
+    def _against_fixed(self, lineups: Tensor, keys: Tensor) -> list[Scores]:
+        assert self._fixed
+        with torch_threads(self.evaluator.threads):
+            return [
+                self._fixed.judge(genomes, role, keys, self.singly)
+                for role, genomes in enumerate(self._sides.split(lineups))
+            ]
+
     def _probed(self) -> list[float]:
         """Played by itself, since on the batched engine a genome's company can change a bit."""
         if self._probe is None:
@@ -200,8 +243,13 @@ class MatchJudge(Judge):
         return self._probe
 
 
-def judge_for(world: World) -> type[Judge]:
-    return MatchJudge if has_sides(world) else Judge
+def judge_for(world: World, fixed: FixedOpponents | None = None) -> Callable[..., Judge]:
+    return partial(MatchJudge, fixed=fixed) if has_sides(world) else Judge
+
+
+def _test(fitness: Tensor, metrics: dict[str, Tensor]) -> dict[str, Any]:
+    summaries = {name: statistics(values) for name, values in metrics.items()}
+    return {"episodes": len(fitness), "fitness": statistics(fitness), "metrics": summaries}
 
 
 def _team_strengths(table: Table, teams: Sequence[int]) -> list[np.ndarray]:

@@ -5,8 +5,9 @@ scores differ by their genes, and not by their draw.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from neuroevo.engines import Scores, Stream, episode_keys
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.engines.transfer import moved
 from neuroevo.runs.evaluator import Evaluator, Launch, Population, outcomes_of
+from neuroevo.runs.fixed_opponents import FixedOpponents
 from neuroevo.runs.sides import Sides
 from neuroevo.search import Outcome
 
@@ -42,12 +44,42 @@ class HallOfFame:
 
 @dataclass(frozen=True)
 class MatchEvaluator(Evaluator):
-    """Each genome plays its population's `opponents`, on each side in turn."""
+    """Each genome plays its population's `opponents`, and the `fixed`, on each side in turn."""
+
+    fixed: FixedOpponents | None = None
 
     def score(self, populations: Sequence[Population], generation: int) -> list[Outcome]:
-        sides, (draws, each) = Sides(self.engine), self._shape
-        seeds = list(dict.fromkeys(one.seed for one in populations))
-        keys = episode_keys(seeds, Stream.TRAINING, draws * each, generation).view(-1, each)
+        draws, each = self._shape
+        turns = self.fixed.turns(draws, generation) if self.fixed else range(0)
+        seeds, free = list(dict.fromkeys(one.seed for one in populations)), draws - len(turns)
+        keys = episode_keys(seeds, Stream.TRAINING, draws * each, generation).view(-1, draws, each)
+        parts = []
+        with torch_threads(self.threads):
+            if free:
+                sides = generation * draws - turns.start + torch.arange(free)
+                parts.append(self._self_play(populations, generation, seeds, keys[:, :free], sides))
+            if self.fixed and turns:
+                rows = []
+                for one in populations:
+                    own = keys[seeds.index(one.seed), free:]
+                    played = self.fixed.train(one.genomes, one.role, turns, own, generation)
+                    rows.append(_joined(played, 1))
+                parts.append(_joined(rows, 0))
+        scores = _joined(parts, 1)
+        for own in scores.fitness.split([len(one.genomes) for one in populations]):
+            _void_broken_games(own.numpy())
+        return outcomes_of(scores, self.sign, populations)
+
+    def _self_play(
+        self,
+        populations: Sequence[Population],
+        generation: int,
+        seeds: list[int],
+        keys: Tensor,
+        turns: Tensor,
+    ) -> Scores:
+        """`keys` is `[seeds, draws, episodes]`. The draws' `turns` count on through the run."""
+        sides, (_, draws, each) = Sides(self.engine), keys.shape
         tables: list[list[Tensor]] = [[] for _ in range(sides.roles)]
 
         def enter(role: int, genomes: Tensor) -> Tensor:
@@ -57,7 +89,7 @@ class MatchEvaluator(Evaluator):
 
         games, places, sets = [], [], []
         for one in populations:
-            others, taken = self._draw(one, generation)
+            others, taken = self._draw(one, generation, turns)
             rows = torch.stack([enter(sides.role_at(n), own) for n, own in enumerate(others)], 1)
             own = enter(one.role, one.genomes)[:, None, None]
             games.append(torch.where(taken[:, None] == torch.arange(sides.count), own, rows))
@@ -67,15 +99,11 @@ class MatchEvaluator(Evaluator):
 
         def launch(teams: Tensor, numbers: Tensor) -> Scores:
             own = episodes[numbers].repeat_interleave(self.engine.team)
-            return self.play(Launch(teams, own, keys, generation), self.engine)
+            return self.play(Launch(teams, own, keys.flatten(0, 1), generation), self.engine)
 
-        with torch_threads(self.threads):
-            scores = sides.play([*map(torch.cat, tables)], torch.cat(games).flatten(0, 1), launch)
+        scores = sides.play([*map(torch.cat, tables)], torch.cat(games).flatten(0, 1), launch)
         fitness = scores.fitness[torch.arange(len(episodes)), :, torch.cat(places)]
-        scores = tree_map(lambda x: x.reshape(-1, draws * each), scores._replace(fitness=fitness))
-        for own in scores.fitness.split([len(one.genomes) for one in populations]):
-            _void_broken_games(own.numpy())
-        return outcomes_of(scores, self.sign, populations)
+        return tree_map(lambda x: x.reshape(-1, draws * each), scores._replace(fitness=fitness))
 
     @property
     def _shape(self) -> tuple[int, int]:
@@ -84,14 +112,17 @@ class MatchEvaluator(Evaluator):
         each = variants * math.ceil(self.episodes / (variants * MAX_DRAWS))
         return math.ceil(self.episodes / each), each
 
-    def _draw(self, population: Population, generation: int) -> tuple[list[Tensor], Tensor]:
+    def _draw(
+        self, population: Population, generation: int, turns: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
         """For each side, its `[draws, G]` players; and the side that the population takes."""
         assert population.opponents
-        sides, draws, (present, past) = Sides(self.engine), self._shape[0], population.opponents
+        sides, draws, (present, past, allies) = Sides(self.engine), len(turns), population.opponents
         chance = np.random.default_rng([population.seed, generation, population.role, 1])
-        famous = chance.permutation((np.arange(draws) + chance.integers(2)) % 2 * bool(past))
+        from_hall = chance.permutation((np.arange(draws) + chance.integers(2)) % 2 * bool(past))
         others = []
         for role in map(sides.role_at, range(sides.count)):
+            famous = from_hall * (role not in allies)
             peers = iter(_spread(len(present[role]), draws - famous.sum(), chance))
             elders = iter(_spread(len(past), famous.sum(), chance))
             drawn: list[Any] = [
@@ -99,13 +130,17 @@ class MatchEvaluator(Evaluator):
                 for old in famous
             ]
             others.append(torch.stack(moved(drawn, self.engine.device)))
-        turns = (generation * draws + torch.arange(draws)) % self.engine.team
-        return others, population.role * self.engine.team + turns
+        return others, population.role * self.engine.team + turns % self.engine.team
 
 
-def evaluator_for(world: World) -> type[Evaluator]:
+def evaluator_for(world: World, fixed: FixedOpponents | None = None) -> Callable[..., Evaluator]:
     """A world that is judged with one shared genome has no matches to train for."""
-    return MatchEvaluator if has_sides(world) and has_sides(world.for_evaluation()) else Evaluator
+    has_matches = has_sides(world) and has_sides(world.for_evaluation())
+    return partial(MatchEvaluator, fixed=fixed) if has_matches else Evaluator
+
+
+def _joined(parts: Sequence[Scores], axis: int) -> Scores:
+    return parts[0] if len(parts) == 1 else tree_map(lambda *own: torch.cat(own, axis), *parts)
 
 
 def _void_broken_games(fitness: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from neuroevo.config.trust import digest_of
 from neuroevo.engines.hardware import torch_threads
 from neuroevo.rules import code_digest, rules_digest, score_stamp
 from neuroevo.runs.config import Config
@@ -15,10 +16,15 @@ MEASURES = ("episodes", "validation.episodes", "search.axes")  # they change sco
 def digests_of(config: Config) -> dict[str, str]:
     """What a checkpoint holds of the rules that gave its scores."""
     world = config.world
-    return score_stamp(world) | {
+    digests = score_stamp(world) | {
         "training_rules": rules_digest(world),
         "policy_code": "".join(code_digest(own.policy) for own in config.by_role.values()),
     }
+    if listed := config.fixed_opponents:
+        players = [one for opponent in listed for one in (opponent, *opponent.others)]
+        each = [digest_of(code_digest(one.policy), one.genome) for one in players]
+        digests["opponents"] = digest_of([config.run.opponent_share, *each])
+    return digests
 
 
 def rescore(
@@ -34,6 +40,8 @@ def rescore(
         causes.append("a file that the world reads has changed")
     if "policy_code" in differing:
         causes.append("the policy's code has changed")
+    if checkpoint.get("opponents") != now.get("opponents"):
+        causes.append("the opponents have changed")
     measures = [f"{key} has changed" for key in changed if without_role(key) in MEASURES]
     if not causes and "validation.episodes" not in changed and (cause := judge.staleness()):
         causes.append(cause)

@@ -25,6 +25,7 @@ from neuroevo.store.nesting import (
     role_prefix,
     sections,
 )
+from neuroevo.subjects.fixed_opponents import located
 from neuroevo.subjects.own_runs import recall_config
 
 
@@ -37,6 +38,8 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     if "sized_for" in user:
         raise UserError("sized_for is for a new run. Set search.population and episodes instead.")
     before = checkpoint["config"] if checkpoint else stored
+    if "opponents" in user:
+        user = user | {"opponents": located(user["opponents"], catalog)}
     given = [*_complete(stored), _device_here(stored), user]
     layer = layers.stack(given)
     _require_same("env", layer, before, folder)
@@ -52,7 +55,7 @@ def resumed_config(folder: RunFolder, user: Layer, catalog: Catalog) -> Config:
     layer = with_roles(layer, given, world, catalog, pairs=False)
     for key in filter(is_part, sections(before)):
         _require_same(key, layer, before, folder)
-    config = build_config(layer, catalog, world)
+    config = build_config(layer, catalog, world, folder)
     if checkpoint or stored.get("init"):
         typed = [*_settings(user)]
         typed += [role_prefix(role) + key for role in config.roles for key in typed]

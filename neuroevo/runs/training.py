@@ -31,6 +31,7 @@ from neuroevo.store.journal import Journal, require_logs
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, evaluate_subject
 from neuroevo.subjects.exports import write_pt
+from neuroevo.subjects.fixed_opponents import write_opponents
 from neuroevo.subjects.own_runs import write_config
 
 CHECKPOINT_SECONDS = 5.0
@@ -54,7 +55,7 @@ class Training:
         self._engines, self._display = engines, display
         self.evolution = evolution = Evolution(config, engines, start)
         # A resumed run keeps its kernel, but not a fallback whose cause may have gone.
-        if evolution.engine.name == evolution.judge.evaluator.engine.name == "fused":
+        if all(engine.name == "fused" for engine in evolution.engines):
             config = replace(config, run=replace(config.run, engine="fused"))
         self._config, self._digests = config, digests_of(config)
         self.seconds = 0.0  # of the loop's work for this job
@@ -80,6 +81,7 @@ class Training:
             display.note(f"The search starts again from the champion, since {reason}.")
         for finding in evolution.findings:
             display.note(f"check: {finding}")
+        write_opponents(self.folder, self._config.opponents)
         write_config(self.folder, layer, self._config.parts)
         journal = Journal(self.folder, self._lengths, evolution.generation, flatten(layer), roles)
         self._journal, self.is_open = self._files.enter_context(journal), True

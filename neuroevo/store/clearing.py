@@ -10,7 +10,7 @@ OURS = (
     *("config.yaml", "sweep.yaml", "status.json", "metrics.csv", "summary.csv", "report.html"),
     *("checkpoint.pt", "best.pt", "start.pt", "champions.bin", "population.bin"),
     *("tournament.json", *ROLE_FILES),
-    *(f"{kind}-*-{'[0-9a-f]' * 16}.pt" for kind in ("tensor", "array")),
+    *(f"{kind}-*-{'[0-9a-f]' * 16}.pt" for kind in ("tensor", "array", "opponent")),
     *("events.out.tfevents.*.neuroevo", "NOT-LIKE-FOR-LIKE/events.out.tfevents.*"),
 )
 

@@ -1,5 +1,6 @@
 """The folder of a run, or of a sweep of runs."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -92,6 +93,10 @@ class RunFolder:
 
     def population_of(self, role: str | None) -> Path:
         return self.path / f"population-{role}.bin" if role else self.population
+
+    def opponent(self, name: str) -> Path:
+        """The run's copy of the fixed opponent with this name."""
+        return self.path / f"opponent-{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}.pt"
 
     def event_files(self) -> list[Path]:
         return sorted(self.path.glob("events.out.tfevents.*.neuroevo"))

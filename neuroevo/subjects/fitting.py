@@ -35,16 +35,17 @@ def build_subject(
     if stored.architecture:  # which a scripted policy has not
         whole["env"].update(twin_settings(stored, whole["env"], catalog))
     world = layers.build_part("env", whole["env"], catalog)
-    subject = _built(stored, whole, world, catalog)
+    subject = subject_in(world, stored, whole, catalog)
     others = []
     for other in stored.others:  # which share the world, and keep their own policies
         catalog.recall(stored.code | other.code)
         own = {"env": whole["env"], "policy": other.layer["policy"]}
-        others.append(_built(other, layers.on_recipe([own], catalog), world, catalog))
+        others.append(subject_in(world, other, layers.on_recipe([own], catalog), catalog))
     return replace(subject, others=tuple(others))
 
 
-def _built(stored: Stored, whole: Layer, world: World, catalog: Catalog) -> Subject:
+def subject_in(world: World, stored: Stored, whole: Layer, catalog: Catalog) -> Subject:
+    """One role's, in a world that is built already. `whole` names that, and has the policy."""
     with blaming("roles"):
         roles = roles_of(world)
     if stored.role not in (roles or [None]):

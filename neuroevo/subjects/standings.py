@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from neuroevo import text
 from neuroevo.config.trust import digest_of
-from neuroevo.errors import UserError
+from neuroevo.errors import UserError, did_you_mean
 from neuroevo.storage import check_version, read_yaml
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import (
@@ -23,6 +23,7 @@ from neuroevo.subjects.differences import (
 
 FITNESS = "fitness"
 WIN_RATE = "win rate"
+FIXED_OPPONENTS = "the fixed opponents"  # as a score's `against`
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Job:
     validation: float | None = None  # by the criterion
     tournament: Values | None = None  # its results, where matches among the champions rank them
     awaits_tournament: bool = False
+    role: str | None = None  # whose scores it shows, if the user has named one
 
     @property
     def name(self) -> str:
@@ -68,9 +70,14 @@ class Job:
         return -math.inf if self.validation is None else self.criterion.sign * self.validation
 
     @property
+    def score(self) -> dict[str, Any]:
+        """What a finished job's status says of its champion's scores."""
+        return (self.status["roles"][self.role] if self.role else self.status["champion"])["score"]
+
+    @property
     def test(self) -> dict[str, Any]:
         """A finished job's scores, in the form of `eval --json`."""
-        return self.status["champion"]["score"]["test"]
+        return self.score["test"]
 
     @property
     def held_out(self) -> dict[str, Any]:
@@ -85,13 +92,7 @@ class Job:
         return self.state == "finished" and None not in (self.validation, self.held_out["mean"])
 
 
-def validation_score(status: dict[str, Any]) -> float:
-    """What runs are ranked on, so that their test scores stay unseen."""
-    score = status["champion"]["score"]["validation"] if "champion" in status else None
-    return -math.inf if score is None else score
-
-
-def read_jobs(sweep: RunFolder) -> list[Job]:
+def read_jobs(sweep: RunFolder, role: str | None = None) -> list[Job]:
     if not sweep.sweep.exists():
         raise UserError(f"{sweep.path} holds no sweep.yaml. Name the out folder of `train -m`.")
     folders, listed = sweep.jobs(), read_yaml(sweep.sweep).get("values") or {}
@@ -99,14 +100,17 @@ def read_jobs(sweep: RunFolder) -> list[Job]:
     statuses = [folder.read_status() for folder in folders]
     trained = list(map(trained_settings, folders, statuses))
     jobs = list(map(Job, folders, values, statuses, trained, world_differences(values, trained)))
+    jobs = [replace(job, role=role) for job in jobs]
     finished = [job for job in jobs if job.state == "finished"]
+    for job in finished:
+        require_role(job.folder, role, job.status.get("roles") or ())
     unasked = departures(
         [job.values for job in finished],
         [job.settings for job in finished],
         [job.status for job in finished],
     )
     scored = {
-        job: replace(job, departures=own, validation=job.status["champion"]["score"]["validation"])
+        job: replace(job, departures=own, validation=job.score["validation"])
         for job, own in zip(finished, unasked, strict=True)
     }
     jobs = [scored.get(job, job) for job in jobs]
@@ -119,13 +123,29 @@ def read_jobs(sweep: RunFolder) -> list[Job]:
     return [replace(job, validation=None, awaits_tournament=True) for job in jobs]
 
 
+def require_role(run: RunFolder, role: str | None, roles: Collection[str]) -> None:
+    if role is not None and role not in roles:
+        hint = f"role {role}. {did_you_mean(role, roles)}" if roles else "roles. Leave out --role."
+        raise UserError(f"{run.path} has no {hint}")
+
+
+def share_a_yardstick(settings: Sequence[Values]) -> bool:
+    """Whether runs were bred against the same fixed opponents alone, so that scores compare."""
+    first = settings[0].get("opponents")
+    return bool(first) and all(
+        (one.get("opponents"), one.get("opponent_share")) == (first, 1) for one in settings
+    )
+
+
 def is_rivalry(status: dict[str, Any]) -> bool:
     """Whether a finished run's scores are against its own past, which no other run has met."""
     return any(one["score"].get("against", "itself") != "itself" for one in _champions(status))
 
 
-def has_rivals(finished: Iterable[Job]) -> bool:
+def has_rivals(finished: Sequence[Job]) -> bool:
     """A run that never bettered generation 1 may take partners for rivals."""
+    if share_a_yardstick([job.settings for job in finished]):
+        return False
     statuses = [job.status for job in finished]
     rivalries = list(filter(is_rivalry, statuses))
     if len(rivalries) == len(statuses):
@@ -148,8 +168,9 @@ def entry_list(finished: Iterable[Job]) -> dict[str, str]:
 def with_tournament(jobs: Iterable[Job], record: Values) -> list[Job]:
     played = []
     for job in jobs:
-        own = job.status["champion"]["score"] if job.state == "finished" else {}
+        own = job.score if job.state == "finished" else {}
         if result := record["results"].get(job.name):
+            result = result["roles"][job.role] if job.role else result
             own = result = result | {"together": record["together"]}
         played.append(
             replace(

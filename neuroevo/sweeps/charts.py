@@ -109,14 +109,22 @@ def read_log(job: Job, curves: Iterable[str] = CURVES) -> dict[str, np.ndarray]:
         if not rows:
             raise ValueError("it has no rows")
         optional = dict.fromkeys(set(curves).difference(CURVES))  # a metric may be new
+        rows = [row | _own_columns(row, job.role) for row in rows]
         log = {
             column: np.array([float((optional | row)[column] or "nan") for row in rows])
             for column in ("generation", "steps", *curves)
         }
     except (KeyError, ValueError) as error:
         raise UserError(f"{path} is not as the run left it ({error}). Restore it.") from error
-    log["fitness_validation"][-1] = job.status["champion"]["score"]["validation"]
+    log["fitness_validation"][-1] = job.score["validation"]
     return log
+
+
+def _own_columns(row: dict[str, str], role: str | None) -> dict[str, str]:
+    """The role's, under the names of the plain ones."""
+    return {
+        key.removeprefix(f"{role}/"): row[key] for key in row if str(key).startswith(f"{role}/")
+    }
 
 
 def aligned(

@@ -48,16 +48,20 @@ def require_known(by: Criterion, names: Sequence[str]) -> None:
 
 
 def jobs_ranked_by(
-    sweep: RunFolder, by: Criterion | None, catalog: Catalog, hardware: Hardware
+    sweep: RunFolder,
+    by: Criterion | None,
+    catalog: Catalog,
+    hardware: Hardware,
+    role: str | None = None,
 ) -> list[Job]:
     """The sweep's jobs, of which at least one has finished."""
-    jobs = read_jobs(sweep)
+    jobs = read_jobs(sweep, role)
     require_results(jobs)
     if by is None:
-        return played_jobs(sweep, catalog, hardware)
+        return played_jobs(sweep, catalog, hardware, role)
     require_known(by, score_names(jobs))
     if by.name == FITNESS:
-        jobs = played_jobs(sweep, catalog, hardware)
+        jobs = played_jobs(sweep, catalog, hardware, role)
         if any(job.tournament and (by.sign < 0 or not job.tournament["together"]) for job in jobs):
             cause = "a higher win rate is better" if by.sign < 0 else "they cannot all meet"
             raise UserError(f"Matches rank the champions of {sweep.path}, and {cause}.")

@@ -14,6 +14,7 @@ from neuroevo.store.logs import kept_generations
 from neuroevo.subjects import build_subject, read_subject
 from neuroevo.subjects.evaluation import Trial
 from neuroevo.subjects.lineup import Lineup
+from neuroevo.subjects.standings import require_role
 
 GENERATIONS = 7
 
@@ -27,8 +28,10 @@ class Crosstable(NamedTuple):
     episodes: int
 
 
-def generation_tables(run: RunFolder, catalog: Catalog, hardware: Hardware) -> list[Crosstable]:
-    """One for each role, on test episodes. Early generations lie closer, as they differ more."""
+def generation_tables(
+    run: RunFolder, catalog: Catalog, hardware: Hardware, role: str | None
+) -> list[Crosstable]:
+    """For this role or each, on test episodes. Early generations differ more, so lie closer."""
     kept = kept_generations(run.champions)
     places = (np.linspace(0, 1, GENERATIONS) ** 2 * (len(kept) - 1)).round().astype(int)
     generations = [kept[place] for place in np.unique(places)] if kept else []
@@ -37,6 +40,7 @@ def generation_tables(run: RunFolder, catalog: Catalog, hardware: Hardware) -> l
         subject = build_subject(read_subject(str(run.path), catalog, generation), {}, catalog)
         lineups.append(Lineup(subject))
     last, trial = lineups[-1], Trial(hardware.device, hardware.engine)
+    require_role(run, role, last.subject.by_role())
     engine, count = last.engine(trial, Engines()), len(lineups)
     referee = Referee(Sides(engine), engine.reset(trial.keys), torch.get_num_threads())
     pairs = torch.cartesian_prod(torch.arange(count), torch.arange(count))
@@ -45,4 +49,5 @@ def generation_tables(run: RunFolder, catalog: Catalog, hardware: Hardware) -> l
     return [
         Crosstable(player.role, names, means.reshape(count, count), trial.episodes)
         for player, means in zip(last.players, mean_of(fitness.flatten(2)), strict=True)
+        if role in (None, player.role)
     ]

@@ -21,6 +21,7 @@ from neuroevo.storage import read_yaml, write_yaml
 from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import RECIPES
+from neuroevo.subjects.fixed_opponents import write_opponents
 from neuroevo.subjects.own_runs import write_config
 
 MAX_VALUE_LENGTH = 40
@@ -157,6 +158,7 @@ def store_configs(jobs: Sequence[Pending]) -> None:
         with folder.locked():
             if not folder.status.exists():
                 folder.write_status({"state": "pending"})
+            write_opponents(folder, config.opponents)
             write_config(folder, config.to_layer(), config.parts)
 
 

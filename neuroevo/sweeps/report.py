@@ -92,8 +92,10 @@ class RunReport:
         return inline.block(*tables, inline.line(f"The whole report is in {self.html}"))
 
 
-def write_run_report(run: RunFolder, catalog: Catalog, hardware: Hardware) -> RunReport:
-    report = RunReport(run.path / "report.html", generation_tables(run, catalog, hardware))
+def write_run_report(
+    run: RunFolder, catalog: Catalog, hardware: Hardware, role: str | None
+) -> RunReport:
+    report = RunReport(run.path / "report.html", generation_tables(run, catalog, hardware, role))
     chart = charts.ratings_chart(
         read_history(run.metrics), [one.role for one in report.generations]
     )
@@ -112,7 +114,7 @@ def write_report(sweep: RunFolder, jobs: list[Job], catalog: Catalog, hardware: 
     settings, first, generations = compare_settings(jobs), _finished(jobs)[0], []
     if "rating" in first.status["champion"]["score"]:
         with suppress(UserError, FileNotFoundError):  # the rest needs no code of the world's
-            generations = generation_tables(first.folder, catalog, hardware)
+            generations = generation_tables(first.folder, catalog, hardware, first.role)
     files = sweep.path / "report.html", sweep.path / "summary.csv"
     report = Report(*files, jobs, settings, generations)
     write_atomically(report.html, _page(sweep.path.resolve().name, report).encode())
@@ -189,7 +191,7 @@ def _shades(values: np.ndarray) -> list[list[str]]:
 
 
 def _runs_table(finished: Sequence[Job]) -> str:
-    header, rows = [*JOB_HEADER], [job_row(job.name, job.status) for job in finished]
+    header, rows = [*JOB_HEADER], [job_row(job) for job in finished]
     if (name := finished[0].criterion.name) != FITNESS:
         header += [f"validation {name}", f"test {name}"]
         for row, job in zip(rows, finished, strict=True):
@@ -274,7 +276,7 @@ def _summary(report: Report) -> str:
         if job.state == "finished":
             fitness = job.test["fitness"]
             row["rank"] = ranks.get(job.merit)
-            row["validation"] = job.status["champion"]["score"]["validation"]
+            row["validation"] = job.score["validation"]
             if (name := job.criterion.name) != FITNESS:
                 row[f"validation/{name}"] = _validation_metric(job)
             if job.tournament:

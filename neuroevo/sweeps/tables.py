@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from neuroevo import text
 from neuroevo.store.nesting import without_role
@@ -15,7 +14,6 @@ from neuroevo.subjects.standings import (
     leader,
     ranked,
     rewarded_alike,
-    validation_score,
 )
 from neuroevo.sweeps.comparison import Setting, compare_settings
 from neuroevo.sweeps.generations import Crosstable
@@ -24,13 +22,14 @@ JOB_HEADER = "run", "generations", "seconds", "validation", "test fitness"
 SETTING_HEADER = "setting", "seeds", "validation", "test", "95% interval", "verdict"
 
 
-def job_row(name: str, status: dict[str, Any]) -> list[str]:
+def job_row(job: Job) -> list[str]:
+    status = job.status
     return [
-        name,
+        job.name,
         f"{status['generation']:,}",
         f"{status['seconds']:.1f}",
-        text.number(validation_score(status)),
-        text.score(status["champion"]["score"]["test"]["fitness"]),
+        text.number(job.score["validation"]),
+        text.score(job.test["fitness"]),
     ]
 
 
@@ -85,8 +84,9 @@ def choice_of_run(jobs: Sequence[Job]) -> list[str]:
     by = first.criterion
     most = "highest" if by.sign > 0 else "lowest"
     on = "test" if by.obstacle else "validation"
+    lead = f"The best {first.role} champion is in" if first.role else "The sweep stands for"
     sentences = [
-        f"The sweep stands for {first.name}, the run with the {most} {on} {by.name} "
+        f"{lead} {first.name}, the run with the {most} {on} {by.name} "
         f"({text.number(first.validation)})."
     ]
     if tied := sum(job.merit == first.merit for job in ranked(jobs)[1:]):
@@ -103,6 +103,8 @@ def caveats(jobs: Sequence[Job]) -> list[str]:
     if jobs[0].awaits_tournament:
         return ["The champions have yet to play each other. `neuroevo report` has them do so."]
     sentences = _criterion_caveats(jobs)
+    if role := jobs[0].role:
+        sentences.append(f"Scores are those of the role {role}.")
     if left_out := sum(not job.is_scored for job in jobs):
         sentences.append(
             f"Left out of the comparison, unfinished or with no finite score: {left_out} of "
@@ -150,7 +152,7 @@ def _criterion_caveats(jobs: Sequence[Job]) -> list[str]:
     if any(job.tournament for job in jobs):
         return [
             "Scores are win rates in a tournament among the champions, where a draw counts half. "
-            "A run's own fitness is against its own generation 1, and ranks nothing."
+            "A run's own fitness is against its own past or opponents, and ranks nothing."
         ]
     if not (by := jobs[0].by):
         return []

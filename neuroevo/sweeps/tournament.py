@@ -21,7 +21,7 @@ from neuroevo.store.populations import even_rows
 from neuroevo.subjects import Subject, build_subject, read_subject
 from neuroevo.subjects.differences import fingerprint
 from neuroevo.subjects.evaluation import Trial
-from neuroevo.subjects.matches import play_match
+from neuroevo.subjects.matches import Match, play_match
 from neuroevo.subjects.opponents import can_meet
 from neuroevo.subjects.standings import Job, entry_list, has_rivals, read_jobs, with_tournament
 
@@ -40,12 +40,12 @@ class Matches:
         return build_subject(read_subject(str(run.path), self._catalog), {}, self._catalog)
 
     def points(self, subject: Subject, opponent: Subject, keys: Tensor) -> Tensor:
-        """For each episode, 1 for a win and a half for a draw. Unequal sides even out in it."""
+        """`[episodes, roles]`: 1 for a win and a half for a draw. Unequal agents even out in it."""
         match = play_match(subject, opponent, self.trial, self._engines, keys)
-        if not subject.role:
-            par = self._par(opponent.in_world(subject.world), keys)
-            match = replace(match, fitness=match.fitness.mean(1, True), opponent_fitness=par)
-        return (match.results.double().mean(1) + 1) / 2
+        par = self._par(opponent.in_world(subject.world), keys)
+        return (
+            replace(match, fitness=_by_role(match), opponent_fitness=par).results + 1
+        ).double() / 2
 
     def _par(self, subject: Subject, keys: Tensor) -> Tensor:
         """What it scores against itself, which another must beat in its place.
@@ -56,13 +56,19 @@ class Matches:
         known = subject.label, repr(subject.world), len(keys)
         if known not in self._among_copies:
             match = play_match(subject, subject, self.trial, self._engines, keys)
-            self._among_copies[known] = match.fitness.mean(1, True)
+            self._among_copies[known] = _by_role(match)
         return self._among_copies[known]
 
 
-def played_jobs(sweep: RunFolder, catalog: Catalog, hardware: Hardware) -> list[Job]:
+def _by_role(match: Match) -> Tensor:
+    return match.fitness if match.subject.role else match.fitness.mean(1, True)
+
+
+def played_jobs(
+    sweep: RunFolder, catalog: Catalog, hardware: Hardware, role: str | None = None
+) -> list[Job]:
     """The sweep's jobs, after their tournament if they need one that the folder does not hold."""
-    jobs = read_jobs(sweep)
+    jobs = read_jobs(sweep, role)
     if not any(job.awaits_tournament for job in jobs):
         return jobs
     finished = [job for job in jobs if job.state == "finished"]
@@ -92,16 +98,25 @@ def _round_robin(champions: dict[str, Subject], matches: Matches) -> dict[str, A
     keys, points = torch.cat([matches.validation_keys, matches.trial.keys]), {}
     # Each pair of architectures has a kernel, and only the latest few are kept.
     for name, other in sorted(product(names, opponents), key=lambda pair: [*map(kinds.get, pair)]):
-        points[name, other] = matches.points(champions[name], champions[other], keys).view(2, -1)
+        points[name, other] = matches.points(champions[name], champions[other], keys)
     results = {}
     for name in names:
-        validation, test = torch.stack([points[name, other] for other in opponents], 1)
-        results[name] = {
-            "validation": float(validation.numpy().mean()),
-            "test": statistics(test.mean(0)),
-            "against": dict(zip(opponents, test.numpy().mean(1).tolist(), strict=True)),
-        }
+        own = torch.stack([points[name, other] for other in opponents])
+        results[name] = _win_rates(own.mean(2), opponents)
+        if roles := champions[name].by_role():
+            each = (_win_rates(one, opponents) for one in own.unbind(2))
+            results[name]["roles"] = dict(zip(roles, each, strict=True))
     return results
+
+
+def _win_rates(points: Tensor, opponents: list[str]) -> dict[str, Any]:
+    """`points` has a row for each opponent: the validation episodes, then as many test episodes."""
+    validation, test = points.chunk(2, 1)
+    return {
+        "validation": float(validation.numpy().mean()),
+        "test": statistics(test.mean(0)),
+        "against": dict(zip(opponents, test.numpy().mean(1).tolist(), strict=True)),
+    }
 
 
 class Ladder:
@@ -118,7 +133,8 @@ class Ladder:
         champion, rating, keys = self._matches.champion(run), 0.0, self._matches.validation_keys
         if rivals := [(known, other) for known, other in self._rated if can_meet(champion, other)]:
             points = [
-                self._matches.points(champion, other, keys).numpy().sum() for _, other in rivals
+                self._matches.points(champion, other, keys).numpy().mean(1).sum()
+                for _, other in rivals
             ]
             rating = elo_rating(
                 np.array(points), len(keys), np.array([known for known, _ in rivals])

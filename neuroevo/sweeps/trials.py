@@ -14,7 +14,7 @@ from neuroevo.runs.display import Display
 from neuroevo.runs.results import Run
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.differences import Values, by_key, differing, is_of_world
-from neuroevo.subjects.standings import FITNESS, Criterion, is_rivalry
+from neuroevo.subjects.standings import FITNESS, Criterion, is_rivalry, share_a_yardstick
 from neuroevo.sweeps.board import noticing
 from neuroevo.sweeps.criteria import require_known, validation_metric
 from neuroevo.sweeps.grid import label
@@ -48,8 +48,10 @@ class Trials:
         self._notice = ExitStack()
         self._rivalry: bool | None = None
         self._ladder: Ladder | None = None
+        self._opponents_vary = False
 
     def search(self, space: Space) -> list[Run]:
+        self._opponents_vary = bool({"opponents", "opponent_share", "experiment"} & set(space.keys))
         if not self._by:
             self._require_one_world(space)
         study = self._hydra.stored_study(space, self._by or Criterion())
@@ -147,7 +149,7 @@ class Trials:
                 value = validation_metric(
                     folder, settings, by.name, self._catalog, config.run, self._engines
                 )
-            elif value is not None and self._is_contest(status):
+            elif value is not None and self._is_contest(status, jobs):
                 value = self._rating(folder, config)
             if value is None:
                 cause = status.get("error", f"no finite {by.name}")
@@ -155,9 +157,11 @@ class Trials:
             scores.append(by.sign * value)
         return fmean(scores)
 
-    def _is_contest(self, status: Values) -> bool:
+    def _is_contest(self, status: Values, jobs: Sequence[Pending]) -> bool:
         """The first champion decides it for all, so that the trials' scores have one unit."""
-        self._rivalry = is_rivalry(status) if self._rivalry is None else self._rivalry
+        if self._rivalry is None:
+            alike = share_a_yardstick([by_key(job.config.to_layer()) for job in jobs])
+            self._rivalry = is_rivalry(status) and (self._opponents_vary or not alike)
         return self._rivalry
 
     def _rating(self, folder: RunFolder, config: Config) -> float:

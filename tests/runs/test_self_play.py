@@ -99,6 +99,13 @@ def test_allied_roles_are_judged_and_chosen_together():
         assert standing.against == 1 and standing.fitness == pytest.approx(0.6)
 
 
+def test_allies_never_come_from_the_hall():
+    now, past = [torch.zeros(1, 1)] * 3, [torch.tensor([10.0, 0, 5])]
+    population = Population(now[1], 0, 1, Opponents(now, past, allies=[2]))
+    [scores] = MatchEvaluator(engine_of(Password()), 4, 1).score([population], 1)
+    assert scores.fitness.tolist() == pytest.approx([0.1 * 10 / 2])
+
+
 def test_a_run_with_allies_resumes_exactly(tmp_path):
     whole = train(tmp_path / "whole", "stop.generations=9", env=Password)
     train(tmp_path / "parts", "stop.generations=5", env=Password)

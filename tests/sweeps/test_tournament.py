@@ -1,13 +1,17 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import neuroevo
 from neuroevo import UserError
 from neuroevo.cli.summary import report as print_summary
+from neuroevo.config.catalog import Catalog
+from neuroevo.engines.hardware import Hardware
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects.standings import winner
+from neuroevo.sweeps.tournament import Matches
 from tests.match_worlds import Chase, Contest
 from tests.runs.helpers import outcome
 from tests.toy_worlds import QUICK
@@ -115,7 +119,25 @@ def test_jobs_with_roles_share_launches_and_equal_single_runs(tmp_path):
     assert result.runs[1].status["roles"] == alone.status["roles"]
     report = neuroevo.report(result, **BATCHED)
     assert [table.role for table in report.generations] == ["seeker", "hider"]
-    assert sum(job.validation for job in report.jobs) == pytest.approx(1)
+    seeker, hider = (neuroevo.report(result, role=role, **BATCHED) for role in Chase.roles)
+    assert [table.role for table in hider.generations] == ["hider"]
+    for whole, *own in zip(report.jobs, seeker.jobs, hider.jobs, strict=True):
+        assert whole.validation == pytest.approx(sum(job.validation for job in own) / 2)
+        assert own[1].test == whole.status["roles"]["hider"]["score"]["test"]
+    assert "The best hider champion is in" in hider.html.read_text()
+    assert [one.role for one in neuroevo.report(alone, role="hider").generations] == ["hider"]
+    for folder in (result, alone):
+        with pytest.raises(UserError, match="Did you mean hider"):
+            neuroevo.report(folder, role="hidr")
+
+
+def test_a_role_does_not_win_by_harming_its_opponent(tmp_path):
+    """The seekers are the same. The hider that goes far loses by it, and costs a seeker more."""
+    scorer = neuroevo.scorer(env=Chase, policy="vector", role="hider", **BATCHED)
+    modest, spiteful = (scorer.subject([spot, 0]).in_role("seeker") for spot in (2, 5))
+    matches = Matches(Catalog(), Hardware(**BATCHED), 8)
+    points = matches.points(replace(spiteful, label="spite"), modest, matches.validation_keys)
+    assert points.mean(0).tolist() == [0.5, 0]
 
 
 def test_a_search_is_steered_by_matches_among_its_trials(tmp_path, monkeypatch):

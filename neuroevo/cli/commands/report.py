@@ -5,7 +5,7 @@ For one run in which genomes play each other, it sets generations against genera
 
 from argparse import ArgumentParser, Namespace
 
-from neuroevo.cli.arguments import add_by, given
+from neuroevo.cli.arguments import add_by, add_role, given
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="key=value",
         help="env=file.py:Class, policy=, device and engine, to play validation episodes for --by",
     )
+    add_role(parser)
     add_by(parser)
 
 
@@ -26,7 +27,7 @@ def run(arguments: Namespace) -> None:
     from neuroevo.cli.summary import print_comparison, print_generations
     from neuroevo.sweeps.report import RunReport
 
-    options = given(arguments, "by", "config_dir")
+    options = given(arguments, "by", "role", "config_dir")
     report = api.report(arguments.folder, *arguments.overrides, **options)
     if isinstance(report, RunReport):
         print_generations(report.generations)

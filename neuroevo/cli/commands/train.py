@@ -11,6 +11,7 @@ keys:
   env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
   roles.NAME.policy, ...search       one role's own, in a world with roles
   episodes                           that each genome plays in a generation
+  opponents, opponent_share          subjects to play against, in a world with sides
   stop.generations, stop.steps, stop.seconds, stop.fitness
   validation.episodes, validation.finalists, validation.share, validation.every
   seed, device, engine, compile, gif, init, out, replace
