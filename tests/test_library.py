@@ -141,6 +141,14 @@ def test_maximize_gives_the_function_points_of_the_starts_kind(start, search):
     assert run.score == pytest.approx(2, abs=1e-2)
 
 
+def test_a_long_start_is_stored_and_searched_around_as_it_is():
+    start = torch.linspace(-5, 5, 2001)
+    words = "stop.generations=1", "search.sigma=1e-6"
+    run = neuroevo.minimize(rosenbrock, start, *words, progress=False)
+    assert torch.allclose(run.genome, start, atol=1e-4)
+    assert neuroevo.load(run, env=rosenbrock).policy.world.start == tuple(start.tolist())
+
+
 def test_a_sweep_of_a_minimisation_is_won_by_the_lowest():
     over = {"search.sigma": [1e-9, 0.5], "seed": [0, 1]}
     words = "stop.generations=30", "search=snes", "search.sigma_min=1e-9"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from envs_torch import World
 from envs_torch.roles import has_sides, seen_by
@@ -206,11 +206,24 @@ def _resolved(whole: Layer) -> Layer:
     flat |= {
         key: dict(flat[key]) for key in flat if is_part(str(key)) and isinstance(flat[key], dict)
     }
+    held: dict[bytes, list[float]] = {}  # OmegaConf takes seconds over a long list
+
+    def hold(numbers: Any) -> Any:
+        if not _is_long_list(numbers):
+            return numbers
+        held[name := b"list %d" % len(held)] = list(numbers)
+        return name
+
+    short = tree_map(hold, from_sections(flat), is_leaf=_is_long_list)
     try:  # on plain dicts, which are OmegaConf's only kind
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(from_sections(flat)), resolve=True)
+        resolved = OmegaConf.to_container(OmegaConf.create(short), resolve=True)
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    return resolved
+    return tree_map_only(bytes, lambda name: held.get(name, name), resolved)
+
+
+def _is_long_list(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 1000 and {*map(type, value)} <= {int, float}
 
 
 def _inherited(init: str, upper: list[Layer], catalog: Catalog) -> Layer:

@@ -35,10 +35,12 @@ class Verdict(NamedTuple):
 
 TIMES = "{:,.1f}×"
 
-EVOJAX = Target("A generation, against EvoJAX", TIMES, 15, 10)
+EVOJAX = Target("A generation, against EvoJAX", TIMES, 40, 10)
+EVOJAX_RUN = Target("A live step in a whole run, against EvoJAX", TIMES, 40, 10)
+VOLLEY = Target("A live step of volleyball, against EvoJAX", TIMES, 15, 10)
 PASS_MARK = Target("From the command to the pass mark, against EvoJAX", TIMES, 5, 3)
 EXPERT_JAX = Target("A generation, against expert JAX", TIMES, 2, 2)
-JUMANJI = Target("Live snake steps, against Jumanji", TIMES, 5, 5)
+JUMANJI = Target("Live snake steps, against Jumanji", TIMES, 16, 5)
 NEAT_PYTHON = Target("Live steps of NEAT, against one process of neat-python", TIMES, 50, 50)
 EAGER = Target("Every world, against the eager batched engine", TIMES, 10, 50)
 OVERHEAD = Target("Search, logs and checkpoints in a default run", "{:.1%}", 0.15, 0.5, True)

@@ -83,6 +83,20 @@ def evojax_learning(device: str, task: str, seeds: int, seconds: float) -> Read:
     return lambda: {"seeds": [read_seed(seed) for seed in range(seeds)]}
 
 
+def evojax_live_steps(device: str, task: str, generations: int) -> Read:
+    """In a run of EvoJAX's own search. The hand-written rollouts stand in, as above."""
+    jax = _jax(device)
+    from scripts.peers.evojax_tasks import make_search
+    from scripts.peers.jax_by_hand import player
+
+    search, play, steps = make_search(task, SETUPS[task].population), player(task), 0
+    for key in jax.random.split(jax.random.key(0), generations):
+        fitness, live = play(search.ask(), key)
+        search.tell(np.asarray(fitness.mean(1)))
+        steps += int(live.sum())
+    return lambda: {"steps": steps, "generations": generations}
+
+
 def expert(device: str, task: str, population: int) -> Read:
     """Generations from a zero centre, as a run begins, and from our champion."""
     jax = _jax(device)

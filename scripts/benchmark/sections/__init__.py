@@ -9,17 +9,8 @@ MACHINE = Job("scripts.benchmark.probes.machine:describe")
 DEFAULT = {
     "cpu": (
         *("worlds", "sizes", "limit", "compiled", "auto"),
-        *(
-            "evojax",
-            "expert",
-            "pass-mark",
-            "jumanji",
-            "evotorch",
-            "neat",
-            "gym",
-            "volley",
-            "envpool",
-        ),
+        *("evojax", "evojax-run", "expert", "pass-mark", "jumanji", "evotorch"),
+        *("neat", "gym", "volley", "envpool"),
         *("training", "snake", "growth", "million", "compiling"),
         *("commands", "sweep", "viewer"),
     ),

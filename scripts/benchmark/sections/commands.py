@@ -12,7 +12,10 @@ LINES = (
     "neuroevo train stop.generations=10",
     "neuroevo train -m seed=0,1,2,3 stop.generations=10",
     "neuroevo resume RUN stop.generations=20",
+    "neuroevo train env=flappy search=neat stop.generations=10",
+    "neuroevo train env=volley stop.generations=10",
     "neuroevo eval champion:snake",
+    "neuroevo eval champion:walker",
     "neuroevo ablate champion:snake",
     "neuroevo export RUN -o snake.pt",
     "neuroevo replay champion:snake -o snake.gif",
@@ -20,6 +23,7 @@ LINES = (
     "neuroevo replay CARS --population -o cars.mp4",
     "neuroevo report SWEEP",
     "python -c 'import neuroevo; neuroevo.evaluate(neuroevo.train(stop=dict(generations=10)))'",
+    "python -c 'import neuroevo; neuroevo.minimize(lambda x: (x * x).sum(1), [1.0] * 100)'",
 )
 RATES = (0.01, 0.03, 0.1, 0.3)
 

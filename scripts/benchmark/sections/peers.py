@@ -28,6 +28,7 @@ CUT = {
     },
     "cuda": {("waterworld", 16): (4, 500)},
 }
+RUN_GENERATIONS = 200
 SEEDS = {"cpu": 3, "cuda": 1}
 LEARNING = {  # EvoJAX's seeds, and the seconds for each
     "cpu": {"swingup": (3, 12), "waterworld": (1, 15)},
@@ -76,6 +77,11 @@ def sections(device: str) -> dict[str, Section]:
         engines_job([(snakes, 32), (LARGER * snakes, 4)], words="env=snake"),
         world_job("snake", "trained"),
     ]
+    whole_run = [
+        speed(f"{_at_its_settings('swingup', 1, 'random')} {_as_its_run('swingup')}"),
+        evojax("swingup", 1)[0],
+        _peer("evojax_live_steps", task="swingup", generations=RUN_GENERATIONS),
+    ]
     plain = {
         "snake": "env=snake search=pgpe search.population=500 episodes=1",
         "swingup": "env=swingup search.population=64 episodes=16",
@@ -87,6 +93,16 @@ def sections(device: str) -> dict[str, Section]:
             {size(*case): [*evojax(*case), *ours(*case)] for case in every_size},
             _evojax_rows,
             [targets.EVOJAX],
+        ),
+        "evojax-run": Section(
+            f"Live steps a second over {RUN_GENERATIONS} generations from scratch, against EvoJAX",
+            [
+                *("Task, genomes × episodes", "Our live steps", "A second"),
+                *("EvoJAX's live steps", "A second", "Times ours"),
+            ],
+            {size("swingup", 1): whole_run},
+            _run_rows,
+            [targets.EVOJAX_RUN],
         ),
         "expert": Section(
             "Seconds for a generation, against expert JAX",
@@ -145,6 +161,11 @@ def _at_its_settings(task: str, scale: int, genomes: str) -> str:
     return " ".join(words + [f"init=champion:{task}"] * (genomes == "trained"))
 
 
+def _as_its_run(task: str) -> str:
+    search = f"search.optimizer=adam search.learning_rate={SETUPS[task].learning_rate}"
+    return f"{search} stop.generations={RUN_GENERATIONS} stop.seconds=null"
+
+
 def _whole_generation(longer: Reading, shorter: Reading) -> float:
     """EvoJAX's seconds for all the task's steps."""
     if longer == shorter:
@@ -160,6 +181,12 @@ def _evojax_rows(longer: Reading, shorter: Reading, *ours: Reading) -> Rows:
         caveat = "" if longer == shorter and scale == 1 else "extrapolated"
         ratio = targets.EVOJAX.judge(seconds / run["generation_seconds"], caveat)
         yield genomes, figure(run["generation_seconds"]), figure(seconds), ratio
+
+
+def _run_rows(ours: Reading, generation: Reading, run: Reading) -> Rows:
+    theirs = run["steps"] / (run["generations"] * generation["seconds"])
+    figures = ours["steps"], rate(ours), run["steps"], theirs
+    yield *map(millions, figures), targets.EVOJAX_RUN.judge(rate(ours) / theirs)
 
 
 def _expert_rows(expert: Reading, *ours: Reading) -> Rows:

@@ -28,7 +28,7 @@ def sections(device: str) -> dict[str, Section]:
             ],
             {"random, 12-20-3": jobs(20), "trained, 12-16-3": jobs(16, "init=champion:volley")},
             _rows,
-            [targets.EVOJAX],
+            [targets.VOLLEY],
         )
     }
 
@@ -37,5 +37,5 @@ def _rows(ours: Reading, theirs: Reading) -> Rows:
     seconds, steps = ours["generation_seconds"], ours["generation_steps"]
     yield (
         *(figure(seconds), millions(steps), figure(theirs["seconds"]), millions(theirs["steps"])),
-        targets.EVOJAX.judge(theirs["seconds"] / theirs["steps"] / (seconds / steps)),
+        targets.VOLLEY.judge(theirs["seconds"] / theirs["steps"] / (seconds / steps)),
     )
