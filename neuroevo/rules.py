@@ -37,6 +37,11 @@ UNUSED_BY_DEFAULT = ("roles", "sides", "for_matches", "__init_subclass__")
 MUTATORS = ("append", "extend", "add", "update", "setdefault", "pop", "clear", "insert")
 SCALARS = (type(None), int, float, complex, bytes, range, slice, torch.dtype)
 MAX_FILE_BYTES = 2**26  # of a larger file, the size and this much count
+# The `code` digests of shipped worlds before a rewrite after which they play the same episodes.
+REWRITTEN = (
+    "29bfc5b9a98e",  # snake, with one size only
+    "2330654e752d",  # bees, with scripted homing only
+)
 
 
 def rules_digest(part: Any) -> str:
@@ -48,6 +53,13 @@ def rules_digest(part: Any) -> str:
 def score_stamp(world: World) -> dict[str, str]:
     """What is stored with a champion's score, which it got in the world for evaluation."""
     return {"rules": rules_digest(world.for_evaluation()), "code": code_digest(world)}
+
+
+def without_retired_digests(stored: Any) -> Any:
+    """A score or a checkpoint. One of a world since rewritten reads as from before the digests."""
+    if not (isinstance(stored, dict) and stored.get("code") in REWRITTEN):
+        return stored
+    return {key: stored[key] for key in stored if key not in ("code", "rules", "training_rules")}
 
 
 def code_digest(part: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from neuroevo.config.trust import digest_of
 from neuroevo.engines.hardware import torch_threads
-from neuroevo.rules import code_digest, rules_digest, score_stamp
+from neuroevo.rules import code_digest, rules_digest, score_stamp, without_retired_digests
 from neuroevo.runs.config import Config
 from neuroevo.runs.evolution import Evolution
 from neuroevo.store.nesting import without_role
@@ -32,6 +32,7 @@ def rescore(
 ) -> dict[str, Any] | None:
     """The record of it, if any score was stale. `changed` has the keys of changed settings."""
     judge, sign = evolution.judge, evolution.config.sign
+    checkpoint = without_retired_digests(checkpoint)
     differing = {name for name in now if checkpoint.get(name, now[name]) != now[name]}
     causes = [f"{key} has changed" for key in changed if key.startswith("env.")]
     if "code" in differing:

@@ -9,6 +9,7 @@ from typing import Any
 from neuroevo.config.catalog import identity
 from neuroevo.config.layers import Layer
 from neuroevo.errors import UserError
+from neuroevo.rules import without_retired_digests
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.nesting import is_part, sections
 
@@ -29,7 +30,7 @@ def trained_settings(folder: RunFolder, status: dict[str, Any]) -> Values:
     settings = by_key(layer or {})
     if finished:
         settings |= _outrun_limit(status)
-        if rules := status["champion"]["score"].get(RULES):
+        if rules := without_retired_digests(status["champion"]["score"]).get(RULES):
             settings[RULES] = rules
     return settings
 

@@ -15,6 +15,7 @@ from neuroevo.config import trust
 from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import BareNetwork, Complete, Layer
 from neuroevo.errors import UserError, did_you_mean
+from neuroevo.rules import without_retired_digests
 from neuroevo.storage import check_version, read_tensors
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import count_champions, read_kept_champion
@@ -156,6 +157,8 @@ def from_record(label: str, path: Path, record: dict[str, Any]) -> Stored:
         if not isinstance(genome, Tensor):
             raise TypeError(genome)
         origin = {key: record[key] for key in record if key in ("generation", "seed", "score")}
+        if "score" in origin:
+            origin["score"] = without_retired_digests(origin["score"])
         stored = Stored(label, layer, genome, dict(record["architecture"]), origin, folded)
         if (role := record.get("role")) is None:
             return stored

@@ -106,6 +106,18 @@ def test_an_edit_that_decides_no_score_is_no_change(project, tmp_path):
     assert outcome(project.resume("stop.generations=8")) == outcome(whole)
 
 
+def test_a_rewrite_that_is_known_to_play_alike_is_no_change(project, tmp_path, monkeypatch, capsys):
+    before = project.train().status["champion"]["score"]["code"]
+    project.edit('"a bug"', '"a fault"')
+    neuroevo.evaluate(project.out, env=project.env, episodes=2)
+    assert "code has changed" in capsys.readouterr().err
+    monkeypatch.setattr("neuroevo.rules.REWRITTEN", (before,))
+    neuroevo.evaluate(project.out, env=project.env, episodes=2)
+    whole = train_darts(tmp_path / "whole", "stop.generations=8", env=project.env)
+    assert outcome(project.resume("stop.generations=8")) == outcome(whole)
+    assert "has changed" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("search", ["ga", "cosyne", "pgpe"])
 def test_a_checkpoint_with_no_digests_resumes_exactly(tmp_path, search):
     words = f"search={search}", *["search.score_memory=0.5"] * (search == "ga")
