@@ -6,7 +6,8 @@ from envs_torch.scene import Box, Disc, Line, Scene, Shape, Text
 from envs_torch.snake.state import MAX_ENERGY, MOVES, RAYS, SnakeState
 
 
-def draw(state: SnakeState, size: int, ray_lengths: Tensor) -> Scene:
+def draw(state: SnakeState, width: int, ray_lengths: Tensor) -> Scene:
+    size = int(state.size)
     margin, header = 0.04 * size, 0.13 * size
 
     def centre(x: float, y: float) -> tuple[float, float]:
@@ -22,7 +23,8 @@ def draw(state: SnakeState, size: int, ray_lengths: Tensor) -> Scene:
     if state.length < size**2:
         shapes.append(Disc(centre(*state.food.tolist()), 0.34, color="#ff6b6b"))
 
-    newest_first = state.entered.argsort(descending=True)[: int(state.length)].tolist()
+    entered = state.entered.view(width, width)[:size, :size].flatten()
+    newest_first = entered.argsort(descending=True)[: int(state.length)].tolist()
     body = [centre(cell % size, cell // size) for cell in newest_first]
     shapes.append(Line(body, 0.68, color="#3ecf8e"))
     shapes.append(Disc(body[0], 0.42, color="#ffb454" if state.crashed else "#8ff0c0"))
@@ -36,13 +38,13 @@ def draw(state: SnakeState, size: int, ray_lengths: Tensor) -> Scene:
         end = centre(x + (length - 0.5) * dx, y + (length - 0.5) * dy)
         shapes.append(Disc(end, 0.07, color="#ffffffb0", overlay="rays"))
 
-    gauge, width, height = (margin + 0.55 * size, 0.05 * size), 0.45 * size, 0.03 * size
+    gauge, full, height = (margin + 0.55 * size, 0.05 * size), 0.45 * size, 0.03 * size
     charge = max(int(state.energy), 0) / MAX_ENERGY
     meals = int(state.length) - 1
     caption = "1 meal" if meals == 1 else f"{meals} meals"
     shapes += [
         Text((margin, 0.035 * size), caption, 0.06 * size, color="#e6edf7"),
-        Box(gauge, (width, height), color="#2a374d", overlay="energy"),
-        Box(gauge, (width * charge, height), color="#ffd166", overlay="energy"),
+        Box(gauge, (full, height), color="#2a374d", overlay="energy"),
+        Box(gauge, (full * charge, height), color="#ffd166", overlay="energy"),
     ]
     return Scene((size + 2 * margin, size + header + margin), "#10151f", shapes, 20)

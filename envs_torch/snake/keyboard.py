@@ -17,4 +17,10 @@ def _action(state: SnakeState, keys: Collection[str]) -> Tensor:
     return 2.0 * pressed + (torch.arange(len(MOVES)) == state.heading)
 
 
-CONTROLS = Controls(KEYS, _action, "tap", steps_per_second=6)
+def _turn(state: SnakeState, keys: Collection[str]) -> Tensor:
+    return _action(state, keys)[state.turns]
+
+
+def controls(turning: bool) -> Controls:
+    """The keys name ways on the screen, also where the world's outputs are turns."""
+    return Controls(KEYS, _turn if turning else _action, "tap", steps_per_second=6)

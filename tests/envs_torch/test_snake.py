@@ -16,7 +16,8 @@ def position(body, heading, food, size=10, energy=50):
         entered[y * size + x] = 200 - age
     numbers = body[0], list(MOVES).index(heading), food, len(body), energy, 200, 0
     flags = torch.tensor(False), torch.tensor(False)
-    return SnakeState(entered, *(torch.tensor(n, dtype=torch.int32) for n in numbers), *flags)
+    *numbers, size = (torch.tensor(n, dtype=torch.int32) for n in (*numbers, size))
+    return SnakeState(entered, *numbers, *flags, size)
 
 
 def body_of(state, size=10):
@@ -132,7 +133,9 @@ def test_roaming_pays_for_new_cells_and_for_laps_as_long_as_the_gap(gap, paid):
     assert world.fitness(state) == 0.5 * paid
 
 
-@pytest.mark.parametrize("setting", [{"size": 1}, {"meal_energy": 0}, {"meal_reward": torch.nan}])
+@pytest.mark.parametrize(
+    "setting", [{"size": 1}, {"meal_energy": 0}, {"meal_reward": torch.nan}, {"senses": "x"}]
+)
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(SettingError, match=next(iter(setting))):
         Snake(**setting)

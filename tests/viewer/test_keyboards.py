@@ -26,8 +26,9 @@ def after(world, *moves):
         ([["ArrowDown"], ["ArrowUp"]], [5, 7]),  # the reverse counts as no key
     ],
 )
-def test_the_snake_turns_as_told_and_otherwise_keeps_on(moves, head):
-    assert after(Snake(), *moves).head.tolist() == head
+@pytest.mark.parametrize("senses", ["basic", "relative"])
+def test_the_snake_turns_as_told_and_otherwise_keeps_on(moves, head, senses):
+    assert after(Snake(senses=senses), *moves).head.tolist() == head
 
 
 @pytest.mark.parametrize("senses", ["basic", "keen"])
