@@ -27,6 +27,7 @@ STATED = {
     "race": (200, "season_time", "176.7", 1),
     "sheepdog": (400, "full_pen", "99.7%", 0.012, "env.field=farm"),
     "snake": (1000, "meals", "98.0", 0.7),
+    "snake-any": (100, "meals", "187.1", 15, "env.size=20"),
     "swingup": (1000, "fitness", "937.2", 1),
     "swingup-hard": (1000, "fitness", "624", 5),
     "tag": (1000, "caught", "1.98", 0.12),
