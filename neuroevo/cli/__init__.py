@@ -100,4 +100,8 @@ def _parse(name: str, module: ModuleType, arguments: list[str]) -> argparse.Name
 def _overview(modules: dict[str, ModuleType]) -> str:
     lines = [f"  {name:<8} {(m.__doc__ or '').splitlines()[0]}" for name, m in modules.items()]
     usage = "usage: neuroevo COMMAND [key=value ...]\n\ncommands:"
-    return "\n".join([usage, *lines, "\nStart with `neuroevo train`. COMMAND --help says more."])
+    subject = (
+        "A subject is a run's or a sweep's folder, a .pt file, champion:NAME or baseline:NAME."
+    )
+    start = "Start with `neuroevo train`. COMMAND --help says more."
+    return "\n".join([usage, *lines, "", subject, start])

@@ -21,16 +21,28 @@ def whole_number(text: str) -> int:
     raise ArgumentTypeError(f"must be a whole number, not {text}")
 
 
-def add_subject(parser: ArgumentParser) -> None:
+def add_subject(parser: ArgumentParser, several: bool = False) -> None:
+    """Subjects and overrides may come in any order, so both go into `words`."""
     parser.add_argument(
         "words",
-        nargs="+",
+        nargs="+" if several else 1,
         metavar="SUBJECT",
-        help="a run's or a sweep's folder, a .pt file, champion:NAME or baseline:NAME; then "
-        "overrides of env.*, policy.*, device and engine",
+        help="a run's or a sweep's folder, RUN@N for a generation, a .pt file, champion:NAME or "
+        "baseline:NAME",
     )
     parser.add_argument(
-        "--generation", type=whole_number, metavar="N", help="take a run's best of this generation"
+        "words",
+        nargs="*",
+        action="extend",
+        default=[],
+        metavar="key=value",
+        help="overrides of env.*, policy.*, device and engine",
+    )
+    parser.add_argument(
+        "--generation",
+        type=whole_number,
+        metavar="N",
+        help="take that generation's best genome in place of the run's champion",
     )
     add_role(parser)
     add_by(parser)
@@ -44,10 +56,11 @@ def add_opponent(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--against",
         metavar="SUBJECT",
-        help="who plays the other side: any subject, RUN@N for a generation, or FILE.py:Class for "
-        "a scripted policy",
+        help="who plays the other side: any subject, or FILE.py:Class for a scripted policy",
     )
-    parser.add_argument("--side", metavar="NAME", help="the agent to play, by name or from 0")
+    parser.add_argument(
+        "--side", metavar="NAME", help="the side to play: its name, or a number from 0"
+    )
 
 
 def add_by(parser: ArgumentParser) -> None:
@@ -73,11 +86,15 @@ def _attach_by(words: list[str]) -> list[str]:
 
 
 def add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=whole_number, metavar="S", help="of the test episodes")
+    parser.add_argument(
+        "--seed", type=whole_number, metavar="S", help="picks another set of test episodes"
+    )
 
 
 def add_scoring(parser: ArgumentParser) -> None:
-    parser.add_argument("--episodes", type=whole_number, metavar="N", help="how many to play")
+    parser.add_argument(
+        "--episodes", type=whole_number, metavar="N", help="how many to play; by default 100"
+    )
     add_seed(parser)
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
 

@@ -127,6 +127,15 @@ def test_a_table_survives_a_pipe_that_lacks_its_symbols():
     assert printed.decode("cp1252").split() == ["1", "?", "±"]
 
 
+@pytest.mark.parametrize("name", ["ablate", "eval", "export", "replay", "watch"])
+def test_help_offers_several_subjects_only_where_they_are_taken(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    usage = " ".join(capsys.readouterr().out.split())
+    assert ("[SUBJECT ...]" in usage) == (name in ("eval", "watch"))
+    assert "[key=value ...]" in usage
+
+
 def test_help_imports_nothing_slow():
     script = "import sys, neuroevo.cli as c; c.main(['--help']); sys.exit('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -14,9 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("world", metavar="WORLD")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
     parser.add_argument(
-        "--role", metavar="NAME", help="the one that the policy's overrides are for"
+        "--role", metavar="NAME", help="the role that the policy's overrides are for"
     )
-    parser.add_argument("--steps", type=whole_number, metavar="N", help="to repeat in eager torch")
+    parser.add_argument(
+        "--steps", type=whole_number, metavar="N", help="how many steps to repeat in plain Python"
+    )
 
 
 def run(arguments: Namespace) -> int:

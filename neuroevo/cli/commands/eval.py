@@ -9,7 +9,7 @@ from neuroevo.cli.arguments import SEATS, add_opponent, add_scoring, add_subject
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_subject(parser)
+    add_subject(parser, several=True)
     add_opponent(parser)
     add_scoring(parser)
 

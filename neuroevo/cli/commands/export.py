@@ -7,7 +7,9 @@ from neuroevo.cli.arguments import add_subject, given, one_subject, whole_number
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help=".pt, .pt2, .onnx or .py"
+    )
     parser.add_argument(
         "--top", type=whole_number, metavar="K", help="write a run's best K, as FILE-1 to FILE-K"
     )

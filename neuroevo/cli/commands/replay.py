@@ -17,7 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_subject(parser)
     add_opponent(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".gif, .mp4 or .html")
-    parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
+    parser.add_argument(
+        "--episode", type=whole_number, metavar="N", help="the test episode to draw, from 1"
+    )
     add_seed(parser)
     parser.add_argument(
         "--population", action="store_true", help="a time-lapse of a run's generations"
@@ -29,7 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--frames", type=whole_number, metavar="N", help="at most; a longer episode is sped up"
     )
-    parser.add_argument("--hide", action="append", metavar="OVERLAY", help="such as rays")
+    parser.add_argument(
+        "--hide", action="append", metavar="OVERLAY", help="leave out a layer, such as rays"
+    )
 
 
 def run(arguments: Namespace) -> None:

@@ -3,18 +3,19 @@
 examples:
   neuroevo train
   neuroevo train env=snake env.size=15 search=pgpe stop.seconds=120
+  neuroevo train env=maze.py:Maze out=runs/maze
   neuroevo train -m search.mutation_rate=0.01,0.03,0.1 seed=0,1,2 out=sweeps/rates
   neuroevo train -m hydra/sweeper=optuna "search.mutation_rate=tag(log,interval(0.001,0.5))"
 
 keys:
-  env, policy, search, experiment    a name from `neuroevo list`
+  env, policy, search, experiment    a name from `neuroevo list`; the first three also FILE.py:Class
   env.*, policy.*, search.*          their settings: see `neuroevo list env=snake`
   roles.NAME.policy, ...search       one role's own, in a world with roles
-  episodes                           that each genome plays in a generation
+  episodes                           how many each genome plays in a generation
   opponents, opponent_share          subjects to play against, in a world with sides
   stop.generations, stop.steps, stop.seconds, stop.fitness
   validation.episodes, validation.finalists, validation.share, validation.every
-  seed, device, engine, compile, gif, init, out, replace
+  seed, device, engine, sized_for, compile, gif, init, out, replace
   hydra/launcher, hydra/sweeper      with -m: joblib, submitit_slurm, optuna and their settings
   by                                 with a sweeper: the metric that it maximises, or -METRIC
 """

@@ -15,9 +15,11 @@ from neuroevo.cli.arguments import (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_subject(parser)
+    add_subject(parser, several=True)
     add_opponent(parser)
-    parser.add_argument("--episode", type=whole_number, metavar="N", help="counting from 1")
+    parser.add_argument(
+        "--episode", type=whole_number, metavar="N", help="the test episode to open, from 1"
+    )
     add_seed(parser)
     parser.add_argument("--population", action="store_true", help="show a run's whole generations")
     parser.add_argument(
