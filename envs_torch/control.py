@@ -110,7 +110,7 @@ def loop(condition: Callable[[T], Tensor], body: Callable[[T], T], carry: T, lim
 def each(function: Callable[..., T], *arguments: Any) -> T:
     """`torch.vmap(function)(*arguments)`, for a function that uses `branch` or `loop`.
 
-    When compiled, the rows run one after another, and each skips its own work.
+    When compiled, each row skips its own work. On a GPU, several rows may run at once.
     """
     compiler = native_compiler()
     if compiler is None:

@@ -96,6 +96,8 @@ def test_the_triton_kernel_steps_as_eager_torch_does_within_its_budget(case):
         cost = budgets.cost_of(runner, teams)
         print(f'"{case}": {cost},')  # for `budgets.MEASURED`, with `pytest -s`
         assert not budgets.excess(case, cost)
+        if case in budgets.MEASURED:
+            assert runner.kernel.target.options["num_warps"] == budgets.WARPS.get(case, 1)
 
 
 def test_a_budget_belongs_to_a_shipped_world_and_a_new_world_gets_the_general_one():

@@ -17,7 +17,7 @@ class Cost(NamedTuple):
 # With each world's recipe: the more of what Triton 3.6 and 3.9 make.
 MEASURED = {
     "env=acrobot": Cost(62, 0, 2_512, 1),
-    "env=bees": Cost(254, 8, 11_888, 1),
+    "env=bees": Cost(255, 104, 8_504, 1),
     "env=cars": Cost(94, 0, 2_000, 1),
     "env=cartpole": Cost(54, 0, 744, 1),
     "env=city": Cost(80, 0, 3_072, 1),
@@ -36,6 +36,7 @@ MEASURED = {
     "env=waterworld": Cost(255, 24, 2_240, 1),
     "env=xor": Cost(60, 0, 776, 1),
 }
+WARPS = {"env=bees": 8, "env=waterworld": 4}  # the other recipes take one
 GENERAL_LIMIT = Cost(255, 1024, 30_000, 12)
 
 

@@ -1,7 +1,8 @@
-"""Runs PTX on the CPU, a program's threads in step, and objects to what a GPU would get wrong.
+"""Runs PTX on the CPU, and objects to what a GPU would get wrong.
 
-That is threads that wait for each other in vain, an access outside the arguments, and two threads
-that touch the same global memory, one of them writing, with no barrier in between.
+That is threads that wait for each other in vain, an access outside the arguments, and a race: two
+threads that touch the same global memory, or two warps the same shared memory, one of them writing,
+with no barrier in between. Threads run in step until they take different branches.
 """
 
 import ctypes
@@ -16,7 +17,9 @@ TYPES = {"pred": np.dtype(bool)} | {
     for letter, kind in {"b": "u", "u": "u", "s": "i", "f": "f"}.items()
     for size in (1, 2, 4, 8)[2 * (kind == "f") :]
 }
-TOGETHER = {"bar", "shfl", "redux", "ldmatrix", "stmatrix", "ret"}
+# Who must come to an instruction together.
+WARP, ALL = "warp", "all"
+TOGETHER = dict.fromkeys(("shfl", "redux", "ldmatrix", "stmatrix"), WARP) | {"bar": ALL, "ret": ALL}
 ROUNDINGS = {"rmi": np.floor, "rpi": np.ceil, "rzi": np.trunc, "rni": np.rint}
 COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 PLAIN = {
@@ -30,11 +33,12 @@ PLAIN = {
 
 
 class Program:
-    """`counts` says how often each instruction ran."""
+    """`counts` says how often each instruction ran, and `lengths` how many each warp ran."""
 
     def __init__(self, ptx, warps):
         self.code, self.labels, self.counts = [], {}, Counter()
         self.threads = np.arange(32 * warps, dtype=np.uint32)
+        self.lengths = np.zeros(warps, int)
         body = re.sub(r"//.*|^\s*\.(loc|pragma)\s.*", "", ptx[ptx.index(".entry") :], flags=re.M)
         for line in re.split(r";|(?<=:)\s", body[body.index(".reg") :].split("$L__func_end")[0]):
             line = line.strip().lstrip("{}\n\t ")
@@ -46,28 +50,36 @@ class Program:
                 op, *flags = name.split(".")
                 assert not {"ftz", "approx", "full"} & set(flags), f"{name} is not exact"
                 types = [TYPES[flag] for flag in flags if flag in TYPES]
-                self.code.append((guard, op, flags, types, operands))
+                together = WARP if "warp" in flags else TOGETHER.get(op)
+                self.code.append((guard, op, flags, types, operands, together))
 
     def run(self, number, parameters, regions):
         """Program `number` of the grid. `regions` are the (start, end) addresses it may touch."""
         self.regions, self.parameters = np.array(regions, np.uint64), parameters
         self.shared = np.full(2**18, 0xCD, np.uint8)
-        self.readers, self.writers = {}, {}
+        self.shared_readers, self.shared_writers = np.zeros((2, 2**18), np.uint8)  # a bit a warp
+        self.shared_end = 0
+        self.readers, self.writers = {}, {}  # by address, the latest access of each warp
+        self.meetings = [0] * len(self.lengths)  # how often each warp's lanes have met
         self.registers = {"%tid.x": self.threads, "%ctaid.x": self.threads * 0 + number}
         self.registers |= {"%laneid": self.threads % 32, "global_smem": self.threads * 0}
         place, group, parted = 0, self.threads >= 0, []
+        warps = _warps(group)
         with np.errstate(all="ignore"):
             while parted or self.code[place][1] != "ret":
-                if parted and self.code[place][1] in TOGETHER:
-                    place, group = self._regroup(place, group, parted)
+                if parted and not self._may_run(place, group):
+                    place, group = self._regroup([*parted, (place, group)], parted)
+                    warps = _warps(group)
                     continue
-                guard, op, flags, types, operands = self.code[place]
+                guard, op, flags, types, operands, _ = self.code[place]
                 self.counts[op] += 1
+                self.lengths += warps
                 place += 1
                 self.active = self.get(guard, TYPES["pred"]) & group if guard else group
                 if op == "bra" and self.active.any():
                     if (behind := group & ~self.active).any():
                         parted.append((place, behind))
+                        warps = _warps(self.active)
                     place, group = self.labels[operands[0]], self.active
                 elif op in PLAIN:
                     values = (self.get(operand, types[0]) for operand in operands[1:])
@@ -75,15 +87,20 @@ class Program:
                 elif op != "bra":
                     getattr(self, f"_{op}")(flags, types, *operands)
 
-    def _regroup(self, place, group, parted):
-        """Threads that took different branches must all come to the same place to act together."""
-        for n, (other_place, other) in enumerate(parted):
-            if other_place == place:
-                return place, group | parted.pop(n)[1]
-            if self.code[other_place][1] not in TOGETHER:
-                parted[n] = place, group
-                return other_place, other
-        raise AssertionError("threads wait for each other in different places")
+    def _may_run(self, place, group):
+        """For a group that is not all of the threads."""
+        together = self.code[place][5]
+        return not together or (together == WARP and (_warps(group).repeat(32) == group).all())
+
+    def _regroup(self, groups, parted):
+        """Joins those that are at one place. Gives one that can go on, and `parted` the rest."""
+        joined = {}
+        for place, group in groups:
+            joined[place] = joined.get(place, False) | group
+        ready = [one for one in joined.items() if len(joined) == 1 or self._may_run(*one)]
+        assert ready, "threads wait for each other in different places"
+        parted[:] = [one for one in joined.items() if one[0] != ready[-1][0]]
+        return ready[-1]
 
     def get(self, operand, dtype):
         if operand.startswith("!"):
@@ -186,6 +203,9 @@ class Program:
     def _bar(self, flags, *_):
         if "warp" not in flags or len(self.threads) == 32:
             self.readers, self.writers = {}, {}
+            self.shared_readers[: self.shared_end] = self.shared_writers[: self.shared_end] = 0
+        for warp in np.flatnonzero(_warps(self.active)):
+            self.meetings[warp] += 1
 
     def _ld(self, flags, types, targets, address):
         if "param" in flags:
@@ -194,22 +214,49 @@ class Program:
         names = _names(targets)
         memory, places = self._reach(flags, address, types[0].itemsize * len(names), False)
         values = np.zeros((len(self.threads), len(names)), types[0])
-        values[self.active] = memory[places].view(types[0])
+        values[self.active] = self._read(memory, places).view(types[0])
         for name, value in zip(names, values.T, strict=True):
             self.put(name, value.copy())
 
     def _st(self, flags, types, address, sources):
         values = np.stack([self.get(name, types[0]) for name in _names(sources)], 1)
         memory, places = self._reach(flags, address, values[0].nbytes, True)
-        memory[places] = values[self.active].view(np.uint8)
+        self._write(memory, places, values[self.active].view(np.uint8))
 
     def _ldmatrix(self, flags, types, targets, address):
         for name, places in self._matrices(flags, targets, address):
-            self.put(name, self.shared[places].view(np.uint32)[:, 0])
+            values = np.zeros(len(self.threads), np.uint32)
+            values[self.active] = self._read(self.shared, places).view(np.uint32)[:, 0]
+            self.put(name, values)
 
     def _stmatrix(self, flags, types, address, sources):
         for name, places in self._matrices(flags, sources, address):
-            self.shared[places] = self.get(name, TYPES["u32"])[:, None].view(np.uint8)
+            values = self.get(name, TYPES["u32"])[self.active]
+            self._write(self.shared, places, values[:, None].view(np.uint8))
+
+    def _read(self, memory, places):
+        if memory is self.shared and len(self.lengths) > 1 and places.size:
+            own = self._note(self.shared_readers, places)
+            # Warps may write the same values, so one that has written them need not wait.
+            writers = self.shared_writers[places]
+            assert ((writers == 0) | (writers & own > 0)).all(), "a race in shared memory"
+        return memory[places]
+
+    def _write(self, memory, places, values):
+        if memory is self.shared and len(self.lengths) > 1 and places.size:
+            earlier = self.shared_readers[places] | self.shared_writers[places]
+            own = self._note(self.shared_writers, places)
+            harmful = (memory[places] != values) & (earlier & ~own > 0)
+            memory[places] = values
+            assert not (harmful | (memory[places] != values)).any(), "a race in shared memory"
+        memory[places] = values
+
+    def _note(self, users, places):
+        """Adds the active warps to the users of these bytes. Gives each thread's warp as a bit."""
+        own = (1 << self.threads[self.active] // 32).astype(np.uint8)[:, None]
+        np.bitwise_or.at(users, places, own)
+        self.shared_end = max(self.shared_end, places.max() + 1)
+        return own
 
     def _matrices(self, flags, registers, address):
         """Each register is an 8 x 8 matrix of 16 bits, whose rows eight of the lanes point to."""
@@ -218,7 +265,7 @@ class Program:
         rows, columns = (columns, rows) if "trans" in flags else (rows, columns)
         for n, name in enumerate(_names(registers)):
             starts = self._address(address)[self.threads[:, None] - lane + 8 * n + rows]
-            yield name, starts + 2 * columns + np.arange(4) % 2
+            yield name, (starts + 2 * columns + np.arange(4) % 2)[self.active]
 
     def _address(self, address):
         base, _, offset = address.strip("[ ]").partition("+")
@@ -234,14 +281,30 @@ class Program:
         inside = (self.regions[:, 0] <= low) & (high <= self.regions[:, 1])
         assert inside.any(), "an access outside the arguments"
         for thread, start in zip(self.threads[self.active].tolist(), starts.tolist(), strict=True):
-            assert self.writers.get(start, thread) == thread, "a race with a write"
+            warp = thread // 32
+            now = thread, self.meetings[warp]
+            assert _ordered(self.writers.get(start), warp, now), "a race with a write"
             if writing:
-                assert self.readers.get(start, thread) == thread, "a race with a read"
-                self.writers[start] = thread
-            elif self.readers.setdefault(start, thread) != thread:
-                self.readers[start] = "several"
+                assert _ordered(self.readers.get(start), warp, now), "a race with a read"
+                self.writers[start] = {warp: now}
+            else:
+                readers = self.readers.setdefault(start, {})
+                alone = _ordered({warp: readers.get(warp, now)}, warp, now)
+                readers[warp] = now if alone else ("several", now[1])
         memory = np.frombuffer((ctypes.c_uint8 * (high - low)).from_address(low), np.uint8)
         return memory, (starts - low)[:, None] + np.arange(size)
+
+
+def _ordered(accesses, warp, now):
+    """Whether they were all by this thread, or by its warp before the lanes last met."""
+    return not accesses or all(
+        other == warp and (thread == now[0] or meetings < now[1])
+        for other, (thread, meetings) in accesses.items()
+    )
+
+
+def _warps(threads):
+    return threads.reshape(-1, 32).any(1)
 
 
 def _names(operand):

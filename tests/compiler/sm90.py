@@ -36,12 +36,14 @@ class Simulated:
         return lambda *values, **options: self._launch(grid[0], values, options)
 
     def _launch(self, programs, values, options):
+        from neuroevo.compiler.gpu.parting import PART, stay_apart
         from tests.compiler.ptx import Program
 
         given = [v if isinstance(v, int) else (str(v.dtype), v.data_ptr()) for v in values]
         name, ptx, usage = _build(self.source, given, options)
         self.usage = Usage(*usage)
         if name not in self.builds:
+            assert PART not in ptx or stay_apart(ptx), "warps that have parted depend on each other"
             self.builds[name] = Program(ptx, options["num_warps"])
         storages = [value.untyped_storage() for value in values if not isinstance(value, int)]
         regions = [(own.data_ptr(), own.data_ptr() + own.nbytes()) for own in storages]

@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from envs_torch import put, take
+from neuroevo.blame import AuthorError
 from neuroevo.compiler.gpu import target as gpu
 from neuroevo.compiler.kernel import Kernel
 from neuroevo.engines import TargetError, agreement
@@ -106,6 +107,14 @@ def test_a_step_of_a_layer_is_little_more_than_its_products(inputs, outputs, pro
     step = counts[1] - counts[0]
     assert step["fma"] + step["mul"] >= products
     assert step.total() < 2.5 * products
+
+
+def test_a_division_by_zero_is_reported():
+    kernel = compile_kernel(torch.floor_divide, torch.tensor([7, 2]).unbind(), "triton")
+    a, b = torch.tensor([[[7, -(2**63), 7]], [[-2, -1, 0]]], device=DEVICE)
+    assert kernel(a[:, :2], b[:, :2]).tolist() == [[-4, -(2**63)]]
+    with pytest.raises(AuthorError, match="divided by zero"):
+        kernel(a, b)
 
 
 def test_floor_keeps_subnormals_and_products_are_rounded_before_sums():

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from neuroevo.compiler.program import power_of_two
 
 LANES = 32  # the threads of a warp
+WARPS = (1, 2, 4, 8)  # 8 warps of 255 registers fill a multiprocessor
+MAX_BLOCK = 512  # the elements of the largest block that each warp has for itself
 
 
 def padded(sizes: Iterable[int]) -> list[int]:
@@ -50,6 +52,13 @@ class Layout:
     def registers(self, sizes: Sequence[int]) -> int:
         """What a thread needs for a block of these sizes. Rows of padding compile to nothing."""
         return math.prod(-(-size // self.threads(n)) for n, size in enumerate(sizes))
+
+    def places(self, dimensions: Iterable[int]) -> list[tuple[int, int]]:
+        """For each, its lanes and the step between them. Where these agree, no data need move."""
+        steps = {
+            n: math.prod(self.lanes[m] for m in self.order[:k]) for k, n in enumerate(self.order)
+        }
+        return [(self.lanes[n], steps[n] * (self.lanes[n] > 1)) for n in dimensions]
 
     def permuted(self, dimensions: Sequence[int]) -> Layout:
         """The layout whose n-th dimension is this one's `dimensions[n]`."""

@@ -6,7 +6,9 @@ from collections import Counter
 from dataclasses import replace
 
 from neuroevo.compiler.expr import Buffer, Expr, flat_index, linear, load, walk
-from neuroevo.compiler.gpu.layout import LANES, Layout, padded
+from neuroevo.compiler.gpu.layout import LANES, MAX_BLOCK, WARPS, Layout, padded
+from neuroevo.compiler.gpu.rounds import Spread
+from neuroevo.compiler.gpu.sharing import Sharing
 from neuroevo.compiler.program import (
     Program,
     Reduce,
@@ -16,18 +18,18 @@ from neuroevo.compiler.program import (
     extent,
     loop_axes,
     power_of_two,
+    read_in,
     reads,
     row_major,
     statements,
     writes,
+    written_in,
 )
 
-# The largest arrays in registers, in elements. Weights aside, a larger one lives in memory.
-MAX_BLOCK = 512
+# Weights aside, an array of over MAX_BLOCK elements lives in memory. So does one of over:
 MAX_TABLE = 128  # if indexed by data: to reach one element takes work on all of them
 MAX_TILED = 64  # if read tile by tile, for the same reason
 WEIGHT_REGISTERS = 168  # of a thread's 255
-WARPS = (1, 2, 4, 8)  # 8 warps of 255 registers fill a multiprocessor
 ROUND_OPS = 256  # about what a thread does in one round of a tiled loop
 SECTOR = 8  # floats that memory hands over at once
 LINE_BYTES = 128
@@ -36,19 +38,28 @@ LINE_BYTES = 128
 class Placement:
     """A buffer's variable holds its values if it lives in registers, and else a pointer."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, spreads: bool = True) -> None:
+        """Its `program` is the one to generate. Unless it `spreads`, no warps part in it."""
+        sharing = Sharing(program, spreads)
+        self.warps = sharing.warps(_warps(program))
+        self.program = program = sharing.program(self.warps)
         self.names = {buffer: f"argument{n}" for n, buffer in enumerate(program.arguments)}
         self.names |= {buffer: f"local{n}" for n, buffer in enumerate(program.locals)}
-        work = [s for s in statements(program.body) if isinstance(s, Store | Reduce)]
-        weights = _weights(program, work)
-        self.warps = _warps(program, work, weights)
+        work = _work(program)
+        self.spreads = [s for s in statements(program.body) if isinstance(s, Spread)]
+        apart = [statement for loop in self.spreads for statement in loop.body]
+        self._apart, read_apart = set(statements(apart)), read_in(apart)
+        results = {buffer for loop in self.spreads for buffer in loop.results}
+        self._each_warps = written_in(apart) - results
+        # A warp on its own cannot reach the registers of another.
+        weights = [b for b in _weights(program) if b not in read_apart or _elements(b) <= MAX_BLOCK]
 
         tables = {a.payload for s in work for a in _accesses(s) if any(i.buffers for i in a.args)}
         self._registers = {
             buffer
             for buffer in program.locals
             if _elements(buffer) <= (MAX_TABLE if buffer in tables else MAX_BLOCK)
-        }
+        } - results
         left = WEIGHT_REGISTERS
         for buffer in sorted(weights, key=_elements):
             if (left := left - self.register_layout(buffer).registers(buffer.shape)) >= 0:
@@ -62,8 +73,11 @@ class Placement:
         for buffer in program.locals:
             if not self.in_registers(buffer):
                 self.scratch_offsets[buffer] = self.scratch_bytes
-                size = math.prod(buffer.shape) * buffer.dtype.itemsize
-                self.scratch_bytes += -(-size // LINE_BYTES) * LINE_BYTES
+                self.scratch_bytes += self.warp_bytes(buffer) * self.warps or _bytes(buffer)
+
+    def warp_bytes(self, buffer: Buffer) -> int:
+        """From one warp's copy in memory to the next one's; 0 if they all share one."""
+        return _bytes(buffer) if buffer in self._each_warps else 0
 
     def in_registers(self, buffer: Buffer) -> bool:
         return buffer in self._registers
@@ -90,8 +104,8 @@ class Placement:
                     order, most = [order[kept], *order[:kept], *order[kept + 1 :]], SECTOR
                     break
         shape = padded(axis.size for axis in axes)
-        large = math.prod(shape) > MAX_BLOCK
-        layout = Layout.deal(shape, self.warps if large else 1, order, most)
+        large, together = math.prod(shape) > MAX_BLOCK, statement not in self._apart
+        layout = Layout.deal(shape, self.warps if large and together else 1, order, most)
         if not large:
             return layout
 
@@ -128,9 +142,13 @@ def _register_layout(buffer: Buffer, warps: int) -> Layout:
     return Layout.deal(padded(buffer.shape), warps if _elements(buffer) > MAX_BLOCK else 1, order)
 
 
-def _weights(program: Program, work: list[Store | Reduce]) -> list[Buffer]:
+def _work(program: Program) -> list[Store | Reduce]:
+    return [s for s in statements(program.body) if isinstance(s, Store | Reduce)]
+
+
+def _weights(program: Program) -> list[Buffer]:
     """The matrices that are written once, and then only reduced as a whole, in a loop."""
-    loops = [s for s in statements(program.body) if isinstance(s, While)]
+    work, loops = _work(program), [s for s in statements(program.body) if isinstance(s, While)]
     repeated = {buffer for loop in loops for s in statements(loop.body) for buffer in reads(s)}
     writers = Counter(buffer for statement in work for buffer in writes(statement))
     unfit = {
@@ -161,8 +179,9 @@ def _finite_flags(work: list[Store | Reduce], matrices: set[Buffer]) -> dict[Buf
     }
 
 
-def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) -> int:
+def _warps(program: Program) -> int:
     """As few as hold the weights, since each warp repeats all that is not a large array."""
+    work, weights = _work(program), _weights(program)
     plays = any(isinstance(statement, While) for statement in statements(program.body))
     largest = 0 if plays else max((extent(loop_axes(statement)) for statement in work), default=0)
     for warps in WARPS:
@@ -176,6 +195,10 @@ def _warps(program: Program, work: list[Store | Reduce], weights: list[Buffer]) 
 
 def _elements(buffer: Buffer) -> int:
     return math.prod(padded(buffer.shape))
+
+
+def _bytes(buffer: Buffer) -> int:
+    return -(-math.prod(buffer.shape) * buffer.dtype.itemsize // LINE_BYTES) * LINE_BYTES
 
 
 def _loads(statement: Store | Reduce) -> list[Expr]:

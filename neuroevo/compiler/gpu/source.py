@@ -1,5 +1,6 @@
 """Writes lines of Triton, and the expressions in them."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from itertools import count
 
 import torch
 
-from neuroevo.compiler.gpu.layout import Layout
+from neuroevo.compiler.gpu.layout import LANES, Layout
 
 TYPES = {
     torch.bool: "tl.int1",
@@ -87,6 +88,7 @@ class Source:
         self._outer: list[list[str]] = []  # the lines of the functions that are not yet finished
         self._depth = 1
         self._numbers = count()
+        self.apart = False  # whether each warp is on its own here, as `parting.py` explains
 
     def __str__(self) -> str:
         constants = [f"    {name} = {value}" for value, name in self._constants.items()]
@@ -94,11 +96,43 @@ class Source:
 
     def layout(self, layout: Layout, dimensions: Iterable[int] | None = None) -> str:
         """A name for `layout`, or for its part along `dimensions`."""
-        text = layout.text(layout.order if dimensions is None else dimensions, self._warps)
+        return self._named(
+            layout.text(layout.order if dimensions is None else dimensions, self._warps)
+        )
+
+    def _named(self, text: str) -> str:
         return self._layouts.setdefault(text, f"layout{len(self._layouts)}")
 
     def moved(self, block: str, layout: Layout, dimensions: Iterable[int] | None = None) -> str:
         return f"gl.convert_layout({block}, {self.layout(layout, dimensions)})"
+
+    def gathered(
+        self, block: str, size: int, offsets: str, shape: list[int], layout: Layout
+    ) -> str:
+        """Elements of a flattened block, in the `shape` of their offsets. Lanes shuffle them."""
+        flat = f"tl.reshape({offsets}, [{math.prod(shape)}])"
+        gathered = f"tl.gather(tl.reshape({block}, [{size}]), {flat}, 0)"
+        return self.moved(f"tl.reshape({gathered}, {shape})", layout)
+
+    def store(self, pointers: str, value: str, tests: list[str], layout: Layout) -> None:
+        """Triton stores only the first warp's copy of a block, unless the copies are an axis."""
+        if self.apart:
+            rank, spare = len(layout.shape), LANES // math.prod(layout.lanes)
+            along = self._named(layout.text([rank], self._warps))
+            copies = spread(f"gl.arange(0, {spare * self._warps}, {along})", [rank], rank + 1)
+            copies = self.constant(copies)
+
+            def widened(block: str) -> str:
+                block = self.filled(block, layout)
+                block = spread(block, range(rank), rank + 1) if rank else block
+                return self.let(f"tl.broadcast({block}, {copies})[0]")
+
+            pointers, value = widened(pointers), widened(value)
+            tests = [*map(widened, tests), f"({copies} % {spare} == 0)"]
+        self.write(f"tl.store({pointers}, {value}, {' & '.join(tests) or None})")
+
+    def barrier(self) -> None:
+        self.write("lanes_meet()" if self.apart else "barrier()")
 
     def full(self, value: float, dtype: torch.dtype, layout: Layout) -> str:
         number = self.constant(scalar(value, dtype))

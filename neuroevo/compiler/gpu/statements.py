@@ -1,5 +1,6 @@
 """Writes a program's statements as operations on Triton blocks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -9,14 +10,16 @@ from neuroevo.compiler.expr import Buffer, Expr, linear, load
 from neuroevo.compiler.gpu.layout import Layout
 from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.reductions import Totals
+from neuroevo.compiler.gpu.rounds import Spread
 from neuroevo.compiler.gpu.source import Source, cast
 from neuroevo.compiler.gpu.tiles import Span, Tile
-from neuroevo.compiler.program import Block, If, Reduce, Store, While
+from neuroevo.compiler.program import Block, If, Reduce, Store, While, read_in, row_major
 
 
 class Statements:
     def __init__(self, source: Source, placement: Placement) -> None:
         self._source, self._placement = source, placement
+        self._is_fenced = False
 
     def block(self, block: Block) -> None:
         source = self._source
@@ -28,17 +31,53 @@ class Statements:
                     self._store_in_memory(statement)
                 case Reduce():
                     self._reduce(statement)
+                case Spread():
+                    self._spread(statement)
                 case While():
-                    going = source.let(self._test(statement))
-                    with source.under(f"while {going}:"):
-                        with source.outlined():
-                            self.block(statement.body)
-                        source.write(f"{going} = {self._test(statement)}")
+                    with self._fenced(self._only_scatters(statement)):
+                        self._loop(statement)
                 case If():
                     with source.under(f"if {self._test(statement)}:"):
                         self.block(statement.then)
                     with source.under("else:"):
                         self.block(statement.otherwise)
+
+    def _loop(self, loop: While, *ending: str) -> None:
+        source = self._source
+        going = source.let(self._test(loop))
+        with source.under(f"while {going}:"):
+            with source.outlined():
+                self.block(loop.body)
+            for line in ending:
+                source.write(line)
+            source.write(f"{going} = {self._test(loop)}")
+
+    def _spread(self, loop: Spread) -> None:
+        """The warps take the rounds in turn."""
+        source, number = self._source, self._placement.names[loop.round]
+        source.write(f"{number} = warps_part()")
+        source.apart = True
+        self._loop(loop, f"{number} = {number} + other_warps()")
+        source.apart = False
+        source.write("warps_meet()")
+
+    def _only_scatters(self, loop: While) -> bool:
+        """Whether it writes single elements to memory and reads none back. One thread does that."""
+        stores = [s for s in loop.body if isinstance(s, Store) and not s.axes]
+        in_memory = {s.buffer for s in stores if not self._placement.in_registers(s.buffer)}
+        return stores == loop.body and bool(in_memory) and in_memory.isdisjoint(read_in([loop]))
+
+    @contextmanager
+    def _fenced(self, needed: bool) -> Iterator[None]:
+        """Around writes to memory. Other threads may still be reading, and will read next."""
+        if self._is_fenced or not needed:
+            yield
+            return
+        self._source.barrier()
+        self._is_fenced = True
+        yield
+        self._is_fenced = False
+        self._source.barrier()
 
     def _tile(self, layout: Layout, spans: dict[Expr, Span]) -> Tile:
         return Tile(self._source, self._placement, layout, spans)
@@ -79,12 +118,9 @@ class Statements:
         self, tile: Tile, buffer: Buffer, indices: Sequence[Expr], value: str
     ) -> None:
         value = cast(value, torch.uint8) if buffer.dtype == torch.bool else value
-        mask = " & ".join(tile.inside(load(buffer, indices).axes)) or None
-        store = f"tl.store({tile.pointers(buffer, indices)}, {value}, {mask})"
-        # Other threads of the program may still be reading, and will read next.
-        barrier = ["barrier()"] * (buffer.space == "local")
-        for line in (*barrier, store, *barrier):
-            self._source.write(line)
+        pointers, tests = tile.pointers(buffer, indices), tile.inside(load(buffer, indices).axes)
+        with self._fenced(buffer.space == "local"):
+            self._source.store(pointers, value, tests, tile.layout)
 
     def _reduce(self, reduce: Reduce) -> None:
         layout, kept = self._placement.tile(reduce), len(reduce.axes)
@@ -108,9 +144,15 @@ class Statements:
     ) -> None:
         source, placement = self._source, self._placement
         shape = layout.shape[: len(spans)]
-        own = Layout.deal(shape, placement.warps, list(reversed(range(len(shape)))))
+        kept = range(len(shape))
+        own = Layout.deal(shape, 1 if source.apart else placement.warps, list(reversed(kept)))
         own = placement.register_layout(buffer) if placement.in_registers(buffer) else own
-        value = source.moved(value, own) if spans else value
+        if source.apart and own.places(kept) != layout.places(kept):
+            strides = enumerate(row_major(tuple(shape)))
+            offsets = " + ".join(f"{source.positions(own, n)} * {stride}" for n, stride in strides)
+            value = source.gathered(value, math.prod(shape), offsets, shape, own)
+        elif spans:
+            value = source.moved(value, own)
         if placement.in_registers(buffer):
             source.write(f"{placement.names[buffer]} = {value}")
         else:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from neuroevo.compiler.errors import TargetError
 from neuroevo.compiler.expr import Buffer
+from neuroevo.compiler.gpu import parting
 from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.source import TYPES, Source
 from neuroevo.compiler.gpu.statements import Statements
@@ -50,6 +51,7 @@ KEEP_NAN = tl.constexpr(triton.language.PropagateNan.ALL)
 def multiply(a, b):
     return a * b
 
+{parting}
 
 {functions}
 
@@ -69,10 +71,17 @@ class TritonTarget:
             )
         if importlib.util.find_spec("triton") is None:
             raise TargetError("fusing for a GPU needs Triton, which is not installed")
+        self._loops = any(isinstance(statement, While) for statement in program.body)
+        placement = Placement(program)
+        ptx = self._build(placement, device)
+        if placement.spreads and ptx and not parting.stay_apart(ptx):
+            self._build(Placement(program, spreads=False), device)
+
+    def _build(self, placement: Placement, device: torch.device) -> str | None:
+        """Gives the PTX, of which the interpreter has none."""
         from neuroevo.compiler.gpu.cache import define  # it imports Triton
 
-        placement = Placement(program)
-        source = Source(placement.warps)
+        program, source = placement.program, Source(placement.warps)
         # Each parameter, with an example as Triton takes it: a pointer's is its elements' type.
         self.parameters: dict[str, Any] = {
             "first_instance": 0,
@@ -89,6 +98,7 @@ class TritonTarget:
 
         typed = (name + ": tl.int64" * (example == 0) for name, example in self.parameters.items())
         self.source = _MODULE.format(
+            parting=parting.FUNCTIONS if placement.spreads else "",
             functions="\n\n\n".join(source.functions),
             names=list(self.parameters),
             parameters=", ".join(typed),
@@ -97,13 +107,13 @@ class TritonTarget:
         self.options = {"num_warps": placement.warps, **EXACT}
         self.scratch_bytes = placement.scratch_bytes
         self.function = define(self.source)["episode"]
-        self._loops = any(isinstance(statement, While) for statement in program.body)
         with _current(device):  # compiles now, and not within a run's first generation
-            self.function.warmup(*self.parameters.values(), grid=(1,), **self.options)
+            built = self.function.warmup(*self.parameters.values(), grid=(1,), **self.options)
+        return built and built.asm["ptx"]
 
     def launch(self, rows: int, columns: int, arguments: Sequence[Tensor]) -> None:
         instances, device = rows * columns, arguments[0].device
-        at_once = min(instances, max(1, MAX_SCRATCH_BYTES // max(1, self.scratch_bytes)))
+        at_once = min(instances, max(1, _scratch_room(device) // max(1, self.scratch_bytes)))
         scratch = torch.empty(at_once * self.scratch_bytes + 1, dtype=torch.uint8, device=device)
         values: list[Any] = []
         for tensor in arguments:
@@ -115,6 +125,12 @@ class TritonTarget:
                 self.function[grid](first, columns, scratch, *values, **self.options)
             if self._loops and device.type == "cuda":
                 _wait(torch.cuda.current_stream())
+
+
+def _scratch_room(device: torch.device) -> int:
+    if device.type != "cuda":
+        return MAX_SCRATCH_BYTES
+    return min(MAX_SCRATCH_BYTES, torch.cuda.get_device_properties(device).total_memory // 8)
 
 
 def _current(device: torch.device) -> AbstractContextManager[Any]:
@@ -149,6 +165,8 @@ def _declare_locals(source: Source, placement: Placement, program: Program) -> N
         name = placement.names[buffer]
         if not placement.in_registers(buffer):
             own = f"tl.program_id(0).to(tl.int64) * {placement.scratch_bytes}"
+            if step := placement.warp_bytes(buffer):
+                own += f" + warp_number().to(tl.int64) * {step}"
             element = TYPES[_stored(buffer)]
             place = f"scratch + ({own} + {placement.scratch_offsets[buffer]})"
             source.write(f"{name} = ({place}).to(tl.pointer_type({element}))")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from neuroevo.compiler.expr import Buffer, Expr, flat_index, iteration
+from neuroevo.compiler.expr import Buffer, Expr, flat_index, iteration, select
 from neuroevo.compiler.gpu.layout import Layout
 from neuroevo.compiler.gpu.placement import Placement
 from neuroevo.compiler.gpu.source import (
@@ -105,6 +105,8 @@ class Tile:
                 return self._iterate(expr, operands)
             case "min" | "max" if any(arg.op == "const" and arg.payload for arg in expr.args):
                 return extreme(expr.op, *operands)
+            case "quot" | "rem" if expr.args[1].op != "const" or expr.args[1].payload <= 0:
+                operands = [*map(self.value, _safe_to_divide(*expr.args))]
         return operation(expr.op, expr.args[0].dtype, *operands)
 
     def _iterate(self, expr: Expr, operands: list[str]) -> str:
@@ -139,7 +141,7 @@ class Tile:
             self._placement.names[buffer],
             self._placement.register_layout(buffer),
         )
-        if self._aligned(indices, held.shape):
+        if self._aligned(indices, held, range(len(indices))):
             return self._lay_out(block, indices) if indices else block
         # As integers, the elements come through sums and shuffles bit for bit.
         dtype = buffer.dtype
@@ -152,19 +154,23 @@ class Tile:
         for dimension in reversed(fixed):
             block = f"tl.sum({block}, {dimension})"
         if indices := [index for index in indices if index.axes]:
-            sizes = [size for n, size in enumerate(held.shape) if n not in fixed]
-            if self._aligned(indices, sizes):
+            kept = [n for n in range(len(held.shape)) if n not in fixed]
+            sizes = [held.shape[n] for n in kept]
+            if self._aligned(indices, held, kept):
                 block = self._lay_out(block, indices)
             else:
                 block = self._gather(block, flat_index(indices, row_major(tuple(sizes))), sizes)
         return bitcast(block, dtype) if dtype.itemsize >= 4 else cast(block, dtype)
 
-    def _aligned(self, indices: Sequence[Expr], sizes: list[int]) -> bool:
-        spans = [self._spans.get(index) for index in indices]
-        return len(set(indices)) == len(indices) and all(
-            span and span.start == 0 and self.layout.shape[span.dimension] == size
-            for span, size in zip(spans, sizes, strict=True)
-        )
+    def _aligned(self, indices: Sequence[Expr], held: Layout, dimensions: Sequence[int]) -> bool:
+        """Whether these dimensions of a block need at most another layout."""
+        spans = [self._spans[index] for index in indices if index in self._spans]
+        if len(set(spans)) < len(indices) or any(span.start for span in spans):
+            return False
+        own = [span.dimension for span in spans]
+        if self._source.apart and self.layout.places(own) != held.places(dimensions):
+            return False  # since Triton may change a layout through shared memory
+        return [self.layout.shape[n] for n in own] == [held.shape[n] for n in dimensions]
 
     def _lay_out(self, block: str, axes: Sequence[Expr]) -> str:
         dimensions = [self._spans[axis].dimension for axis in axes]
@@ -177,6 +183,13 @@ class Tile:
     def _gather(self, block: str, offset: Expr, sizes: list[int]) -> str:
         used = {self._spans[axis].dimension for axis in offset.axes}
         shape = [size if n in used else 1 for n, size in enumerate(self.layout.shape)]
-        flat = f"tl.reshape({self.value(offset)}, [{math.prod(shape)}])"
-        gathered = f"tl.gather(tl.reshape({block}, [{math.prod(sizes)}]), {flat}, 0)"
-        return self._source.moved(f"tl.reshape({gathered}, {shape})", self.layout)
+        return self._source.gathered(
+            block, math.prod(sizes), self.value(offset), shape, self.layout
+        )
+
+
+def _safe_to_divide(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    """LLVM takes it that nothing divides by 0 or overflows, and would drop a guard against it."""
+    if a.dtype.is_signed:
+        a, b = select(b.eq(-1), -a, a), select(b.eq(-1), 1, b)
+    return a, select(b.eq(0), 1, b)
