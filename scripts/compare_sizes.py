@@ -2,13 +2,12 @@
 
     python -m scripts.compare_sizes [WORLD ...] [--seeds N] [--generations N] [--set KEY=VALUE ...]
 
-The goal is the test score that the usual sizes have after the world's number of generations. Both
-are tested after 1, 2, 3, 4, 6, 8, 12 and so on, and count the first of those that reaches it.
+The goal is the mean test score that the usual sizes have after the world's number of generations.
+Both are tested after 1, 2, 3, 4, 6, 8, 12 and so on, and count the first of those that reaches it.
 Where genomes play each other, the score is each role's against the shipped champion, summed.
 """
 
 import argparse
-import math
 import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -29,24 +28,24 @@ from neuroevo.runs.sizing import compose_sized, size_of
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, evaluate_subject
 
-TRIALS = {  # generations and seeds, as many as a CPU plays in about a minute
-    "acrobot": (12, 5),
-    "bees": (32, 1),
-    "cars": (12, 3),
-    "cartpole": (6, 5),
-    "city": (48, 5),
-    "double_pole": (96, 3),
-    "flappy": (12, 5),
-    "lander": (32, 3),
-    "mountain_car": (24, 5),
+TRIALS = {  # generations and seeds, as many as a CPU plays in about a minute at most
+    "acrobot": (16, 8),
+    "bees": (48, 1),
+    "cars": (8, 3),
+    "cartpole": (2, 8),
+    "city": (4, 8),
+    "double_pole": (48, 5),
+    "flappy": (24, 8),
+    "lander": (48, 3),
+    "mountain_car": (24, 8),
     "race": (6, 1),
-    "sheepdog": (12, 1),
+    "sheepdog": (12, 2),
     "snake": (96, 5),
-    "swingup": (64, 3),
+    "swingup": (64, 4),
     "tag": (48, 3),
-    "volley": (48, 3),
-    "walker": (32, 1),
-    "xor": (24, 5),
+    "volley": (96, 4),
+    "walker": (48, 1),
+    "xor": (12, 8),
 }
 EPISODES = 100
 CATALOG = Catalog()
@@ -79,27 +78,26 @@ def scores(config: Config, last: int, engines: Engines) -> Iterator[tuple[int, f
         raise job.error
 
 
-def row(world: str, seeds: Sequence[int], last: int, words: Sequence[str]) -> str:
-    engines, goals, needed = Engines(), [], {"cpu": list[float](), "gpu": list[float]()}
+def mean_scores(
+    words: Sequence[str], seeds: Sequence[int], last: int, engines: Engines
+) -> tuple[str, dict[int, float]]:
+    """The sizes in words, and the mean test score by generation."""
+    curves = []
     for seed in seeds:
-        given = f"env={world}", f"seed={seed}", f"stop.generations={last}", "gif=false", *words
-        configs = {
-            size: compose_sized(
-                user_layer(overrides.parse([*given, f"sized_for={size}"]), CATALOG),
-                CATALOG,
-                engines,
-            )
-            for size in needed
-        }
-        usual = list(scores(configs["cpu"], last, engines))
-        goals.append(usual[-1][1])
-        with closing(scores(configs["gpu"], last, engines)) as large:
-            for size, curve in ("cpu", usual), ("gpu", large):
-                needed[size].append(next((n for n, score in curve if score >= goals[-1]), math.inf))
-    cells = [f"`{world}`", f"{statistics.median(goals):,.4g}"]
-    for size, counts in needed.items():
-        shown = ", ".join(f"over {last}" if n > last else str(n) for n in counts)
-        cells += [size_of(configs[size]), shown]
+        given = overrides.parse([*words, f"seed={seed}", f"stop.generations={last}", "gif=false"])
+        config = compose_sized(user_layer(given, CATALOG), CATALOG, engines)
+        curves.append(dict(scores(config, last, engines)))
+    return size_of(config), {n: statistics.fmean(one[n] for one in curves) for n in curves[0]}
+
+
+def row(world: str, seeds: Sequence[int], last: int, words: Sequence[str]) -> str:
+    engines, cells, goal = Engines(), [f"`{world}`", str(len(seeds))], None
+    for size in "cpu", "gpu":
+        given = f"env={world}", f"sized_for={size}", *words
+        sizes, curve = mean_scores(given, seeds, last, engines)
+        goal = curve[last] if goal is None else goal
+        needed = next((str(n) for n, score in curve.items() if score >= goal), f"over {last}")
+        cells += [sizes, f"{curve[last]:,.4g}", needed]
     return f"| {' | '.join(cells)} |"
 
 
@@ -111,8 +109,8 @@ def main() -> None:
     parser.add_argument("--generations", type=int)
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
-    print("| World | Median goal | Usual sizes | Generations | GPU sizes | Generations |")
-    print("|---" * 6 + "|")
+    print("| World | Seeds | Usual sizes | Goal | Generations | GPU sizes | Score | Generations |")
+    print("|---" * 8 + "|")
     for world in arguments.worlds or TRIALS:
         generations, count = TRIALS.get(world, (24, 3))
         seeds = range(arguments.first_seed, arguments.first_seed + (arguments.seeds or count))

@@ -13,6 +13,7 @@ search:
 episodes: 8
 gpu_sizes:
   search.population: 1024
+  search.parents: 30
 validation:
   episodes: 1000
 stop:

@@ -25,6 +25,7 @@ search:
 episodes: 1
 gpu_sizes:
   search.population: 3168
+  search.learning_rate: 0.05
 validation:
   episodes: 48
   finalists: 1

@@ -25,6 +25,7 @@ search:
 episodes: 1
 gpu_sizes:
   search.population: 2000
+  search.parents: 30
   episodes: 2
 validation:
   episodes: 40

@@ -17,6 +17,7 @@ search:
 episodes: 8
 gpu_sizes:
   search.population: 1024
+  search.parents: 30
 validation:
   episodes: 40
 stop:

@@ -17,7 +17,9 @@ search:
   sigma: 0.3 # a narrow search is slow to go from hovering to landing
 episodes: 8
 gpu_sizes:
-  search.population: 256
+  search.population: 512
+  search.learning_rate: 0.3
+  episodes: 4
 validation:
   episodes: 1000 # enough to notice a crash in one start of a hundred
   finalists: 1

@@ -14,6 +14,7 @@ search:
 episodes: 16
 gpu_sizes:
   search.population: 512
+  search.parents: 30
 validation:
   episodes: 1000
 stop:

@@ -14,6 +14,7 @@ search:
 episodes: 4
 gpu_sizes:
   search.population: 264
+  search.parents: 16
   episodes: 8
 validation:
   episodes: 100

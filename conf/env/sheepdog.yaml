@@ -14,6 +14,7 @@ search:
 episodes: 4
 gpu_sizes:
   search.population: 512
+  search.parents: 26
 validation:
   episodes: 400
 stop:

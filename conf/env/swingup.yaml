@@ -20,6 +20,7 @@ search:
 episodes: 8
 gpu_sizes:
   search.population: 256
+  search.learning_rate: 0.3
 validation:
   episodes: 2000 # enough to notice a fall in one start of a hundred
   finalists: 1

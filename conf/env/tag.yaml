@@ -13,5 +13,6 @@ search:
 episodes: 16
 gpu_sizes:
   search.population: 96
+  search.learning_rate: 0.045
 stop:
   seconds: 30

@@ -18,6 +18,7 @@ search:
 episodes: 4
 gpu_sizes:
   search.population: 512
+  search.learning_rate: 0.08
   episodes: 8
 validation:
   finalists: 1

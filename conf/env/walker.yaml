@@ -25,6 +25,7 @@ search:
 episodes: 1
 gpu_sizes:
   search.population: 1024
+  search.learning_rate: 0.2
   episodes: 2
 validation:
   share: 0.08

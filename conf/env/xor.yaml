@@ -15,6 +15,7 @@ search:
 episodes: 1
 gpu_sizes:
   search.population: 8192
+  search.parents: 60
 validation:
   episodes: 24 # the order of the cases matters to a policy with a memory
   every: 1

@@ -109,6 +109,8 @@ def _new_run(
 ) -> AbstractContextManager[Training]:
     words = grammar.parse(overrides) | dotted(settings)
     out, replace = words.pop("out", None), typed(words.pop("replace", False), bool, "replace")
+    if shards.is_follower():  # it plays what it is sent, and has yet to take its own GPU
+        words["sized_for"] = "cpu"
     config = compose_sized(user_layer(words, catalog), catalog, engines := Engines())
     path = None if out is None else to_path(out, "out")
     return new_run(config, path, replace, catalog, engines, display)

@@ -1,13 +1,19 @@
 """Gives a new run its recipe's GPU sizes, where they apply. No timing plays a part."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
 from neuroevo import text
 from neuroevo.config.catalog import Catalog
-from neuroevo.config.gpu_sizes import Sizes, sizes_in, with_sizes
+from neuroevo.config.gpu_sizes import (
+    Sizes,
+    is_population,
+    is_size,
+    not_overruled,
+    sizes_in,
+    with_sizes,
+)
 from neuroevo.config.layers import Layer, chosen
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
@@ -22,22 +28,24 @@ MAX_BYTES = 2**28
 def compose_sized(user: Layer, catalog: Catalog, engines: Engines) -> Config:
     """`compose`, at the sizes for the place where the run will play."""
     given = layers_of(user, catalog)
-    usual, sizes = config_of(given, catalog), [*map(sizes_in, given)]
-    asked = usual.run.sized_for
+    sizes = [not_overruled(sizes_in(layer), given[n:]) for n, layer in enumerate(given, 1)]
+    usual = config_of(given, catalog)
+    asked, refusal = usual.run.sized_for, ""
     if asked == "auto" and user.get("experiment"):  # which repeats a result, at its own sizes
         sizes[:2] = {}, {}
     if asked == "cpu" or (asked == "auto" and not (any(sizes) and _on_gpu(usual, engines))):
         return _marked(usual, "cpu")
     for trial in _shrinking(sizes, usual):
-        with suppress(UserError):
+        try:
             config = config_of([*map(with_sizes, given, trial)], catalog)
-            if _fits(config, given) and size_of(config) != size_of(usual):
-                notice = (
-                    f"Sized for a GPU: {size_of(config)}. sized_for=cpu gives {size_of(usual)}."
-                )
-                return _marked(config, "gpu", notice)
-    notice = f"No GPU sizes apply under these settings, so it has {size_of(usual)}."
-    return _marked(usual, "cpu", notice if asked == "gpu" else "")
+        except UserError as error:
+            refusal = refusal or f" As written, gpu_sizes is refused: {error}"
+            continue
+        if _fits(config, given) and size_of(config) != size_of(usual):
+            notice = f"Sized for a GPU: {size_of(config)}. sized_for=cpu gives {size_of(usual)}."
+            return _marked(config, "gpu", notice + refusal)
+    notice = f"No GPU sizes apply under these settings, so it has {size_of(usual)}.{refusal}"
+    return _marked(usual, "cpu", notice if any(sizes) or asked == "gpu" else "")
 
 
 def size_of(config: Config) -> str:
@@ -57,20 +65,20 @@ def _on_gpu(config: Config, engines: Engines) -> bool:
 
 
 def _shrinking(sizes: Sequence[Sizes], usual: Config) -> Iterator[list[Sizes]]:
-    """As written, and then with ever halved populations, in multiples of the usual ones.
+    """As written, and then the sizes alone, with the populations halved again and again.
 
-    A multiple of a valid population is even if that is, and fills the same teams.
+    Those are multiples of the usual ones, so that they are even if those are, and fill the teams.
     """
 
     def halved(key: str, size: int, times: int) -> int:
-        role = key.split(".")[1] if key.startswith("roles.") else None
-        unit = usual.roles.get(role or "", usual).search.population
-        return size if key == "episodes" else min(size, max(1, (size >> times) // unit) * unit)
+        role = key.split(".")[1] if key.startswith("roles.") else ""
+        unit = usual.roles.get(role, usual).search.population
+        return min(size, max(1, (size >> times) // unit) * unit) if is_population(key) else size
 
     yield list(sizes)
-    last = None
+    last, alone = None, [{key: own[key] for key in own if is_size(key)} for own in sizes]
     for times in count():
-        trial = [{key: halved(key, size, times) for key, size in own.items()} for own in sizes]
+        trial = [{key: halved(key, size, times) for key, size in own.items()} for own in alone]
         if trial == last:
             return
         yield (last := trial)

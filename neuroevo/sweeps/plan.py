@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from neuroevo.config import layers
 from neuroevo.config.catalog import Catalog, identity
-from neuroevo.config.gpu_sizes import SIZE
+from neuroevo.config.gpu_sizes import is_size
 from neuroevo.engines.hardware import Engines
 from neuroevo.errors import UserError
 from neuroevo.runs.config import Config
@@ -82,7 +82,7 @@ class Plan(ExitStack):
     def check_grid(self, jobs: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> list[Config]:
         """Jobs that are compared at one size take a GPU's only if all of them can."""
         configs = [self.check(job) for job in jobs]
-        meant = [key for key in swept if key in RECIPES or SIZE.search(key)]
+        meant = [key for key in swept if key in RECIPES or is_size(key)]
         sizes = defaultdict(set)
         for job, config in zip(jobs, configs, strict=True):
             sizes[repr([job[key] for key in meant])].add(size_of(config))

@@ -32,7 +32,7 @@ episodes: 2
 validation.episodes: 4
 gif: false
 gpu_sizes:
-  search: {{population: 45}}
+  search: {{population: 45, parents: 3}}
   episodes: 3
 """
 FILES = {
@@ -100,6 +100,25 @@ def test_what_the_user_sets_wins_and_the_rest_stays_valid(words, wanted, conf, f
     assert sizes(sized(words, Catalog([conf]))) == wanted
 
 
+@pytest.mark.parametrize(
+    ("words", "parents"),
+    [
+        ("env=darts", 3),
+        ("env=darts episodes=7", 3),
+        ("env=darts search.parents=0.5", 0.5),
+        ("env=darts search.population=45", None),
+        ("env=few", None),
+    ],
+)
+def test_other_settings_go_with_the_population(words, parents, conf, fuses_on_a_gpu):
+    assert sized(words, Catalog([conf])).search.parents == parents
+
+
+def test_a_setting_that_is_refused_is_named(conf, fuses_on_a_gpu):
+    config = sized("env=darts gpu_sizes.search.parent=3", Catalog([conf]))
+    assert "gpu_sizes is refused: search.parent " in config.notice
+
+
 def test_a_role_keeps_its_own_population(conf, fuses_on_a_gpu):
     large, *_ = sizes(sized("env=tag"))
     for words in "env=chase", "env=tag roles.prey.search.population=6":
@@ -110,6 +129,7 @@ def test_a_role_keeps_its_own_population(conf, fuses_on_a_gpu):
 def test_a_shipped_recipe_takes_its_sizes_as_written_and_stores_them(world, fuses_on_a_gpu):
     config, written = sized(f"env={world}"), sizes_in(recipe("env", world, SHIPPED))
     assert config.search.population == written["search.population"]
+    assert "refused" not in config.notice
     assert build_config(config.to_layer(), SHIPPED) == config
 
 
@@ -131,7 +151,7 @@ def test_a_large_network_gets_fewer_genomes_in_whole_teams(search, width, fuses_
     ("word", "message"),
     [
         ("gpu_sizes=4096", "holds a search.population"),
-        ("gpu_sizes.population=64", "only search.population and episodes, not population"),
+        ("gpu_sizes.population=64", r"only episodes and search.\* settings, not population"),
         ("gpu_sizes.episodes=0", "gpu_sizes.episodes must be at least 1"),
         ("gpu_sizes.episodes=many", "gpu_sizes.episodes must be a whole number"),
         ("sized_for=cuda", "sized_for must be"),
