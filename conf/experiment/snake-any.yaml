@@ -16,6 +16,7 @@ env:
   meal_reward: 1
   step_reward: 0
   roaming_reward: 0
+  roaming_gap: 22
   crash_reward: 0
   boxed_in_penalty: 0
 policy:

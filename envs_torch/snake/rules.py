@@ -103,9 +103,7 @@ class Snake(World[SnakeState]):
 
     def step(self, state: SnakeState, action: Tensor, key: Tensor) -> SnakeState:
         if self.senses == "relative":
-            action = take(
-                action, (state.turns[:, None] == torch.arange(len(MOVES))).int().argmax(0)
-            )
+            action = put(action.new_zeros(len(MOVES)), state.turns, action)  # by direction
         targets = state.head + vectors(MOVES)
         forward = torch.arange(len(MOVES)) != (state.heading + 2) % len(MOVES)
         # The tail moves on as the head does, so its cell is safe.
