@@ -17,7 +17,7 @@ class Cost(NamedTuple):
 # With each world's recipe: the more of what Triton 3.6 and 3.9 make.
 MEASURED = {
     "env=acrobot": Cost(62, 0, 2_512, 1),
-    "env=bees": Cost(255, 104, 8_504, 1),
+    "env=bees": Cost(255, 200, 8_120, 1),
     "env=cars": Cost(94, 0, 2_000, 1),
     "env=cartpole": Cost(54, 0, 744, 1),
     "env=city": Cost(80, 0, 3_072, 1),

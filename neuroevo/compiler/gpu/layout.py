@@ -35,13 +35,16 @@ class Layout:
 
     @staticmethod
     def deal(shape: list[int], warps: int, order: list[int], most: int = LANES) -> Layout:
-        """Dimensions take their threads in `order`, the first of them `most` lanes at most."""
+        """Dimensions take their threads in `order`.
+
+        If the first is held to `most` lanes, it takes more threads only once the others are full.
+        """
         lanes, own_warps = [1] * len(shape), [1] * len(shape)
         for dimension in order[:1]:
             lanes[dimension] = min(shape[dimension], most)
         for dimension in order[1:] + order[:1]:
             lanes[dimension] = min(shape[dimension], lanes[dimension] * LANES // math.prod(lanes))
-        for dimension in order:
+        for dimension in order if most == LANES else order[1:] + order[:1]:
             left = shape[dimension] // lanes[dimension]
             own_warps[dimension] = min(left, warps // math.prod(own_warps))
         return Layout(shape, lanes, own_warps, order)

@@ -27,7 +27,7 @@ from neuroevo.compiler.program import (
 )
 
 # Weights aside, an array of over MAX_BLOCK elements lives in memory. So does one of over:
-MAX_TABLE = 128  # if indexed by data: to reach one element takes work on all of them
+MAX_TABLE = 128  # for a table, where to reach one element takes work on all of them
 MAX_TILED = 64  # if read tile by tile, for the same reason
 WEIGHT_REGISTERS = 168  # of a thread's 255
 ROUND_OPS = 256  # about what a thread does in one round of a tiled loop
@@ -54,7 +54,7 @@ class Placement:
         # A warp on its own cannot reach the registers of another.
         weights = [b for b in _weights(program) if b not in read_apart or _elements(b) <= MAX_BLOCK]
 
-        tables = {a.payload for s in work for a in _accesses(s) if any(i.buffers for i in a.args)}
+        tables = _tables(program)
         self._registers = {
             buffer
             for buffer in program.locals
@@ -144,6 +144,18 @@ def _register_layout(buffer: Buffer, warps: int) -> Layout:
 
 def _work(program: Program) -> list[Store | Reduce]:
     return [s for s in statements(program.body) if isinstance(s, Store | Reduce)]
+
+
+def _tables(program: Program) -> set[Buffer]:
+    """Arrays that are indexed by data, and unchanging flat ones that are read as matrices."""
+    changing = written_in([s for s in program.body if isinstance(s, While)])
+    return {
+        access.payload
+        for statement in _work(program)
+        for access in _accesses(statement)
+        for index in access.args
+        if index.buffers or (len(index.axes) > 1 and access.payload not in changing)
+    }
 
 
 def _weights(program: Program) -> list[Buffer]:
