@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from functools import partial
 from operator import methodcaller
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -59,6 +60,15 @@ class Engine:
             self.runners.append(
                 self.runners[first] if first < turn else self._runner(game, compile)
             )
+
+    def in_generation(self, generation: int, episodes: int) -> Self:
+        """With fewer episodes than variants, a generation goes on where the last one stopped."""
+        if episodes >= len(self.games):
+            return self
+        first, turned = (generation - 1) * episodes % len(self.games), copy(self)
+        turned.games = self.games[first:] + self.games[:first]
+        turned.runners = self.runners[first:] + self.runners[:first]
+        return turned
 
     def reset(self, keys: Tensor, generation: int = 1) -> Episodes:
         """One episode per key, to be played any number of times. Rows of keys make sets."""

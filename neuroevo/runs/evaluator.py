@@ -43,6 +43,7 @@ class Launch(NamedTuple):
     generation: int
 
     def play(self, engine: Engine) -> Scores:
+        engine = engine.in_generation(self.generation, self.keys.shape[-1])
         return engine.play(self.genomes, engine.reset(self.keys, self.generation), self.sets)
 
     def share(self, rows: Tensor) -> "Launch":

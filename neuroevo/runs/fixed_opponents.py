@@ -79,7 +79,7 @@ class FixedOpponents:
         keys: Tensor,
         generation: int = 1,
     ) -> Scores:
-        engine = self._engines[opponent, role]
+        engine = self._engines[opponent, role].in_generation(generation, len(keys))
         assert isinstance(engine.policy, Seating)
         parts = [one.genome if one else genomes for one in _seats(opponent, role)]
         scores = engine.play(engine.policy.join(parts, agent), engine.reset(keys, generation))

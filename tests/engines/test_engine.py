@@ -9,6 +9,7 @@ from neuroevo.engines.fused import FusedRunner
 from neuroevo.engines.game import Game
 from neuroevo.engines.hardware import Engines, Hardware
 from neuroevo.policies.mlp import MLP
+from neuroevo.runs.evaluator import Evaluator, Population
 from tests.compiler.targets import TARGETS, device_of
 from tests.engines.mini_worlds import POLICIES, Crowd, Crowds, Drunkard, Walker
 from tests.engines.moments import record
@@ -94,6 +95,15 @@ def test_variants_take_turns():
     for turn, variant in enumerate(Crowds().variants):
         own = play(MLP(variant, ()), "fused", genomes, KEYS[turn::2])
         assert_same(tree_map(lambda x, turn=turn: x[:, turn::2], scores), own)
+
+
+def test_generations_with_too_few_episodes_share_the_variants_out():
+    def scores(world, generation):
+        evaluator = Evaluator(Engine(world, MLP(world, ()), "batched"), episodes=1, threads=1)
+        return evaluator.score([Population(torch.ones(2, 2), 0)], generation)[0].fitness
+
+    for generation, variant in enumerate(Crowds().variants * 2, 1):
+        assert torch.equal(scores(Crowds(), generation), scores(variant, generation))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
