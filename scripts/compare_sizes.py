@@ -12,6 +12,7 @@ import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import neuroevo
@@ -21,7 +22,7 @@ from neuroevo.config.catalog import Catalog
 from neuroevo.config.layers import user_layer
 from neuroevo.engines.hardware import Engines, torch_threads
 from neuroevo.runs import loop
-from neuroevo.runs.config import Config
+from neuroevo.runs.config import Config, Stop
 from neuroevo.runs.display import Display
 from neuroevo.runs.jobs import new_run
 from neuroevo.runs.sizing import compose_sized, size_of
@@ -69,7 +70,8 @@ def scores(config: Config, last: int, engines: Engines) -> Iterator[tuple[int, f
         closing(loop.generations([job])) as generations,
     ):
         evolution, judge = job.evolution, job.evolution.judge
-        for number, _ in zip(range(1, last + 1), generations, strict=False):
+        for number in range(1, last + 1):
+            next(generations, None)  # a run that has met its stop.fitness keeps its champion
             if number in tested:
                 with torch_threads(1):
                     champion = judge.winner(judge.play([(judge, evolution.finalists())])[0])
@@ -84,8 +86,10 @@ def mean_scores(
     """The sizes in words, and the mean test score by generation."""
     curves = []
     for seed in seeds:
-        given = overrides.parse([*words, f"seed={seed}", f"stop.generations={last}", "gif=false"])
+        given = overrides.parse([*words, f"seed={seed}", "gif=false"])
         config = compose_sized(user_layer(given, CATALOG), CATALOG, engines)
+        stop = Stop(generations=last, fitness=config.run.stop.fitness)
+        config = replace(config, run=replace(config.run, stop=stop))
         curves.append(dict(scores(config, last, engines)))
     return size_of(config), {n: statistics.fmean(one[n] for one in curves) for n in curves[0]}
 

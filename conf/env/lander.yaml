@@ -18,8 +18,7 @@ search:
 episodes: 8
 gpu_sizes:
   search.population: 512
-  search.learning_rate: 0.3
-  episodes: 4
+  search.learning_rate: 0.25
 validation:
   episodes: 1000 # enough to notice a crash in one start of a hundred
   finalists: 1
