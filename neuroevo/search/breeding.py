@@ -82,6 +82,10 @@ class Breeder:
         )
         _kernel(self._method._replace(threads=0))  # compiling must precede the clock
 
+    @property
+    def has_own_operators(self) -> bool:
+        return bool(self._cross or self._mutate)
+
     def order(
         self,
         parents: Tensor,
@@ -94,7 +98,7 @@ class Breeder:
 
         The first `copies` are their parent unchanged, and must have a rate of 0.
         """
-        if not (self._cross or self._mutate):
+        if not self.has_own_operators:
             return self._order(parents, pairs, odds, chance)
         rows, own = torch.from_numpy(pairs), np.tile(np.arange(pairs.shape[1]), (2, 1))
         rate = torch.tensor(odds.rate).float().expand(pairs.shape[1])[:, None].to(parents.device)

@@ -1,5 +1,6 @@
 """A generational or steady-state genetic algorithm (Holland 1975; Goldberg 1989)."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from envs_torch.settings import SettingError, require_range
 from neuroevo.search import breeding, mating
+from neuroevo.search.islands import Islands, shares
 from neuroevo.search.outcome import Outcome
 from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
@@ -43,7 +45,11 @@ class GA(Search):
     shake_patience: int = 25  # generations with no better score before a shake-up
     shake_length: int = 3  # in generations
     shake_factor: float = 4.0  # on mutation_rate
+    islands: int = 1  # at the start; they share the population, its elites and its parents
+    halve_every: int = 100  # generations, after which the worse half of the islands make room
+    average_parents: bool = False  # their mean genome is a finalist for champion
 
+    FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("islands",)
     INSTEAD: ClassVar[dict[str, str]] = {"sigma": "mutation_scale", "popsize": "population"}
 
     def __post_init__(self) -> None:
@@ -63,6 +69,8 @@ class GA(Search):
         require_range(self, "adaptation", low=0, high=5)
         require_range(self, "decay_half_life", low=1)
         require_range(self, "shake_patience", "shake_length", "shake_factor", low=1)
+        require_range(self, "islands", low=1, high=1024)
+        require_range(self, "halve_every", low=1)
         require_range(self, "elites", low=0, high=self.population - 1)
         if self.parents is not None:
             require_range(self, "parents", low=1e-9, high=self.population)
@@ -95,7 +103,7 @@ class GA(Search):
 
 
 class GeneticSearcher(breeding.BreedingSearcher):
-    """The population holds the elites from best to worst, then the children.
+    """The population holds the elites from best to worst, then the children, island by island.
 
     Only the genes are on the device.
     """
@@ -105,6 +113,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._task = task
         self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation, settings)
         self._schedule = SCHEDULES[settings.schedule](settings, len(task.origin))
+        self._islands = Islands(settings.islands, settings.population, settings.halve_every)
         self._genomes = task.origin.new_empty(0)
         # The standing is what ranks.
         self._fitness, self._standing = np.zeros((2, settings.population), np.float32)
@@ -130,21 +139,31 @@ class GeneticSearcher(breeding.BreedingSearcher):
         standing[resting:] = memory * standing[resting:] + (1 - memory) * fitness[resting:]
         self._standing = _failures_last(standing, fitness)
         self._schedule.observe(fitness)
+        self._islands.observe(self._standing)
 
     def scored(self) -> tuple[Tensor, Tensor]:
         return self._genomes, torch.from_numpy(self._fitness)
 
     def favourites(self) -> list[Tensor]:
-        return [self._genomes[int(self._standing.argmax())]]
+        best = self._genomes[int(self._standing.argmax())]
+        # Genes that need operators of their own may have no mean.
+        if not self._settings.average_parents or self._breeder.has_own_operators:
+            return [best]
+        order = self._islands.leader(mating.ranking(self._standing))
+        parents = torch.from_numpy(order[: self._parents_each()]).to(best.device)
+        # In float64, the order in which a device adds does not show in float32.
+        return [self._genomes[parents].mean(0, dtype=torch.float64).float(), best]
 
     def figures(self) -> dict[str, float]:
-        return {"mutation_rate": self._schedule.rate}
+        islands = {"islands": len(self._islands)} if self._settings.islands > 1 else {}
+        return {"mutation_rate": self._schedule.rate, **islands}
 
     def state_dict(self) -> dict[str, Any]:
         state = {
             "genomes": breeding.detached(self._genomes),
             "fitness": torch.tensor(self._fitness),
             "standing": torch.tensor(self._standing),
+            **self._islands.state_dict(),
         }
         schedule = self._schedule.state
         return state | ({self._settings.schedule: schedule} if schedule else {})
@@ -153,31 +172,48 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._genomes = state["genomes"].to(self._task.origin.device)
         self._fitness, self._standing = state["fitness"].numpy(), state["standing"].numpy()
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
+        self._islands.load_state_dict(state)
 
     def rescore(self, outcome: Outcome) -> None:
         fitness = outcome.fitness.numpy()
         if not np.array_equal(fitness, self._fitness):  # or the memory of earlier ones holds too
             self._fitness, self._standing = fitness, _failures_last(fitness.copy(), fitness)
             self._schedule.state.pop("record", None)
+            self._islands.forget(self._standing)
 
     def _next_population(self, chance: np.random.Generator) -> breeding.Order | Tensor:
         """Each genome inherits its first parent's standing."""
         settings = self._settings
-        order = mating.ranking(self._standing)
-        elites = min(settings.population - settings.children, len(order))
-        pool, count = self._standing[order[: settings.breeders]], settings.population - elites
-        ranks = mating.select(settings.selection, pool, count, settings.tournament_size, chance)
+        orders = self._islands.survivors(mating.ranking(self._standing))
+        sizes = shares(settings.population, len(orders))
+        places = shares(settings.population - settings.children, len(orders))
+        kept = [order[:count] for order, count in zip(orders, places, strict=True)]
+        children = [size - len(own) for size, own in zip(sizes, kept, strict=True)]
+        self._islands.settle([len(own) for own in kept], children)
+        couples = [self._couples(*own, chance) for own in zip(orders, children, strict=True)]
         # An elite is its own two parents, and does not mutate.
-        pairs = order[np.hstack([np.arange(elites)[None].repeat(2, 0), ranks])]
+        pairs = np.hstack([np.concatenate(kept)[None].repeat(2, 0), *couples])
+        elites = settings.population - sum(children)
         rates = np.zeros(settings.population)
         rates[elites:] = self._schedule.rates(pairs[0], elites, chance)
         odds = self._odds(rates)
         if settings.crossover == "weighted":
-            weights = mating.weights(pool[ranks])
+            weights = np.hstack(
+                [mating.weights(self._standing[own]) for own in couples if own.size]
+            )
             odds = odds._replace(mate_share=np.pad(weights[1] / weights.sum(0), (elites, 0)))
         self._fitness, self._standing = self._fitness[pairs[0]], self._standing[pairs[0]]
         self._resting = 0 if settings.replay_elites else elites
         return self._breeder.order(self._genomes, pairs, odds, chance, copies=elites)
+
+    def _couples(self, order: np.ndarray, count: int, chance: np.random.Generator) -> np.ndarray:
+        """`[2, count]` parents from an island's genomes, which come from best to worst."""
+        kind, size = self._settings.selection, self._settings.tournament_size
+        pool = order[: self._parents_each()]
+        return pool[mating.select(kind, self._standing[pool], count, size, chance)]
+
+    def _parents_each(self) -> int:
+        return math.ceil(self._settings.breeders / len(self._islands))
 
     def _odds(self, rate: float | np.ndarray) -> breeding.Odds:
         return breeding.Odds(rate, self._settings.mutation_scale, self._settings.mutation_shift)

@@ -26,6 +26,7 @@ CATALOG = Catalog()
 NAMES = [name for name in CATALOG.names("search") if not CATALOG.find_class("search", name).POLICY]
 SEARCHES = {name: CATALOG.find_class("search", name)(population=64) for name in NAMES}
 SEARCHES |= {name: GA(64, schedule=name, shake_patience=2) for name in list(SCHEDULES)[1:]}
+SEARCHES["islands"] = GA(64, islands=4, halve_every=3, average_parents=True)
 every_search = pytest.mark.parametrize("search", SEARCHES.values(), ids=list(SEARCHES))
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
