@@ -26,14 +26,15 @@ MOURNING = 100  # moves for which a removed bee's outline stays
 MAP_SCALE = 0.135
 
 
-def draw(state: BeesState, eyes: str) -> Scene:
+def draw(state: BeesState, eyes: str, homing: str) -> Scene:
     shapes = [
         *_hive(),
         *_trails(state),
         *_flowers(state),
         *_trees(state),
-        *_rays(state, eyes),
-        *_way_points(state),
+        *_rays(state, eyes, homing),
+        *_way_points(state, homing),
+        *(_compasses(state) if homing == "network" else ()),
         *_bees(state),
         *_twilight(state),
         Box((0, meadow.HEIGHT), (meadow.WIDTH, PANEL), color=INK),
@@ -94,12 +95,12 @@ def _trails(state: BeesState) -> Iterator[Shape]:
         yield Trail(f"bee {bee}", position, 1.0, color=color, overlay="trails")
 
 
-def _rays(state: BeesState, eyes: str) -> Iterator[Shape]:
+def _rays(state: BeesState, eyes: str, homing: str) -> Iterator[Shape]:
     """What the networks read. Two eyes read no distances, so theirs is an arc of coloured dots."""
     lidars = vision.EYES[eyes].values()
     for eye, view in zip(lidars, state.view.chunk(len(lidars), -1), strict=True):
         shown = (view > 0) | ((view < 0) & (torch.arange(eye.rays) % (eye.rays // 30) == 0))
-        origins, directions = eye.aim(state.position, flight.facing(state))
+        origins, directions = eye.aim(state.position, flight.facing(state, homing))
         origins, readings = origins[shown.nonzero()[:, 0]], view[shown]
         lengths = vision.distances_read(readings) if eyes == "mono" else torch.tensor([18.0])
         ends = origins + lengths[:, None] * directions[shown]
@@ -114,12 +115,22 @@ def _rays(state: BeesState, eyes: str) -> Iterator[Shape]:
                 yield Line([origin, end], 0.6, color="#ffb0a070", overlay="rays")
 
 
-def _way_points(state: BeesState) -> Iterator[Shape]:
-    steering = (state.task == Task.HOME) | (state.task == Task.BED)
+def _way_points(state: BeesState, homing: str) -> Iterator[Shape]:
+    steering = ~flight.unguided(state, homing) & (state.task <= Task.BED)
     for x, y in flight.way_points(state)[steering].unique(dim=0).tolist():
         for slant in (-4, 4):
             cross = [(x - 4, y - slant), (x + 4, y + slant)]
             yield Line(cross, 1.6, color=KINDS[vision.WALL], overlay="way_points")
+
+
+def _compasses(state: BeesState) -> Iterator[Shape]:
+    """A needle for each homing bee, towards the door."""
+    for position in state.position[state.task == Task.HOME].tolist():
+        centre = complex(*position)
+        angle = cmath.phase(complex(*flight.DOOR) - centre)
+        tail, tip = (_xy(centre + cmath.rect(reach, angle)) for reach in (13, 30))
+        yield Line([tail, tip], 1.4, color=PAPER, overlay="compass")
+        yield Polygon(_ring(complex(*tip), 3, 4, turn=angle), color=PAPER, overlay="compass")
 
 
 def _bees(state: BeesState) -> Iterator[Shape]:

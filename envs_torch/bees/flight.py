@@ -27,20 +27,25 @@ def way_points(state: BeesState) -> Tensor:
     return torch.where((state.task == Task.BED)[:, None], free_bed(state), home)
 
 
-def facing(state: BeesState) -> Tensor:
+def unguided(state: BeesState, homing: str) -> Tensor:
+    """Which bees no script steers."""
+    return state.task <= Task.HOME if homing == "network" else state.task == Task.COLLECT
+
+
+def facing(state: BeesState, homing: str) -> Tensor:
     """The headings after steering, which comes before a bee looks and moves."""
     orienting = state.task == Task.ORIENT
     goal = torch.where(orienting, meadow.UP, bearing(way_points(state) - state.position))
     steered = turn_towards(state.heading, goal, torch.where(orienting, BED_TURN, STEERING))
-    return torch.where(state.task == Task.COLLECT, state.heading, steered)
+    return torch.where(unguided(state, homing), state.heading, steered)
 
 
-def on_wings(state: BeesState) -> Tensor:
+def on_wings(state: BeesState, homing: str) -> Tensor:
     """Which bees the network flies."""
-    return (state.task == Task.COLLECT) | ((state.task == Task.HOME) & state.way_blocked)
+    return unguided(state, homing) | ((state.task == Task.HOME) & state.way_blocked)
 
 
-def fly(state: BeesState, action: Tensor, drift: float) -> tuple[Tensor, Tensor]:
+def fly(state: BeesState, action: Tensor, drift: float, homing: str) -> tuple[Tensor, Tensor]:
     """The positions and headings that the bees try for."""
     left, right = (2 * action).clamp(-0.1, 1.5).unbind(-1)
     wing_speed = (left + right) / 2
@@ -52,8 +57,9 @@ def fly(state: BeesState, action: Tensor, drift: float) -> tuple[Tensor, Tensor]
         state.task == Task.HOME, homing_speed, (state.task == Task.BED).float()
     )
 
-    flying = on_wings(state)
-    heading = wrap_angle(facing(state) + torch.where(flying, radians(7.5) * (right - left), 0.0))
+    flying = on_wings(state, homing)
+    turn = torch.where(flying, radians(7.5) * (right - left), 0.0)
+    heading = wrap_angle(facing(state, homing) + turn)
     ahead = torch.where(flying, wing_speed, scripted_speed)
     aside = torch.where(flying, drift * sideways * wing_speed, 0.0)
     return state.position + to_world(torch.stack([ahead, aside], -1), direction(heading)), heading

@@ -17,9 +17,11 @@ PATIENCE = [30 + 10 * bee for bee in range(BEES)]  # the moves over which each m
 TRACK_STARTS = [0, *accumulate(PATIENCE)]  # each bee has a ring buffer in `track`
 
 
-def travel(state: BeesState, moving: Tensor, action: Tensor, drift: float) -> BeesState:
+def travel(
+    state: BeesState, moving: Tensor, action: Tensor, drift: float, homing: str
+) -> BeesState:
     """Trees and walls end a bee's day. Another bee only undoes its move."""
-    position, heading = flight.fly(state, action, drift)
+    position, heading = flight.fly(state, action, drift, homing)
     crashed, bumped = _contacts(state, moving, position, heading)
     moved = moving & (crashed | ~bumped)
     position = torch.where(moved[:, None], position, state.position)

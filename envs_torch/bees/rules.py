@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from envs_torch import random
-from envs_torch.bees import meadow, moves
+from envs_torch.bees import compass, meadow, moves
 from envs_torch.bees.drawing import draw
 from envs_torch.bees.state import BEES, BeesState, Task
 from envs_torch.bees.vision import EYES, look
@@ -22,14 +22,16 @@ DRIFT = {"mono": 5.0, "stereo": 2.0}  # sideways speed on one wing, as a multipl
 Vision = Literal["mono", "stereo"]
 Genomes = Literal["shared", "per_bee"]
 LastFlower = Literal["end", "recall"]
-CHOICES = {"vision": Vision, "genomes": Genomes, "last_flower": LastFlower}
+Homing = Literal["scripted", "network"]
+CHOICES = {"vision": Vision, "genomes": Genomes, "last_flower": LastFlower, "homing": Homing}
 
 
 @dataclass(frozen=True)
 class Bees(World[BeesState]):
     """24 bees fetch nectar from 130 flowers among trees, and carry it home to bed.
 
-    Observation, per bee: a reading for each ray. Action: the beat of each wing, from -1 to 1.
+    Observation, per bee: a reading for each ray, and the compass if its network flies it home.
+    Action: the beat of each wing, from -1 to 1.
     Score: the nectar that a colony with a shared genome delivers, or a fitness for each bee.
     End: dusk, the last flower, or no bee left awake.
     """
@@ -48,6 +50,7 @@ class Bees(World[BeesState]):
     sleep_reward: float = 1000.0
     survival_reward: float = 0.0  # for neither crashing nor stalling
     waste_reward: float = 0.0  # per nectar that it does not deliver, on a day with a recall
+    homing: Homing = "scripted"  # who flies a bee back to the door
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -59,7 +62,8 @@ class Bees(World[BeesState]):
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
-        return {name: eye.names for name, eye in EYES[self.vision].items()}
+        rays = {name: eye.names for name, eye in EYES[self.vision].items()}
+        return rays | compass.INPUTS if self.homing == "network" else rays
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -87,6 +91,7 @@ class Bees(World[BeesState]):
             return torch.full((len(keys), *shape), value, dtype=dtype)
 
         day = min(self.first_day + self.day_growth * max(generation - 1, 0), self.longest_day)
+        rays = sum(eye.rays for eye in EYES[self.vision].values())
         tree_keys, flower_keys = random.split(keys, 2)
         trees, tree_radii = meadow.plant_trees(tree_keys)
         return BeesState(
@@ -107,12 +112,14 @@ class Bees(World[BeesState]):
             left_hive=everywhere(False, BEES),
             removed_at=everywhere(0, BEES),
             track=everywhere(0.0, moves.TRACK_STARTS[-1], 2),
-            view=everywhere(0.0, BEES, sum(map(len, self.inputs.values()))),  # opens during dawn
+            view=everywhere(0.0, BEES, rays),  # opens during dawn
             way_blocked=everywhere(False, BEES),
         )
 
     def observe(self, state: BeesState) -> Observation:
-        return dict(zip(self.inputs, state.view.chunk(len(self.inputs), -1), strict=True))
+        eyes = EYES[self.vision]
+        rays = dict(zip(eyes, state.view.chunk(len(eyes), -1), strict=True))
+        return rays | compass.sense(state) if self.homing == "network" else rays
 
     def step(self, state: BeesState, action: Tensor, key: Tensor) -> BeesState:
         move = state.move + 1
@@ -120,11 +127,11 @@ class Bees(World[BeesState]):
             move=move, removed_at=torch.where(state.alive, move, state.removed_at)
         )
         moving = state.awake & (state.sipping == 0) & (move > DAWN)
-        state = moves.travel(state, moving, action, DRIFT[self.vision] * self.drift)
+        state = moves.travel(state, moving, action, DRIFT[self.vision] * self.drift, self.homing)
         state = moves.remove_stalled(state, moving)
         state = moves.change_tasks(state, moving, self.recalled(state))
         state = moves.sip(state, moving)
-        return look(state, self.vision)
+        return look(state, self.vision, self.homing)
 
     def recalled(self, state: BeesState) -> Tensor:
         evening = has_recall(state) & (state.move >= state.day - RECALL)
@@ -160,7 +167,7 @@ class Bees(World[BeesState]):
         }
 
     def scene(self, state: BeesState) -> Scene:
-        return draw(state, self.vision)
+        return draw(state, self.vision, self.homing)
 
 
 def has_recall(state: BeesState) -> Tensor:

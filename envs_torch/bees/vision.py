@@ -27,7 +27,7 @@ EYES = {
 }
 
 
-def look(state: BeesState, vision: str) -> BeesState:
+def look(state: BeesState, vision: str, homing: str) -> BeesState:
     """The state with the views on which the bees will make their next move."""
     eyes = EYES[vision].values()
     read = _read_distances if vision == "mono" else _read_kinds
@@ -49,7 +49,7 @@ def look(state: BeesState, vision: str) -> BeesState:
         )
 
     uses_eyes = (state.task <= Task.HOME) & (state.sipping == 0)
-    view, blocked = each(see_if, uses_eyes, bees, state.position, facing(state))
+    view, blocked = each(see_if, uses_eyes, bees, state.position, facing(state, homing))
     return state._replace(view=view, way_blocked=blocked)
 
 

@@ -14,6 +14,7 @@ from envs_torch.settings import SettingError
 
 T = torch.tensor
 MONO = Bees(first_day=4200)
+UNAIDED = replace(MONO, homing="network")
 FULL_SPEED, FAR_AWAY = (1.0, 1.0), 5000.0
 
 
@@ -29,7 +30,7 @@ def stage(*bees, trees=(), flowers=(), world=MONO, **fields):
         state.position[bee], state.heading[bee] = T([x, y]), math.radians(degrees)
     for name, value in fields.items():
         getattr(state, name).reshape(-1)[: len(bees)] = T(value)
-    return look(state, world.vision)
+    return look(state, world.vision, world.homing)
 
 
 def fly(state, wings=FULL_SPEED, count=1, world=MONO):
@@ -190,6 +191,46 @@ def test_the_network_takes_over_near_obstacles_but_not_flowers():
     assert speed(trees=[(330, 260)]) == speed(flowers=[(380, 260)]) == pytest.approx(3)
 
 
+@pytest.mark.parametrize("wings", [FULL_SPEED, (0.25, 0.5), (1.0, -1.0)])
+def test_a_bee_that_finds_its_own_way_home_sees_and_flies_as_a_forager_does(wings):
+    homing, foraging = (
+        fly(stage((400, 300, 10), trees=[(440, 340)], world=UNAIDED, task=task), wings, 3, UNAIDED)
+        for task in (Task.HOME, Task.COLLECT)
+    )
+    assert homing.task[0] == Task.HOME
+    assert homing.view.any()
+    for field in "position", "heading", "view":
+        assert torch.equal(getattr(homing, field), getattr(foraging, field))
+
+
+def test_such_a_bee_can_crash_and_stall_and_is_guided_only_inside_the_hive():
+    def after(moves, wings, *bee, **things):
+        return fly(stage(bee, world=UNAIDED, task=Task.HOME, **things), wings, moves, UNAIDED)
+
+    assert after(10, FULL_SPEED, 400, 300, 0, trees=[(440, 300)]).task[0] == Task.CRASHED
+    assert after(30, (0.05, 1.0), 400, 300, 0).task[0] == Task.STALLED
+    inside = after(2, FULL_SPEED, 91, 260, 180)
+    assert inside.task[0] == Task.BED
+    assert math.degrees(inside.heading[0]) == pytest.approx(150)
+
+
+@pytest.mark.parametrize("vision", ["mono", "stereo"])
+def test_the_compass_turns_with_the_bee_and_shows_the_door_only_on_homing(vision):
+    world, facing_down = replace(UNAIDED, vision=vision), (385, 260, 90)
+    seen = world.observe(stage(facing_down, facing_down, world=world, task=[Task.HOME, 0]))
+    assert [(group, value.shape[1]) for group, value in seen.items()] == [
+        (group, len(names)) for group, names in world.inputs.items()
+    ]
+    for group, expected in {
+        "door": [(0, 1), (0, 0)],
+        "sun": [(0, -0.25)] * 2,
+        "middle": [(0.1191, -0.9929)] * 2,
+        "middle_offset": [(15 / 300, -125 / 300)] * 2,
+        "task": [(1,), (0,)],
+    }.items():
+        assert torch.allclose(seen[group][:2], T(expected).float(), atol=1e-4), group
+
+
 def test_a_bee_flies_to_the_last_bed_turns_upright_and_sleeps():
     state, tasks = stage((91, 262, 180), task=Task.HOME, nectar=5), []
     while not MONO.done(state):
@@ -240,13 +281,22 @@ def test_the_scene_has_its_layers(world):
     assert overlays == {None, "rays", "trails", "map", "nectar", "way_points"}
 
 
+def test_a_bee_that_finds_its_own_way_shows_a_needle_and_no_way_point():
+    shapes = UNAIDED.scene(stage((400, 260, 0), world=UNAIDED, task=Task.HOME)).shapes
+    assert "way_points" not in {shape.overlay for shape in shapes}
+    needle = next(shape for shape in shapes if shape.overlay == "compass")
+    assert needle.points[1] == pytest.approx((370, 260))
+
+
 def test_drawn_rays_end_on_what_they_meet():
     shapes = MONO.scene(stage((400, 260, 0), trees=[(450, 280)])).shapes
     ends = [shape.points[1] for shape in shapes if shape.overlay == "rays"]
     assert [math.dist(end, (450, 280)) for end in ends] == pytest.approx([20] * 6, abs=0.01)
 
 
-@pytest.mark.parametrize("setting", [{"vision": "x"}, {"first_day": 0}, {"sleep_reward": math.nan}])
+@pytest.mark.parametrize(
+    "setting", [{"vision": "x"}, {"homing": "x"}, {"first_day": 0}, {"sleep_reward": math.nan}]
+)
 def test_bad_settings_are_named(setting):
     with pytest.raises(SettingError, match=next(iter(setting))):
         Bees(**setting)
