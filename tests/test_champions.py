@@ -15,6 +15,7 @@ from neuroevo.subjects import CHAMPIONS, champion_names
 STATED = {
     "acrobot": (1000, "fitness", "-74.5", 2),
     "bees": (100, "delivered", "81.1", 5),
+    "bees-homing": (100, "delivered", "106.3", 6),
     "bees-stereo": (100, "delivered", "54.0", 5),
     "cars": (200, "lapped", "99.7%", 0.015),
     "cartpole": (1000, "fitness", "500.0", 0.5),

@@ -20,7 +20,7 @@ from neuroevo.storage import check_version, read_tensors
 from neuroevo.store.folder import RunFolder
 from neuroevo.store.logs import count_champions, read_kept_champion
 from neuroevo.store.nesting import role_prefix
-from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names
+from neuroevo.subjects.shipped import CHAMPIONS, baseline_worlds, champion_names, home_world
 from neuroevo.subjects.standings import subject_folder
 from neuroevo.subjects.state_dicts import Weights, find_weights, linear_layers, sizes_of
 from neuroevo.subjects.subject import Stored, Subject, concatenate
@@ -101,11 +101,11 @@ def read_genome(folder: RunFolder) -> Tensor:
 
 
 def _read_baseline(name: str, catalog: Catalog) -> Stored:
-    home = name in catalog.names("policy") and catalog.presets("policy", name).get("world")
-    if not home:
+    if not (name in catalog.names("policy") and catalog.presets("policy", name).get("world")):
         hint = did_you_mean(name, baseline_worlds(catalog))
         raise UserError(f"There is no baseline:{name}. {hint}")
-    return Stored(f"baseline:{name}", {"env": home, "policy": name}, torch.zeros(0))
+    layer = {"env": home_world(name, catalog), "policy": name}
+    return Stored(f"baseline:{name}", layer, torch.zeros(0))
 
 
 def _read_run(label: str, folder: RunFolder, generation: int | None) -> Stored:

@@ -1,0 +1,2 @@
+_target_: neuroevo.policies.bees.forager.Forager
+world: bees

@@ -1,0 +1,1 @@
+"""The controllers of bees that find their own way home."""
