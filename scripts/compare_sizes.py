@@ -29,7 +29,7 @@ from neuroevo.runs.sizing import compose_sized, size_of
 from neuroevo.subjects import Subject
 from neuroevo.subjects.evaluation import Trial, evaluate_subject
 
-TRIALS = {  # generations and seeds, as many as a CPU plays in about a minute at most
+TRIALS = {  # generations and seeds, as many as a CPU plays in a minute or two
     "acrobot": (16, 8),
     "bees": (48, 1),
     "cars": (8, 3),
@@ -41,7 +41,7 @@ TRIALS = {  # generations and seeds, as many as a CPU plays in about a minute at
     "mountain_car": (24, 8),
     "race": (6, 1),
     "sheepdog": (12, 2),
-    "snake": (96, 5),
+    "snake": (768, 2),
     "swingup": (64, 4),
     "tag": (48, 3),
     "volley": (96, 4),
