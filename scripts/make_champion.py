@@ -2,14 +2,18 @@
 
     python scripts/make_champion.py snake snake-coiling snake-champion
 
-The file's `recipe` lists them. KEY=VALUE words change the world that it is shipped with.
+The file's `recipe` lists them. KEY=VALUE words change the world that it is shipped with. An
+opponent that an experiment lists as runs/NAME/seed-N is trained first, from experiment=NAME.
 """
 
 import argparse
+import re
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import neuroevo
+from neuroevo.config.catalog import Catalog
 from neuroevo.storage import write_tensors
 from neuroevo.subjects import CHAMPIONS
 
@@ -19,9 +23,17 @@ def make_champion(recipe: list[str], overrides: list[str], file: Path) -> None:
         start: list[str] = []
         for experiment in recipe:
             out = Path(folder, experiment)
-            neuroevo.train(f"experiment={experiment}", *start, gif=False, out=out)
+            with chdir(folder):
+                train_opponents(experiment)
+                neuroevo.train(f"experiment={experiment}", *start, gif=False, out=out)
             start = [f"init={out}"]
         ship(out, recipe, overrides, file)
+
+
+def train_opponents(experiment: str) -> None:
+    for name in Catalog().read("experiment", experiment).get("opponents", ()):
+        if (run := re.match(r"runs/(.+)/seed-(\d+)", name)) and not Path(run[0]).exists():
+            neuroevo.train(experiment=run[1], seed=int(run[2]), gif=False, out=run[0])
 
 
 def ship(run: Path, recipe: list[str], overrides: list[str], file: Path) -> None:

@@ -25,6 +25,7 @@ from scripts.benchmark.jobs import cores
 from scripts.slimevolley_original import import_original
 
 SIDE_BY_SIDE = 125  # games whose observations go through the network in one call
+MATCH_EPISODES = 10_000  # each on both sides; all but about one game in a hundred are drawn
 
 
 @torch.no_grad()
@@ -79,10 +80,10 @@ def self_play(seeds: range, seconds: float, games: int) -> None:
         means = [score(run, games, f"seed {seed}") for seed, run in runs.items()]
         print(f"median {statistics.median(means):.3f}, worst {min(means):.3f}")
         for seed, run in runs.items():
-            match: Any = neuroevo.evaluate("champion:volley", against=run, episodes=games // 2)
+            match: Any = neuroevo.evaluate("champion:volley", against=run, episodes=MATCH_EPISODES)
             record = ", ".join(f"{match[name]} {name}" for name in ("wins", "draws", "losses"))
             lead = match["fitness"]["mean"]
-            print(f"champion:volley against seed {seed}: {lead:+.3f} a game; {record}", flush=True)
+            print(f"champion:volley against seed {seed}: {lead:+.4f} a game; {record}", flush=True)
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def test_its_file_and_its_page_name_its_recipe(name):
     record = read_tensors(CHAMPIONS / f"{name}.pt")
     for experiment in record["recipe"]:
         assert f"experiment={experiment}" in page(name)
-    last = compose({"experiment": record["recipe"][-1]}, Catalog([]))
+    last = compose({"experiment": record["recipe"][-1], "opponents": []}, Catalog([]))
     assert last.run.seed == record["seed"]
     assert last.run.stop.generations >= record["generation"]
     layer = last.to_layer()

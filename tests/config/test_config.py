@@ -48,7 +48,7 @@ def own_catalog(folder, files, **options):
     "word", [f"{group}={name}" for group in ("env", "experiment") for name in SHIPPED.names(group)]
 )
 def test_every_shipped_recipe_is_valid_and_survives_being_stored(word):
-    original = config(word)
+    original = config(word, "opponents=null")  # which may be runs that come before it
     assert build_config(original.to_layer(), SHIPPED) == original
 
 

@@ -134,7 +134,8 @@ def test_a_shipped_recipe_takes_its_sizes_as_written_and_stores_them(world, fuse
 
 
 def test_champions_and_originals_keep_their_sizes(fuses_on_a_gpu):
-    chosen = {sized(f"experiment={name}").run.sized_for for name in SHIPPED.names("experiment")}
+    words = [f"experiment={name}" for name in SHIPPED.names("experiment")]
+    chosen = {sized(f"{word} opponents=null").run.sized_for for word in words}
     assert chosen == {"cpu"}
 
 
