@@ -25,7 +25,7 @@ TOYS = Path(__file__).with_name("toy_worlds.py")
 
 @pytest.fixture(scope="module")
 def snake(tmp_path_factory):
-    words = "stop.generations=200", "gif=false"
+    words = "experiment=snake-coiling", "stop.generations=200", "gif=false"  # which eats sooner
     return neuroevo.train(*words, out=tmp_path_factory.mktemp("snake"), progress=False)
 
 

@@ -1,5 +1,5 @@
 # @package _global_
-# The first stage of champion:snake. It repeats the world's recipe, so that it can outlive it.
+# The first stage of champion:snake. It replaces the world's recipe, so that it can outlive it.
 defaults:
   - override /env: snake
   - override /policy: mlp
@@ -8,6 +8,8 @@ defaults:
 env:
   step_reward: 0.02
   roaming_reward: 0.03
+  roaming_gap: 22
+  crash_reward: 0
 policy:
   hidden: [14, 8]
   activation: relu
@@ -18,8 +20,14 @@ search:
   parents: 0.1
   elites: 0
   mutation_rate: 0.03
+  mutation_scale: 0.3
   first_scale: 0.3
+  islands: 1
+  stall_check: null
+  average_parents: false
 episodes: 1
+validation:
+  finalists: 4
 seed: 0
 stop:
   generations: 1000

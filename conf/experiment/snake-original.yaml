@@ -7,6 +7,8 @@ defaults:
 env:
   step_reward: 0.01
   roaming_reward: 0
+  roaming_gap: 22
+  crash_reward: 0
 policy:
   input_centre: {food_side: 0, rays: 0}
   input_scale: {food_offset: 1, food_side: 1, rays: 1, heading: 1}
@@ -21,6 +23,11 @@ search:
   mutation_scale: 1.0
   first_population: uniform
   first_scale: 2.0
+  islands: 1
+  stall_check: null
+  average_parents: false
 episodes: 1
+validation:
+  finalists: 4
 stop:
   generations: 343

@@ -14,6 +14,7 @@ from neuroevo.search.islands import Islands, shares
 from neuroevo.search.outcome import Outcome
 from neuroevo.search.schedules import SCHEDULES, ScheduleName
 from neuroevo.search.search import Search, Searcher, Task
+from neuroevo.search.stall import StallCheck
 
 TRUNCATION_SHARE = 0.1
 
@@ -47,6 +48,7 @@ class GA(Search):
     shake_factor: float = 4.0  # on mutation_rate
     islands: int = 1  # at the start; they share the population, its elites and its parents
     halve_every: int = 100  # generations, after which the worse half of the islands make room
+    stall_check: int | None = None  # the generation at which it starts afresh, if it has stalled
     average_parents: bool = False  # their mean genome is a finalist for champion
 
     FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("islands",)
@@ -71,6 +73,8 @@ class GA(Search):
         require_range(self, "shake_patience", "shake_length", "shake_factor", low=1)
         require_range(self, "islands", low=1, high=1024)
         require_range(self, "halve_every", low=1)
+        if self.stall_check is not None:
+            require_range(self, "stall_check", low=4, high=10**5)
         require_range(self, "elites", low=0, high=self.population - 1)
         if self.parents is not None:
             require_range(self, "parents", low=1e-9, high=self.population)
@@ -112,15 +116,25 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._settings = settings
         self._task = task
         self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation, settings)
-        self._schedule = SCHEDULES[settings.schedule](settings, len(task.origin))
+        self._notices: list[str] = []
+        self._begin()
+
+    def _begin(self) -> None:
+        settings, origin = self._settings, self._task.origin
+        self._schedule = SCHEDULES[settings.schedule](settings, len(origin))
         self._islands = Islands(settings.islands, settings.population, settings.halve_every)
-        self._genomes = task.origin.new_empty(0)
+        # A trained genome may have little left to gain.
+        self._stall = StallCheck(None if self._task.trained else settings.stall_check)
+        self._genomes = origin.new_empty(0)
         # The standing is what ranks.
         self._fitness, self._standing = np.zeros((2, settings.population), np.float32)
         self._resting = 0  # elites that keep their scores
 
     def plan(self, seed: int) -> breeding.Order | Tensor:
         settings, origin, chance = self._settings, self._task.origin, np.random.default_rng(seed)
+        if self._stall.has_stalled:
+            self._notices.append("The search has stalled, so it starts afresh. The champion stays.")
+            self._begin()
         if len(self._genomes):
             return self._next_population(chance)
         if self._task.trained:
@@ -140,6 +154,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._standing = _failures_last(standing, fitness)
         self._schedule.observe(fitness)
         self._islands.observe(self._standing)
+        self._stall.observe(self._standing)
 
     def scored(self) -> tuple[Tensor, Tensor]:
         return self._genomes, torch.from_numpy(self._fitness)
@@ -158,12 +173,17 @@ class GeneticSearcher(breeding.BreedingSearcher):
         islands = {"islands": len(self._islands)} if self._settings.islands > 1 else {}
         return {"mutation_rate": self._schedule.rate, **islands}
 
+    def notices(self) -> list[str]:
+        notices, self._notices = self._notices, []
+        return notices
+
     def state_dict(self) -> dict[str, Any]:
         state = {
             "genomes": breeding.detached(self._genomes),
             "fitness": torch.tensor(self._fitness),
             "standing": torch.tensor(self._standing),
             **self._islands.state_dict(),
+            **self._stall.state_dict(),
         }
         schedule = self._schedule.state
         return state | ({self._settings.schedule: schedule} if schedule else {})
@@ -173,6 +193,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._fitness, self._standing = state["fitness"].numpy(), state["standing"].numpy()
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
         self._islands.load_state_dict(state)
+        self._stall.load_state_dict(state)
 
     def rescore(self, outcome: Outcome) -> None:
         fitness = outcome.fitness.numpy()
@@ -180,6 +201,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
             self._fitness, self._standing = fitness, _failures_last(fitness.copy(), fitness)
             self._schedule.state.pop("record", None)
             self._islands.forget(self._standing)
+            self._stall.skip()
 
     def _next_population(self, chance: np.random.Generator) -> breeding.Order | Tensor:
         """Each genome inherits its first parent's standing."""

@@ -125,7 +125,9 @@ def test_a_run_is_the_same_resumed_and_in_a_sweep(tmp_path):
     assert others == [first, first]
 
 
-@pytest.mark.parametrize("word", ["islands=0", "islands=2.5", "islands=5000", "halve_every=0"])
+@pytest.mark.parametrize(
+    "word", ["islands=0", "islands=2.5", "islands=5000", "halve_every=0", "stall_check=3"]
+)
 def test_bad_settings_are_refused_by_name(word, tmp_path):
     with pytest.raises(neuroevo.UserError, match=f"search.{word.partition('=')[0]}"):
         train_darts(tmp_path, f"search.{word}")
