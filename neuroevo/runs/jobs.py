@@ -20,12 +20,14 @@ from neuroevo.runs.training import Training
 from neuroevo.store.clearing import clear
 from neuroevo.store.folder import RunFolder
 from neuroevo.subjects import starting_point
-from neuroevo.subjects.naming import read_named
+from neuroevo.subjects.naming import is_script, read_named
 
 
 def starting_genome(config: Config, catalog: Catalog) -> Tensor | None:
     if not config.run.init:
         return None
+    if is_script(config.run.init):  # reading it would run a file that a stranger's config may name
+        raise UserError(f"init={config.run.init} is a class, and has no genes to start from.")
     stored = read_named(config.run.init, catalog)
     held = {one.role: one for one in (stored, *stored.others)}
     if missing := [role for role in config.by_role if role not in held]:

@@ -143,6 +143,17 @@ def test_a_strangers_run_does_not_run_the_script_that_it_names(tmp_path, monkeyp
     assert resume(out, word, "stop.generations=3").score > 4
 
 
+def test_a_strangers_run_does_not_run_a_script_that_it_starts_from(tmp_path):
+    (tmp_path / "far.py").write_text(SCRIPT)
+    out = train(tmp_path / "run", "stop.generations=1").path
+    edit(out / "config.yaml", lambda config: config | {"init": f"{tmp_path}/far.py:Far"})
+    for name in ("checkpoint.pt", "best.pt"):
+        (out / name).unlink()
+    with pytest.raises(UserError, match="no genes to start from"):
+        resume(out)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_checkpoint_from_before_the_setting_notices_new_opponents(tmp_path):
     def as_it_was(stored):
         for key in ("opponents", "opponent_share"):
