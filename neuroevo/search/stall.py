@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-LEAST_GAIN = 0.15  # from the third quarter to the last, as a share of the rise since the start
+LEAST_GAIN = 0.08  # from the third quarter to the last, as a share of the rise since the start
 
 
 class StallCheck:
