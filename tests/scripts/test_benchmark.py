@@ -109,6 +109,12 @@ def test_the_tally_follows_loops_and_branches():
     assert counts.tolist() == pytest.approx([0, 1000, 2000, 2000], abs=60)
 
 
+def test_a_steps_count_holds_its_networks_products():
+    reading = arithmetic.count("cpu", 2, 1, words="env=swingup env.steps=5 policy.hidden=[50]")()
+    products = 2 * (5 * 50 + 50)
+    assert products < reading["operations"] < 4 * products
+
+
 def test_a_runs_shares_cover_playing_and_searching():
     words = "env=swingup env.steps=5 policy.hidden=[3] engine=batched stop.generations=3"
     reading = training.shares("cpu", f"{words} search.population=4 episodes=2")()

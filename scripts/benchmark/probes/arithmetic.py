@@ -18,7 +18,6 @@ from neuroevo.compiler.program import (
     extent,
 )
 from neuroevo.compiler.trace import Trace, trace
-from neuroevo.engines.fused import FusedRunner
 from scripts.benchmark.probes.caches import empty_caches
 from scripts.benchmark.probes.timing import Read
 from scripts.benchmark.probes.workloads import workload
@@ -57,11 +56,8 @@ def tallying() -> AbstractContextManager:
 def count(device: str, population: int, episodes: int, **settings: Any) -> Read:
     """Both targets print the same program, so the CPU counts for either."""
     load = workload(**settings)
-    with (
-        empty_caches(),
-        tallying(),
-        patch.object(FusedRunner, "verified", lambda runner: runner),
-    ):
+    # The first-use check would find that the tally is not the fitness.
+    with empty_caches(), tallying(), patch("neuroevo.engines.engine.verify_once"):
         engine = load.engine("fused", "cpu")
         genomes = load.genomes(min(population, MOST_GENOMES), "cpu")
         scores = engine.play(genomes, load.episodes(engine, episodes))
