@@ -186,10 +186,14 @@ class Snake(World[SnakeState]):
 
     def ray_lengths(self, state: SnakeState) -> Tensor:
         """The cells from the head to the first wall or body part, along each ray."""
+        rays = vectors(RAYS)
+        to_walls = torch.where(rays > 0, self.size_of(state) - state.head, state.head + 1)
+        to_wall = torch.where(rays == 0, self.width, to_walls).amin(-1)
+        # Past a wall, a ray comes back on another row. What it meets there is too far to count.
         reach = torch.arange(1, self.width, dtype=torch.int32)[:, None]
-        points = state.head + reach[..., None] * vectors(RAYS)
-        hit = self.blocked(state, points, since=state.tail_entered)
-        return torch.where(hit, reach, self.width).amin(0)
+        cells = self.cell(state.head) + reach * self.cell(rays)
+        on_body = take(state.entered, cells) >= state.tail_entered
+        return torch.where(on_body, reach, to_wall).amin(0)
 
     def new_food(self, key: Tensor, free: Tensor) -> Tensor:
         return self.point(random.choice(key, free).int())
