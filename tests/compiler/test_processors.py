@@ -1,5 +1,7 @@
 """The CPU target fits its loops and lookups to the registers, and the results stay the same."""
 
+import re
+
 import llvmlite.binding as llvm
 import pytest
 import torch
@@ -71,12 +73,39 @@ def assert_looks_around(size, count):
 
 @pytest.mark.parametrize(
     ("name", "size"),
-    [("intel", 29), ("intel", 270), ("amd", 97), ("four lanes", 7), ("four lanes", 97)],
+    [
+        *[("intel", 29), ("intel", 270), ("amd", 97), ("amd", 256)],
+        *[("four lanes", 7), ("four lanes", 97)],
+    ],
 )
 def test_lookups_and_tests_of_them_match_eager_in_narrower_registers(name, size, monkeypatch):
     monkeypatch.setattr(target, "host", lambda: NARROW[name])
     source = assert_looks_around(size, 78).target.source
     assert ("avx2.permd" in source) == NARROW[name].has("avx2")
+
+
+def bounces(speeds, flags, places, steps):
+    def body(step, carry):
+        speeds, _ = carry
+        return torch.where(speeds > step, -speeds, speeds), take(flags, (places + step) % 50)
+
+    return repeat(steps, body, (speeds, places > 0))
+
+
+@pytest.mark.parametrize("name", ["amd", "four lanes"])
+def test_avx_neither_stores_under_a_mask_nor_loads_flags_one_by_one(name, monkeypatch):
+    monkeypatch.setattr(target, "host", lambda: NARROW[name])
+    torch.manual_seed(0)
+    speeds, flags = 3 * torch.randn(2, 1, 600), torch.rand(2, 3, 50) > 0.5
+    grid = speeds, flags, torch.randint(50, (1, 3, 30)).int(), torch.randint(1, 4, (2, 3))
+    source = assert_grid_fuses(bounces, grid).target.source
+    assert not re.search(r"masked\.load\.v\d+i8", source)
+    machine = llvm.Target.from_default_triple().create_target_machine(
+        NARROW[name].name, NARROW[name].features
+    )
+    assert not re.search(
+        r"maskmov\w+\s+%\w+, %\w+, ", machine.emit_assembly(llvm.parse_assembly(source))
+    )
 
 
 def test_a_test_of_a_table_too_large_for_the_registers_matches_eager():

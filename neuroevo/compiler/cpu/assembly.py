@@ -74,6 +74,7 @@ class Assembly:
             tuple[int, int, Register]
         ] = []  # lines that compute a value, and seldom run
         self.loops = 0
+        self.choices: set[str] = set()  # the names of what `select` gave
         self._numbers = count()
 
     def name(self, instruction: str) -> str:
@@ -131,7 +132,14 @@ class Assembly:
     def select(self, test: Register, then: Register, otherwise: Register) -> Register:
         width = max(x.width for x in (test, then, otherwise))
         then, otherwise = self.widen(then, width), self.widen(otherwise, width)
-        return self.emit(f"select {test}, {then}, {otherwise}", then.dtype, width)
+        chosen = self.emit(f"select {test}, {then}, {otherwise}", then.dtype, width)
+        self.choices.add(chosen.name)
+        return chosen
+
+    def fence(self, x: Register) -> Register:
+        """The same bits as floats, whose origin LLVM does not look into."""
+        floats = self.bitcast(x, torch.float64 if x.dtype.itemsize == 8 else torch.float32)
+        return self._intrinsic("arithmetic.fence", floats)
 
     def bitcast(self, x: Register, dtype: torch.dtype) -> Register:
         return self.emit(f"bitcast {x} to {type_of(dtype, x.width)}", dtype, x.width)

@@ -5,7 +5,8 @@ registers where the table would need gathers.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 
@@ -13,12 +14,16 @@ from neuroevo.compiler.cpu.assembly import Assembly, Register, literal, literals
 from neuroevo.compiler.cpu.layout import in_panels, padded_shape
 from neuroevo.compiler.cpu.lookups import max_entries, row_width
 from neuroevo.compiler.cpu.memory import Memory
+from neuroevo.compiler.cpu.order import fold
 from neuroevo.compiler.cpu.points import BitTable, Point, Values
 from neuroevo.compiler.expr import INDEX, Expr, walk
 from neuroevo.compiler.program import Reduce, Store, expressions, extent, loop_axes, power_of_two
 
 ENTRIES_PER_LOOKUP = 4  # up to which testing them all costs less than the gathers
 MAX_TESTED = 1024
+STRIPES = 8
+
+Answers = Callable[[int, int, int], Register]  # from an entry on: the vector's width, and its live
 
 
 def bit_tables(
@@ -37,9 +42,11 @@ def bit_tables(
                 memory.permutable(buffer) or memory.is_interleaved(buffer) or in_panels(buffer)
             )
         ):
-            words = _words(memory, slot, test, entry, size)
-            rows = _rows(memory.assembly, words, row_width(memory.processor))
-            tables[test] = BitTable(rows, memory.offset(buffer, entry.args))
+            answers = partial(_answers, memory, slot, test, entry)
+            width, at = row_width(memory.processor), memory.offset(buffer, entry.args)
+            # AVX2 has no mask registers, and takes long to move bits out of a vector and back.
+            laid_out = _striped if width == STRIPES else partial(_packed, width)
+            tables[test] = laid_out(memory.assembly, answers, size, at)
     return tables
 
 
@@ -61,16 +68,38 @@ def _tests(statement: Store | Reduce) -> Iterator[tuple[Expr, Expr]]:
                 stack += expr.args
 
 
-def _words(memory: Memory, slot: Register, test: Expr, entry: Expr, size: int) -> list[Register]:
-    """The answers, 32 to an int32."""
-    assembly, words = memory.assembly, []
+def _answers(
+    memory: Memory, slot: Register, test: Expr, entry: Expr, first: int, width: int, live: int
+) -> Register:
+    entries = memory.load(entry.payload, slot, literal(first), "contiguous", width, live)
+    return Values(memory, Point(slot), {entry: entries})(test)
+
+
+def _striped(assembly: Assembly, answers: Answers, size: int, at: Expr) -> BitTable:
+    """Entries go round the lanes of a row, and each round takes the next lower bit."""
+    rounds = [
+        assembly.select(
+            answers(first, STRIPES, min(STRIPES, size - first)),
+            literal(1 << 31 - n % 32),
+            literal(0),
+        )
+        for n, first in enumerate(range(0, size, STRIPES))
+    ]
+    either = partial(assembly.apply, "or")
+    rows = [fold(either, rounds[n : n + 32]) for n in range(0, len(rounds), 32)]
+    if len(rows) == 1:  # where a shuffle reads only the bits that name a lane
+        return BitTable(rows, at, at >> 3)
+    return BitTable(rows, (at >> 8) * STRIPES + (at & 7), (at >> 3) & 31)
+
+
+def _packed(width: int, assembly: Assembly, answers: Answers, size: int, at: Expr) -> BitTable:
+    """Entries fill one int32 after another, from its lowest bit."""
+    words = []
     for first in range(0, size, 32):
         live = min(32, size - first)
-        width = max(2, power_of_two(live))
-        entries = memory.load(entry.payload, slot, literal(first), "contiguous", width, live)
-        answers = Values(memory, Point(slot), {entry: entries})(test)
-        words.append(assembly.cast(assembly.bits(answers, live), INDEX))
-    return words
+        flags = answers(first, max(2, power_of_two(live)), live)
+        words.append(assembly.cast(assembly.bits(flags, live), INDEX))
+    return BitTable(_rows(assembly, words, width), at >> 5, (at ^ -1) & 31)
 
 
 def _rows(assembly: Assembly, words: list[Register], width: int) -> list[Register]:

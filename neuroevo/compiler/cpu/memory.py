@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
@@ -111,6 +112,8 @@ class Memory:
         pointer = self._pointer(buffer, slot, at)
         if self._unmasked(how, width, live):
             text = f"load {zero.type}, {pointer}, align {dtype.itemsize}"
+        elif how == "contiguous" and not self.processor.masks(dtype.itemsize):
+            return assembly.cast(self._load_part(pointer, zero, live), buffer.dtype)
         else:
             kind = (
                 f"gather.{zero.suffix}.v{width}p0"
@@ -120,6 +123,16 @@ class Memory:
             arguments = pointer, literal(dtype.itemsize), live_mask(width, live), zero
             text = assembly.call(f"llvm.masked.{kind}", zero.type, *arguments)
         return assembly.cast(assembly.emit(text, dtype, width), buffer.dtype)
+
+    def _load_part(self, pointer: str, zero: Register, live: int) -> Register:
+        """With no instruction for a masked load, LLVM would take the lanes one by one."""
+        assembly, dtype = self.assembly, zero.dtype
+        text = f"load {type_of(dtype, live)}, {pointer}, align {dtype.itemsize}"
+        part = assembly.emit(text, dtype, live)
+        if live == 1:
+            return assembly.insert(zero, part, 0)
+        lanes = [min(lane, live) for lane in range(zero.width)]
+        return assembly.shuffle(part, lanes, replace(zero, width=live))
 
     def load_each(self, buffer: Buffer, places: Sequence[Place], width: int) -> Register:
         """A gather spelt out, for the first lanes. LLVM's own takes apart a vector of addresses."""
@@ -141,6 +154,9 @@ class Memory:
         value = assembly.cast(value, _stored_as(buffer.dtype))
         pointer, size = self._pointer(buffer, slot, at), value.dtype.itemsize
         if self._unmasked(how, width, live):
+            # LLVM would store a choice between the old elements and new ones under a mask.
+            if value.name in assembly.choices and width > 1 and self.processor.masks_slowly(size):
+                value = assembly.fence(value)
             assembly.lines.append(f"store {value}, {pointer}, align {size}")
         elif how == "contiguous":  # later reads would stall on a masked store
             part = assembly.shuffle(value, range(live))

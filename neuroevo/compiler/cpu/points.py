@@ -16,10 +16,11 @@ Piece = tuple[Register, int]  # of an axis: its start and its length
 
 
 class BitTable(NamedTuple):
-    """A test's answer for each entry of a table, in rows of int32s, and the entry to look up."""
+    """A test's answer for each entry of a table, in rows of int32s, and where to look."""
 
     rows: list[Register]
-    entry: Expr
+    place: Expr  # of an int32, among the rows
+    shift: Expr  # from its highest bit
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,9 @@ class Values:
         return self._assembly.apply(expr.op, *map(self, expr.args))
 
     def _bit(self, table: BitTable) -> Register:
-        assembly, entry = self._assembly, self(table.entry)
-        word = look_up(assembly, table.rows, assembly.apply("shr", entry, literal(5)))
+        assembly, place, shift = self._assembly, self(table.place), self(table.shift)
+        word = look_up(assembly, table.rows, place)
         # Moved to the sign, the bit is a mask already.
-        shift = assembly.apply("and", assembly.apply("xor", entry, literal(-1)), literal(31))
         return assembly.apply("lt", assembly.apply("shl", word, shift), literal(0))
 
     def _iterate(self, expr: Expr) -> Register:

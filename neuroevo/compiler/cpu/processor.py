@@ -24,6 +24,14 @@ class Processor:
         """Whether it has an instruction for that which LLVM finds worth using."""
         return self.has("avx512f") or (self.has("avx2") and not self.name.startswith("znver"))
 
+    def masks(self, size: int) -> bool:
+        """Whether it can load or store only some lanes, of so many bytes each."""
+        return self.has("avx512bw") or (self.has("avx") and size >= 4)
+
+    def masks_slowly(self, size: int) -> bool:
+        """AVX's masked store takes AMD's cores over ten cycles, and holds up a load after it."""
+        return self.masks(size) and not self.has("avx512f")
+
     @property
     def registers(self) -> int:
         return 32 if self.has("avx512f") or not self.has("sse2") else 16
