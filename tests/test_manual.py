@@ -37,6 +37,7 @@ SMALLER = {
     r"--port \d+": "--port 0",
     r"n_jobs=\d+": "n_jobs=1",  # which stays in this process
     r"(experiment=sheepdog-\S+)": r"\1 env.field=open",  # each field is a kernel to compile
+    r"(neuroevo (?:train|ablate|watch) .*env\.field=\S*)farm": r"\1open",  # the longest of them
     r"(sweeper=optuna)": r"\1 hydra.sweeper.n_trials=2",
 }
 # What the manual expects its reader to bring.

@@ -17,6 +17,7 @@ import numpy as np
 
 from neuroevo.blame import current_line
 
+_GLOBAL = random.random.__self__, np.random.rand.__self__  # type: ignore[attr-defined]
 _CLOCKS = "time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns"
 _OUTSIDE = {os.urandom: "the system's randomness"}
 _OUTSIDE |= {getattr(time, name): "the clock" for name in _CLOCKS}
@@ -27,7 +28,8 @@ class Generators:
 
     def __init__(self) -> None:
         kinds = {random.Random, np.random.Generator, np.random.RandomState}
-        self._all = [thing for thing in gc.get_objects() if type(thing) in kinds]
+        found = (thing for thing in gc.get_objects() if type(thing) in kinds)
+        self._all = list(dict.fromkeys([*_GLOBAL, *found]))  # `gc.freeze` hides the first
         self._states = list(map(_state, self._all))
 
     def used(self) -> list[str]:
@@ -43,8 +45,7 @@ def _state(generator: Any) -> Any:
 
 def _name(generator: Any) -> str:
     library = "Python's" if isinstance(generator, random.Random) else "NumPy's"
-    shared = generator in (random.random.__self__, np.random.rand.__self__)  # type: ignore[attr-defined]
-    return f"{library} global generator" if shared else f"a generator of {library}"
+    return f"{library} global generator" if generator in _GLOBAL else f"a generator of {library}"
 
 
 def _is_importing(frame: FrameType) -> bool:

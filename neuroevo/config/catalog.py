@@ -70,7 +70,10 @@ class Catalog:
                 note_source(self._classes[part, choice], choice, source_of_name(choice))
             return choice
         choice = check_class(part, choice)
-        for name in self.names(part):
+        for name, file in sorted(self._files.paths(part).items()):
+            # Composing every shipped recipe would take most of a second.
+            if file.is_relative_to(SHIPPED) and choice.__name__ not in file.read_text("utf-8"):
+                continue
             target = self.presets(part, name).get("_target_", "")
             if target.endswith(choice.__name__) and self.find_class(part, name) is choice:
                 return name

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from copy import deepcopy
 
 import pytest
 import torch
@@ -43,7 +44,8 @@ def marked_line(world):
         ("Typo", "unexpected keyword argument 'colour'"),
     ],
 )
-def test_a_slip_is_refused_before_anything_is_written(name, cause, train, tmp_path):
+def test_a_slip_is_refused_before_anything_is_written(name, cause, train, tmp_path, monkeypatch):
+    monkeypatch.setattr(worlds, "WEATHER", deepcopy(worlds.WEATHER))  # out of `gc.freeze`
     world = getattr(worlds, name)
     with pytest.raises(neuroevo.UserError, match=cause) as refusal:
         train(world)
