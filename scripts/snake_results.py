@@ -4,7 +4,7 @@
 
 Each seed is `neuroevo train`, which takes a minute, and then `eval --episodes 1000`. They run one
 after another, so leave the machine quiet. KEY=VALUE words, such as stop.seconds=20, go to training.
-The recipe was tuned on seeds from 100 to 999.
+The recipe was tuned on seeds below 2,000.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def summary(results: Sequence[Result]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*", metavar="KEY=VALUE")
-    parser.add_argument("--seed", type=int, default=1000, help="the first")
+    parser.add_argument("--seed", type=int, default=2000, help="the first")
     parser.add_argument("--seeds", type=int, default=16, help="how many")
     parser.add_argument("--avx2", action="store_true", help="hold torch and the kernels to AVX2")
     arguments = parser.parse_args()

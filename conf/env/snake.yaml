@@ -29,7 +29,7 @@ search:
   # A population settles early on its route round the board, and some routes are dead ends.
   islands: 4
   halve_every: 350
-  stall_check: 1400
+  stall_check: 1100
   average_parents: true
 episodes: 1
 validation:

@@ -48,7 +48,7 @@ class GA(Search):
     shake_factor: float = 4.0  # on mutation_rate
     islands: int = 1  # at the start; they share the population, its elites and its parents
     halve_every: int = 100  # generations, after which the worse half of the islands make room
-    stall_check: int | None = None  # the generation at which it starts afresh, if it has stalled
+    stall_check: int | None = None  # the generation at which a slow climb gets a second start
     average_parents: bool = False  # their mean genome is a finalist for champion
 
     FIXED_ON_RESUME: ClassVar[tuple[str, ...]] = ("islands",)
@@ -117,6 +117,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._task = task
         self._breeder = breeding.Breeder(task, settings.crossover, settings.mutation, settings)
         self._notices: list[str] = []
+        self._first_start: dict[str, Any] = {}  # its state and level, while a second start plays
         self._begin()
 
     def _begin(self) -> None:
@@ -132,9 +133,8 @@ class GeneticSearcher(breeding.BreedingSearcher):
 
     def plan(self, seed: int) -> breeding.Order | Tensor:
         settings, origin, chance = self._settings, self._task.origin, np.random.default_rng(seed)
-        if self._stall.has_stalled:
-            self._notices.append("The search has stalled, so it starts afresh. The champion stays.")
-            self._begin()
+        if self._stall.is_due:
+            self._choose_start()
         if len(self._genomes):
             return self._next_population(chance)
         if self._task.trained:
@@ -184,6 +184,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
             "standing": torch.tensor(self._standing),
             **self._islands.state_dict(),
             **self._stall.state_dict(),
+            **({"first_start": self._first_start} if self._first_start else {}),
         }
         schedule = self._schedule.state
         return state | ({self._settings.schedule: schedule} if schedule else {})
@@ -194,6 +195,7 @@ class GeneticSearcher(breeding.BreedingSearcher):
         self._schedule.state = dict(state.get(self._settings.schedule, {}))
         self._islands.load_state_dict(state)
         self._stall.load_state_dict(state)
+        self._first_start = state.get("first_start", {}) if self._settings.stall_check else {}
 
     def rescore(self, outcome: Outcome) -> None:
         fitness = outcome.fitness.numpy()
@@ -202,6 +204,22 @@ class GeneticSearcher(breeding.BreedingSearcher):
             self._schedule.state.pop("record", None)
             self._islands.forget(self._standing)
             self._stall.skip()
+            self._first_start = {}
+
+    def _choose_start(self) -> None:
+        first, level = self._first_start, self._stall.level
+        if not first and self._stall.has_stalled:
+            self._notices.append("The search has slowed, so it tries a second start.")
+            self._first_start = self.state_dict() | {"level": level}
+            self._begin()
+            return
+        if first and first["level"] >= level:
+            self._notices.append("The first start did better, so the search goes back to it.")
+            self.load_state_dict(first)
+        elif first:
+            self._notices.append("The second start did better, so the search goes on with it.")
+        self._first_start = {}
+        self._stall.skip()
 
     def _next_population(self, chance: np.random.Generator) -> breeding.Order | Tensor:
         """Each genome inherits its first parent's standing."""

@@ -1,14 +1,15 @@
-"""Tells a search that has stalled early, while a fresh start still costs little."""
+"""Tells a search that climbs slowly, while a second start still costs little."""
 
 from typing import Any
 
 import numpy as np
 
-LEAST_GAIN = 0.08  # from the third quarter to the last, as a share of the rise since the start
+# From the third quarter to the last, as a share of the rise since the start. A steady climb: 29%.
+LEAST_GAIN = 0.22
 
 
 class StallCheck:
-    """Looks once, `generations` after each start. A plateau that comes later may be the top."""
+    """Looks once, `generations` after a start. A plateau that comes later may be the top."""
 
     def __init__(self, generations: int | None) -> None:
         self._generations = generations
@@ -16,19 +17,23 @@ class StallCheck:
         self._passed = False
 
     @property
+    def is_due(self) -> bool:
+        return self._generations is not None and len(self._means) >= self._generations
+
+    @property
+    def level(self) -> float:
+        """The mean score over the last quarter."""
+        return self._quarter(0)
+
+    @property
     def has_stalled(self) -> bool:
-        if not self._generations or len(self._means) < self._generations:
-            return False
-        quarter = self._generations // 4
-        before, last = np.reshape(self._means[-2 * quarter :], (2, quarter)).mean(1)
-        return bool(last - before <= LEAST_GAIN * abs(last - self._means[0]))
+        gain = self.level - self._quarter(1)
+        return gain <= LEAST_GAIN * abs(self.level - self._means[0])
 
     def observe(self, scores: np.ndarray) -> None:
         """Takes a generation's scores, which are finite."""
         if self._generations and not self._passed:
             self._means.append(float(scores.mean(dtype=np.float64)))
-            if len(self._means) >= self._generations and not self.has_stalled:
-                self.skip()
 
     def skip(self) -> None:
         """Lets this start go on, whatever it scores."""
@@ -39,3 +44,8 @@ class StallCheck:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._means, self._passed = list(state.get("stall", ())), "stall" not in state
+
+    def _quarter(self, back: int) -> float:
+        length = len(self._means) // 4
+        end = len(self._means) - back * length
+        return float(np.mean(self._means[end - length : end]))
