@@ -24,7 +24,8 @@ def played(curve, trained=False, stop=None):
     searcher, genomes, notices = start(), [], {}
     for generation in range(1, len(curve) + 1):
         genomes.append(searcher.advance(generation)[0].clone())
-        notices |= {generation: notice for notice in searcher.notices()}
+        for notice in searcher.notices():
+            notices[generation] = notice
         if generation == stop:
             torch.save(searcher.state_dict(), file := io.BytesIO())
             searcher = start()

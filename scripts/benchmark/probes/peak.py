@@ -8,7 +8,7 @@ import torch
 
 from neuroevo.compiler.cpu.processor import host
 from scripts.benchmark.jobs import Reading, cores
-from scripts.benchmark.probes.timing import Read, median_seconds
+from scripts.benchmark.probes.timing import Read, median_seconds, repeated
 
 SIDE = 8192
 ROUNDS = 30_000_000
@@ -39,7 +39,8 @@ def _multiply_adds() -> Read:
     def read() -> Reading:
         spin = ctypes.CFUNCTYPE(None)(library.get_function_address("spin"))
         with ThreadPoolExecutor(cores()) as pool:
-            seconds = median_seconds(lambda: list(pool.map(lambda _: spin(), range(cores()))))
+            runs = repeated(lambda: list(pool.map(lambda _: spin(), range(cores()))), 3, 99)
+        seconds = min(took for took, _ in runs)  # on shared cores, a median falls below our kernels
         return {"operations": 2 * lanes * CHAINS * ROUNDS * cores() / seconds}
 
     return read
