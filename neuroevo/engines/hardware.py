@@ -158,7 +158,7 @@ def _choices(policy: Policy, hardware: Hardware) -> tuple[list[_Choice], list[st
 
 
 def slowdown(policy: Policy) -> str:
-    """A rough fit to docs/performance.md: the larger the network, the less fusing gains."""
+    """A rough fit to `scripts/bench worlds sizes`: a larger network gains less from fusing."""
     times = min(4000 / max(policy.genes, 1) ** 0.5, 500)
     return (
         f"on a CPU, expect batched to be about {float(f'{times:.1g}'):.0f} times slower than fused"
